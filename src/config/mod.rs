@@ -1,0 +1,237 @@
+//! Settings: what `set` was told, then the environment, then the defaults.
+
+#[cfg(test)]
+mod tests;
+mod value;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::error::{Error, Kind, Result};
+pub use value::{CoreUrl, Level, LogTarget, Token};
+
+const KEYS: [&str; 20] = [
+    "core-url",
+    "worker-name",
+    "core-token",
+    "core-token-file",
+    "host",
+    "framework",
+    "enabled",
+    "heartbeat-interval",
+    "connect-timeout",
+    "request-timeout",
+    "shutdown-timeout",
+    "fail-fast",
+    "capture-console",
+    "log-level",
+    "log-target",
+    "ca-file",
+    "client-cert-file",
+    "client-key-file",
+    "prompt-reports",
+    "resync-tokens",
+];
+const TOKEN_KEYS: [&str; 2] = ["core-token", "core-token-file"];
+const MAX_VALUE_BYTES: usize = 16 * 1024;
+
+#[derive(Clone)]
+pub struct Config {
+    pub core_url: Option<CoreUrl>,
+    pub worker_name: Option<String>,
+    pub core_token: Option<Token>,
+    pub core_token_file: Option<String>,
+    pub host: String,
+    pub framework: String,
+    pub enabled: bool,
+    pub heartbeat_interval: Duration,
+    pub connect_timeout: Duration,
+    pub request_timeout: Duration,
+    pub shutdown_timeout: Duration,
+    pub fail_fast: bool,
+    pub capture_console: bool,
+    pub log_level: Level,
+    pub log_target: LogTarget,
+    pub ca_file: Option<String>,
+    pub client_cert_file: Option<String>,
+    pub client_key_file: Option<String>,
+    pub prompt_reports: bool,
+    pub resync_tokens: bool,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            core_url: None,
+            worker_name: None,
+            core_token: None,
+            core_token_file: None,
+            host: crate::sys::host::machine_name(),
+            framework: "c".into(),
+            enabled: true,
+            heartbeat_interval: Duration::from_secs(5),
+            connect_timeout: Duration::from_secs(2),
+            request_timeout: Duration::from_secs(5),
+            shutdown_timeout: Duration::from_secs(10),
+            fail_fast: false,
+            capture_console: true,
+            log_level: Level::Info,
+            log_target: LogTarget::Stderr,
+            ca_file: None,
+            client_cert_file: None,
+            client_key_file: None,
+            prompt_reports: false,
+            resync_tokens: false,
+        }
+    }
+}
+
+impl Config {
+    /// A complaint never repeats the value, which may be a token pasted into the wrong place.
+    fn assign(&mut self, key: &str, text: &str) -> value::Parsed<()> {
+        if text.len() > MAX_VALUE_BYTES {
+            return Err("is longer than 16 KiB");
+        }
+        match key {
+            "core-url" => self.core_url = Some(CoreUrl::parse(text)?),
+            "worker-name" => self.worker_name = Some(text.into()),
+            "core-token" => self.core_token = Some(Token::parse(text)?),
+            "core-token-file" => self.core_token_file = Some(text.into()),
+            "host" => self.host = text.into(),
+            "framework" => self.framework = text.to_lowercase(),
+            "enabled" => self.enabled = value::boolean(text)?,
+            "heartbeat-interval" => self.heartbeat_interval = value::whole_seconds(text)?,
+            "connect-timeout" => self.connect_timeout = value::positive_duration(text)?,
+            "request-timeout" => self.request_timeout = value::positive_duration(text)?,
+            "shutdown-timeout" => self.shutdown_timeout = value::duration(text)?,
+            "fail-fast" => self.fail_fast = value::boolean(text)?,
+            "capture-console" => self.capture_console = value::boolean(text)?,
+            "log-level" => self.log_level = Level::parse(text)?,
+            "log-target" => self.log_target = LogTarget::parse(text)?,
+            "ca-file" => self.ca_file = Some(text.into()),
+            "client-cert-file" => self.client_cert_file = Some(text.into()),
+            "client-key-file" => self.client_key_file = Some(text.into()),
+            "prompt-reports" => self.prompt_reports = value::boolean(text)?,
+            "resync-tokens" => self.resync_tokens = value::boolean(text)?,
+            _ => return Err("is not a setting"),
+        }
+        Ok(())
+    }
+
+    fn check_together(&self) -> Result {
+        if !self.enabled {
+            Ok(())
+        } else if self.core_url.is_none() {
+            Err(complaint("core-url", "is required"))
+        } else if self.worker_name.is_none() {
+            Err(complaint("worker-name", "is required"))
+        } else if self.core_token.is_some() && self.core_token_file.is_some() {
+            Err(complaint("core-token", "and core-token-file are both set; keep one"))
+        } else if self.client_key_file.is_some() && self.client_cert_file.is_none() {
+            Err(complaint("client-cert-file", "is required with client-key-file"))
+        } else if self.client_cert_file.is_some() && self.client_key_file.is_none() {
+            Err(complaint("client-key-file", "is required with client-cert-file"))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Every setting but `core-token`.
+    pub fn public(&self) -> serde_json::Value {
+        let ms = |duration: Duration| format!("{}ms", duration.as_millis());
+        json!({
+            "core-url": self.core_url.as_ref().map(CoreUrl::to_string),
+            "worker-name": self.worker_name,
+            "core-token-file": self.core_token_file,
+            "host": self.host,
+            "framework": self.framework,
+            "enabled": self.enabled,
+            "heartbeat-interval": ms(self.heartbeat_interval),
+            "connect-timeout": ms(self.connect_timeout),
+            "request-timeout": ms(self.request_timeout),
+            "shutdown-timeout": ms(self.shutdown_timeout),
+            "fail-fast": self.fail_fast,
+            "capture-console": self.capture_console,
+            "log-level": self.log_level,
+            "log-target": self.log_target,
+            "ca-file": self.ca_file,
+            "client-cert-file": self.client_cert_file,
+            "client-key-file": self.client_key_file,
+            "prompt-reports": self.prompt_reports,
+            "resync-tokens": self.resync_tokens,
+        })
+    }
+}
+
+/// The values given to `set`, each one valid on its own.
+#[derive(Default)]
+pub struct Settings(BTreeMap<&'static str, String>);
+
+impl Settings {
+    pub fn set(&mut self, key: &str, value: &str) -> Result {
+        let (key, value) = (known_key(key)?, value.trim());
+        if value.is_empty() {
+            self.0.remove(key);
+        } else {
+            Config::default().assign(key, value).map_err(|why| complaint(key, why))?;
+            self.0.insert(key, value.into());
+        }
+        Ok(())
+    }
+
+    /// The best reading of the settings, and the first thing wrong with it.
+    pub fn resolve(&self) -> (Config, Result) {
+        self.resolve_in(|name| std::env::var_os(name))
+    }
+
+    fn resolve_in(&self, environment: impl Fn(&str) -> Option<OsString>) -> (Config, Result) {
+        let token_is_set = TOKEN_KEYS.iter().any(|key| self.0.contains_key(key));
+        let (mut config, mut verdict) = (Config::default(), Ok(()));
+        for key in KEYS {
+            let value = match self.0.get(key) {
+                Some(value) => value.into(),
+                None if token_is_set && TOKEN_KEYS.contains(&key) => continue,
+                None => environment(&variable(key)).unwrap_or_default(),
+            };
+            let assigned = match value.to_str().map(str::trim) {
+                Some("") => Ok(()),
+                Some(text) => config.assign(key, text),
+                None => Err("is not valid UTF-8"),
+            };
+            verdict = verdict.and(assigned.map_err(|why| complaint(key, why)));
+        }
+        let verdict = verdict.and_then(|()| config.check_together());
+        (config, verdict)
+    }
+}
+
+pub fn complaint(key: &str, why: impl std::fmt::Display) -> Error {
+    Kind::Config.because(format!("{key} ({}) {why}", variable(key)))
+}
+
+fn variable(key: &str) -> String {
+    format!("SYNAPSYS_{}", key.to_ascii_uppercase().replace('-', "_"))
+}
+
+fn known_key(typed: &str) -> Result<&'static str> {
+    let typed = typed.trim();
+    KEYS.into_iter().find(|key| key.eq_ignore_ascii_case(typed)).ok_or_else(|| {
+        let hint = match KEYS.into_iter().find(|key| letters(key) == letters(typed)) {
+            Some(key) => format!("did you mean {key}?"),
+            None => format!("the settings are {}", KEYS.join(", ")),
+        };
+        Kind::Config.because(format!("unknown setting \"{typed:.32}\"; {hint}"))
+    })
+}
+
+/// Equal for keys that differ only in case, separators or the order of letters.
+fn letters(key: &str) -> Vec<u8> {
+    let key = key.to_ascii_lowercase();
+    let mut letters: Vec<u8> =
+        key.trim_start_matches("synapsys").bytes().filter(u8::is_ascii_alphabetic).collect();
+    letters.sort_unstable();
+    letters
+}

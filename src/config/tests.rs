@@ -1,0 +1,149 @@
+use super::*;
+
+const REQUIRED: [(&str, &str); 2] = [("core-url", "http://core"), ("worker-name", "w")];
+
+fn resolve(set: &[(&str, &str)], environment: &[(&str, &str)]) -> Result<Config> {
+    let mut settings = Settings::default();
+    for (key, value) in REQUIRED.iter().chain(set) {
+        settings.set(key, value)?;
+    }
+    let lookup = |name: &str| {
+        environment.iter().find(|(key, _)| *key == name).map(|(_, value)| value.into())
+    };
+    let (config, verdict) = settings.resolve_in(lookup);
+    verdict.map(|()| config)
+}
+
+fn refusal(set: &[(&str, &str)], environment: &[(&str, &str)]) -> String {
+    let error = resolve(set, environment).err().expect("it was accepted");
+    assert_eq!(error.kind, Kind::Config);
+    error.message
+}
+
+#[test]
+fn set_beats_the_environment_which_beats_the_default() {
+    let environment =
+        [("SYNAPSYS_HOST", "env"), ("SYNAPSYS_FRAMEWORK", "env"), ("SYNAPSYS_FAIL_FAST", " ")];
+    let config =
+        resolve(&[("host", "set"), ("framework", "set"), ("framework", "")], &environment).unwrap();
+    assert_eq!((&*config.host, &*config.framework, config.fail_fast), ("set", "env", false));
+}
+
+#[test]
+fn values_are_read_as_people_type_them() {
+    for (key, typed, meant) in [
+        (
+            " Core-URL ",
+            " HTTPS://Core.Example.com/synapsys//\r\n",
+            json!("https://core.example.com/synapsys"),
+        ),
+        ("heartbeat-interval", "2000MS", json!("2000ms")),
+        ("heartbeat-interval", "1M", json!("60000ms")),
+        ("request-timeout", "1.5 s", json!("1500ms")),
+        ("shutdown-timeout", "0s", json!("0ms")),
+        ("fail-fast", "Yes\n", json!(true)),
+        ("capture-console", "OFF", json!(false)),
+        ("log-level", "Warning", json!("warning")),
+        ("log-target", "EVENTS", json!("events")),
+    ] {
+        assert_eq!(
+            resolve(&[(key, typed)], &[]).unwrap().public()[key.trim().to_lowercase()],
+            meant
+        );
+    }
+}
+
+#[test]
+fn routes_keep_the_path_prefix() {
+    for (url, route) in [
+        ("http://core", "http://core/api/health"),
+        ("http://core/a/b/", "http://core/a/b/api/health"),
+    ] {
+        assert_eq!(CoreUrl::parse(url).unwrap().route("/api/health").as_str(), route);
+    }
+}
+
+#[test]
+fn a_bad_value_names_its_setting_and_is_never_repeated() {
+    let long = "x".repeat(20_000);
+    for (key, value) in [
+        ("core-url", "localhost:8080"),
+        ("core-url", "ftp://core"),
+        ("core-url", "https://me:hunter2@core"),
+        ("core-url", "https://core/?token=hunter2"),
+        ("core-token", "Bearer hunter2"),
+        ("core-token", "hunter2\r\nX-Other:1"),
+        ("heartbeat-interval", "1500ms"),
+        ("heartbeat-interval", "0s"),
+        ("heartbeat-interval", "77"),
+        ("connect-timeout", "-1s"),
+        ("request-timeout", "0h"),
+        ("shutdown-timeout", "99999999999999999999h"),
+        ("enabled", "maybe"),
+        ("log-level", "loud"),
+        ("log-target", "syslog"),
+        ("worker-name", &long),
+    ] {
+        for message in
+            [refusal(&[(key, value)], &[]), refusal(&[(key, "")], &[(&variable(key), value)])]
+        {
+            assert!(
+                message.starts_with(key)
+                    && !message.contains(value)
+                    && !message.contains("hunter2"),
+                "{message}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_mistyped_key_gets_a_suggestion() {
+    for typed in ["core_url", "core-ulr", "coreUrl", "SYNAPSYS_CORE_URL"] {
+        assert!(refusal(&[(typed, "x")], &[]).ends_with("did you mean core-url?"));
+    }
+    assert!(refusal(&[("colour", "x")], &[]).contains("resync-tokens"));
+}
+
+#[test]
+fn settings_that_depend_on_each_other() {
+    assert!(refusal(&[("core-url", "")], &[]).starts_with("core-url"));
+    assert!(refusal(&[("worker-name", " ")], &[]).starts_with("worker-name"));
+    assert!(refusal(&[("core-token", "a"), ("core-token-file", "b")], &[]).contains("both"));
+    assert!(refusal(&[("client-cert-file", "a")], &[]).starts_with("client-key-file"));
+    assert!(resolve(&[("core-url", ""), ("enabled", "no")], &[]).is_ok());
+    assert!(
+        resolve(&[("core-token-file", "b")], &[("SYNAPSYS_CORE_TOKEN", "a")])
+            .unwrap()
+            .core_token
+            .is_none()
+    );
+}
+
+#[test]
+fn every_setting_but_the_token_is_public() {
+    let public = resolve(&[("core-token", "hunter2")], &[]).unwrap().public();
+    assert_eq!(
+        KEYS.into_iter().filter(|key| public.get(key).is_none()).collect::<Vec<_>>(),
+        ["core-token"]
+    );
+    assert!(!public.to_string().contains("hunter2"));
+}
+
+#[test]
+fn loopback_is_recognised() {
+    let is_loopback = |host| CoreUrl::parse(&format!("http://{host}:1")).unwrap().is_loopback();
+    assert!(
+        ["LOCALHOST", "core.localhost.", "127.9.9.9", "[::1]", "[::ffff:127.0.0.1]"]
+            .into_iter()
+            .all(is_loopback)
+    );
+    assert!(!["localhost.example", "notlocalhost", "192.0.2.1"].into_iter().any(is_loopback));
+}
+
+#[test]
+fn a_token_is_redacted_without_mangling_innocent_words() {
+    let redact = |token, text| Token::parse(token).unwrap().redact(text);
+    assert_eq!(redact("syn_5ecret", "Bearer%20syn_5ecret!"), "Bearer%20[redacted]!");
+    assert_eq!(redact("t", "token t is wrong"), "token [redacted] is wrong");
+}

@@ -1,0 +1,160 @@
+//! The kinds of value that a setting can have.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::Serialize;
+use url::{Host, Url};
+
+/// The error finishes a sentence that begins with the setting's name.
+pub type Parsed<T> = Result<T, &'static str>;
+
+fn word<T: Copy>(text: &str, words: &[(&str, T)]) -> Option<T> {
+    words.iter().find(|(word, _)| word.eq_ignore_ascii_case(text)).map(|&(_, meaning)| meaning)
+}
+
+pub fn boolean(text: &str) -> Parsed<bool> {
+    let meaning = |words: [&str; 4], meaning| word(text, &words.map(|word| (word, meaning)));
+    meaning(["true", "yes", "on", "1"], true)
+        .or(meaning(["false", "no", "off", "0"], false))
+        .ok_or("must be true or false (or yes/no, on/off, 1/0)")
+}
+
+pub fn duration(text: &str) -> Parsed<Duration> {
+    const LONGEST: Duration = Duration::from_secs(24 * 24 * 60 * 60);
+    match humantime::parse_duration(&text.to_lowercase()) {
+        Ok(duration) if duration <= LONGEST => Ok(duration),
+        Ok(_) | Err(humantime::DurationError::NumberOverflow) => Err("must be 24 days or less"),
+        Err(_) => Err("must be a duration with a unit, such as 250ms, 5s or 2m"),
+    }
+}
+
+pub fn positive_duration(text: &str) -> Parsed<Duration> {
+    Some(duration(text)?).filter(|duration| duration.as_millis() > 0).ok_or("must be at least 1ms")
+}
+
+pub fn whole_seconds(text: &str) -> Parsed<Duration> {
+    Some(duration(text)?)
+        .filter(|duration| !duration.is_zero() && duration.subsec_nanos() == 0)
+        .ok_or("must be a positive number of whole seconds, such as 5s")
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Debug,
+    Info,
+    Warning,
+    Error,
+    Silent,
+}
+
+impl Level {
+    pub fn parse(text: &str) -> Parsed<Self> {
+        let words = [
+            ("debug", Self::Debug),
+            ("info", Self::Info),
+            ("warning", Self::Warning),
+            ("error", Self::Error),
+            ("silent", Self::Silent),
+        ];
+        word(text, &words).ok_or("must be debug, info, warning, error or silent")
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LogTarget {
+    Stderr,
+    Events,
+}
+
+impl LogTarget {
+    pub fn parse(text: &str) -> Parsed<Self> {
+        word(text, &[("stderr", Self::Stderr), ("events", Self::Events)])
+            .ok_or("must be stderr or events")
+    }
+}
+
+/// Holds no credentials, so it is safe to show.
+#[derive(Clone)]
+pub struct CoreUrl(Url);
+
+impl CoreUrl {
+    pub fn parse(text: &str) -> Parsed<Self> {
+        let url = Url::parse(text)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"))
+            .ok_or("must be an http:// or https:// URL, such as https://core.example.com")?;
+        if !url.username().is_empty() || url.password().is_some() {
+            Err("must not hold a user name or password; use core-token")
+        } else if url.query().is_some() || url.fragment().is_some() {
+            Err("must not have a query or a fragment")
+        } else {
+            Ok(Self(url))
+        }
+    }
+
+    pub fn route(&self, route: &str) -> Url {
+        let mut url = self.0.clone();
+        url.set_path(&format!("{}{route}", self.0.path().trim_end_matches('/')));
+        url
+    }
+
+    pub fn is_https(&self) -> bool {
+        self.0.scheme() == "https"
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        match self.0.host() {
+            Some(Host::Domain(name)) => {
+                name.trim_end_matches('.').rsplit('.').next() == Some("localhost")
+            }
+            Some(Host::Ipv4(address)) => address.is_loopback(),
+            Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
+            None => false,
+        }
+    }
+}
+
+impl fmt::Display for CoreUrl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0.as_str().trim_end_matches('/'))
+    }
+}
+
+/// Neither `Debug` nor `Display`, so that it cannot slip into a message.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Token(String);
+
+impl Token {
+    pub fn parse(text: &str) -> Parsed<Self> {
+        if text.is_empty() {
+            Err("is empty")
+        } else if text.bytes().all(|byte| byte.is_ascii_graphic()) {
+            Ok(Self(text.into()))
+        } else {
+            Err("must be the token alone: one word of printable ASCII, without \"Bearer\"")
+        }
+    }
+
+    pub fn reveal(&self) -> &str {
+        &self.0
+    }
+
+    /// For text that others wrote. A short token counts only as a whole word, since it may well
+    /// be part of an innocent one.
+    pub fn redact(&self, text: &str) -> String {
+        let (mut clean, mut copied) = (String::new(), 0);
+        for (start, token) in text.match_indices(&self.0) {
+            let end = start + token.len();
+            let is_inside_a_word = text[..start].ends_with(char::is_alphanumeric)
+                || text[end..].starts_with(char::is_alphanumeric);
+            if token.len() >= 8 || !is_inside_a_word {
+                clean.extend([&text[copied..start], "[redacted]"]);
+                copied = end;
+            }
+        }
+        clean + &text[copied..]
+    }
+}

@@ -1,0 +1,230 @@
+//! Holds lines until Core has them. Each run has a lock of its own, and all share one limit.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use serde::Serialize;
+
+use super::lines::{SplitLine, Splitter};
+use crate::sync::lock;
+use crate::wire::request::{Stream, unix_ms_now};
+
+pub(super) const CAPACITY: usize = 8 * 1024 * 1024;
+/// Freed at once when the buffer is full, so that a flood does not pay for eviction per line.
+const HEADROOM: usize = 128 * 1024;
+/// Output counts as backed up from here on.
+const BACKLOG: usize = 256 * 1024;
+/// A long write is taken in pieces, so that it cannot overshoot the capacity by much.
+const PIECE: usize = 16 * 1024;
+
+pub(super) struct Line {
+    pub text: Box<str>,
+    pub unix_ms: u64,
+    pub stream: Stream,
+    /// The library's own note of dropped lines, not the run's output.
+    pub is_notice: bool,
+}
+
+impl Line {
+    pub fn notice(text: String, unix_ms: u64) -> Self {
+        Self {
+            text: format!("[Synapsys] {text}").into(),
+            unix_ms,
+            stream: Stream::Stderr,
+            is_notice: true,
+        }
+    }
+
+    pub fn cost(&self) -> usize {
+        self.text.len() + size_of::<Self>()
+    }
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Counters {
+    pub lines_sent: AtomicU64,
+    pub lines_queued: AtomicU64,
+    pub lines_dropped: AtomicU64,
+    pub lines_cut: AtomicU64,
+}
+
+/// One worker's output.
+pub struct Buffer {
+    pub counters: Counters,
+    pub(super) used: AtomicUsize,
+    /// The runs that have lines for Core. Taken before any run's lock.
+    pub(super) waiting: Mutex<VecDeque<Arc<RunOutput>>>,
+    on_backlog: Box<dyn Fn() + Send + Sync>,
+}
+
+impl Buffer {
+    pub fn new(on_backlog: impl Fn() + Send + Sync + 'static) -> Self {
+        Self {
+            counters: Counters::default(),
+            used: AtomicUsize::default(),
+            waiting: Mutex::default(),
+            on_backlog: Box::new(on_backlog),
+        }
+    }
+
+    pub fn write(&self, run: &Arc<RunOutput>, stream: Stream, bytes: &[u8]) {
+        for piece in bytes.chunks(PIECE) {
+            self.add(run, stream, |own, mut emit| own.feed(piece, &mut emit));
+        }
+    }
+
+    /// Like `write`, for a source such as a pipe, whose unfinished line must not mix with others.
+    pub fn write_apart(
+        &self,
+        run: &Arc<RunOutput>,
+        stream: Stream,
+        splitter: &mut Splitter,
+        bytes: &[u8],
+    ) {
+        for piece in bytes.chunks(PIECE) {
+            self.add(run, stream, |_, mut emit| splitter.feed(piece, &mut emit));
+        }
+    }
+
+    pub fn finish_lines(&self, run: &Arc<RunOutput>) {
+        for stream in [Stream::Stdout, Stream::Stderr] {
+            self.add(run, stream, |own, mut emit| std::mem::take(own).finish(&mut emit));
+        }
+    }
+
+    fn add(
+        &self,
+        run: &Arc<RunOutput>,
+        stream: Stream,
+        split: impl FnOnce(&mut Splitter, &mut dyn FnMut(SplitLine)),
+    ) {
+        let mut guard = lock(&run.queue);
+        let queue = &mut *guard;
+        let (mut lines, mut cost, mut now) = (0, 0, None);
+        split(&mut queue.splitters[stream as usize], &mut |split| {
+            if split.was_cut {
+                self.counters.lines_cut.fetch_add(1, Relaxed);
+            }
+            let unix_ms = *now.get_or_insert_with(unix_ms_now);
+            let line = Line { text: split.text.into(), unix_ms, stream, is_notice: false };
+            (lines, cost) = (lines + 1, cost + line.cost());
+            queue.lines.push_back(line);
+        });
+        if lines == 0 {
+            return;
+        }
+        queue.cost += cost;
+        self.counters.lines_queued.fetch_add(lines, Relaxed);
+        let before = self.used.fetch_add(cost, Relaxed);
+        let was_waiting = std::mem::replace(&mut queue.is_waiting, true);
+        drop(guard);
+
+        if !was_waiting {
+            lock(&self.waiting).push_back(Arc::clone(run));
+        }
+        if before + cost > CAPACITY {
+            self.make_room();
+        } else if before < BACKLOG && before + cost >= BACKLOG {
+            (self.on_backlog)();
+        }
+    }
+
+    /// Trims the runs that hold most down to a common level, so quiet runs lose nothing.
+    fn make_room(&self) {
+        let waiting = lock(&self.waiting);
+        let used = self.used.load(Relaxed);
+        if used <= CAPACITY {
+            return;
+        }
+        let costs = waiting.iter().map(|run| lock(&run.queue).cost).collect();
+        let level = level_that_frees(used - CAPACITY + HEADROOM, costs);
+        for run in waiting.iter() {
+            let mut queue = lock(&run.queue);
+            let (cost_before, mut lines) = (queue.cost, 0);
+            while queue.cost > level
+                && let Some(line) = queue.pop()
+            {
+                lines += 1;
+                queue.last_dropped_ms = line.unix_ms;
+            }
+            queue.dropped += lines;
+            self.used.fetch_sub(cost_before - queue.cost, Relaxed);
+            self.count_dropped(lines);
+        }
+    }
+
+    pub(super) fn count_dropped(&self, lines: u64) {
+        self.counters.lines_queued.fetch_sub(lines, Relaxed);
+        self.counters.lines_dropped.fetch_add(lines, Relaxed);
+    }
+
+    pub fn is_backed_up(&self) -> bool {
+        self.used.load(Relaxed) >= BACKLOG
+    }
+}
+
+fn level_that_frees(needed: usize, mut costs: Vec<usize>) -> usize {
+    costs.sort_unstable_by(|a, b| b.cmp(a));
+    let mut total = 0;
+    for (index, cost) in costs.iter().enumerate() {
+        total += cost;
+        let level = total.saturating_sub(needed) / (index + 1);
+        if costs.get(index + 1).is_none_or(|&next| level >= next) {
+            return level;
+        }
+    }
+    0
+}
+
+/// One run's output.
+pub struct RunOutput {
+    pub(super) process_name: Arc<str>,
+    pub(super) run_id: i64,
+    pub(super) queue: Mutex<Queue>,
+    /// Only the heartbeat thread takes this lock, so encoding holds up no writer.
+    pub(super) outbox: Mutex<Outbox>,
+}
+
+impl RunOutput {
+    pub fn new(process_name: Arc<str>, run_id: i64) -> Arc<Self> {
+        Arc::new(Self { process_name, run_id, queue: Mutex::default(), outbox: Mutex::default() })
+    }
+}
+
+/// Lines that no beat has carried yet.
+#[derive(Default)]
+pub(super) struct Queue {
+    splitters: [Splitter; 2],
+    lines: VecDeque<Line>,
+    cost: usize,
+    /// Evicted from just before `lines`, and not yet reported.
+    pub dropped: u64,
+    pub last_dropped_ms: u64,
+    pub is_waiting: bool,
+}
+
+impl Queue {
+    pub fn pop(&mut self) -> Option<Line> {
+        let line = self.lines.pop_front()?;
+        self.cost -= line.cost();
+        if self.lines.capacity() > 64.max(4 * self.lines.len()) {
+            self.lines.shrink_to(2 * self.lines.len());
+        }
+        Some(line)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.lines.is_empty() && self.dropped == 0
+    }
+}
+
+/// Lines that have their sequence numbers. Core may already have them, so they are never evicted
+/// or renumbered.
+#[derive(Default)]
+pub(super) struct Outbox {
+    pub lines: VecDeque<Line>,
+    /// The sequence number of the line before `lines`.
+    pub delivered: u64,
+}

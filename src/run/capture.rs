@@ -1,0 +1,130 @@
+//! A run's ways in to the output buffer: direct writes and pipes.
+
+use std::io::{ErrorKind, PipeReader, PipeWriter, Read};
+use std::os::fd::AsRawFd;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, Weak};
+
+use crate::error::{Error, Kind, Result};
+use crate::output::{Buffer, RunOutput, Splitter};
+use crate::sync::lock;
+use crate::sys;
+use crate::wire::request::Stream;
+
+/// Where a run's lines go. There is none when they are not to be sent.
+type Destination = Option<(Arc<Buffer>, Arc<RunOutput>)>;
+
+pub struct Capture {
+    destination: Destination,
+    is_closed: AtomicBool,
+    pipes: Mutex<Vec<Weak<Pipe>>>,
+}
+
+impl Capture {
+    pub fn new(destination: Destination) -> Self {
+        Self { destination, is_closed: AtomicBool::new(false), pipes: Mutex::default() }
+    }
+
+    pub fn write(&self, stream: Stream, bytes: &[u8]) -> Result {
+        if self.is_closed.load(SeqCst) {
+            return Err(Kind::Closed.into());
+        }
+        if let Some((buffer, run)) = &self.destination {
+            buffer.write(run, stream, bytes);
+            // `close` may have come and gone meanwhile, and no one else would end this line.
+            if self.is_closed.load(SeqCst) {
+                buffer.finish_lines(run);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn open_pipe(&self, stream: Stream) -> Result<PipeWriter> {
+        let mut pipes = lock(&self.pipes);
+        if self.is_closed.load(SeqCst) {
+            // Not `Closed`, whose positive code would pass for a descriptor.
+            return Err(Kind::State.into());
+        }
+        let (reader, writer) =
+            sys::fd::pipe().map_err(|error| Error::system("open a pipe", error))?;
+        let flow =
+            Flow { destination: self.destination.clone(), stream, splitter: Splitter::default() };
+        let pipe = Arc::new(Pipe { reader, flow: Mutex::new(flow) });
+        pipes.retain(|pipe| pipe.strong_count() > 0);
+        pipes.push(Arc::downgrade(&pipe));
+        sys::thread::spawn("synapsys-pipe", move || pipe.pump())
+            .map_err(|error| Error::system("start a thread", error))?;
+        Ok(writer)
+    }
+
+    pub fn refuse_writes(&self) {
+        self.is_closed.store(true, SeqCst);
+    }
+
+    /// Queues what is left in pipes and unfinished lines, and then the reason for a failure.
+    pub fn close(&self, failure: Option<&str>) {
+        self.refuse_writes();
+        let pipes = std::mem::take(&mut *lock(&self.pipes));
+        pipes.iter().filter_map(Weak::upgrade).for_each(|pipe| pipe.drain());
+        if let Some((buffer, run)) = &self.destination {
+            buffer.finish_lines(run);
+            if let Some(reason) = failure {
+                buffer.write(run, Stream::Stderr, format!("{reason}\n").as_bytes());
+            }
+        }
+    }
+}
+
+struct Flow {
+    destination: Destination,
+    stream: Stream,
+    splitter: Splitter,
+}
+
+impl Flow {
+    fn write(&mut self, bytes: &[u8]) {
+        if let Some((buffer, run)) = &self.destination {
+            buffer.write_apart(run, self.stream, &mut self.splitter, bytes);
+        }
+    }
+
+    fn close(&mut self) {
+        self.write(b"\n");
+        self.destination = None;
+    }
+}
+
+struct Pipe {
+    reader: PipeReader,
+    /// Held across each read, so that `drain` sees every byte either queued or still in the pipe.
+    flow: Mutex<Flow>,
+}
+
+impl Pipe {
+    /// Reads until the last writer closes, even long after the run and its worker have gone.
+    /// A writer therefore never blocks for good, and never gets SIGPIPE.
+    fn pump(&self) {
+        let mut bytes = [0; 16 * 1024];
+        loop {
+            sys::fd::wait_readable(self.reader.as_raw_fd(), None);
+            let mut flow = lock(&self.flow);
+            match (&self.reader).read(&mut bytes) {
+                Ok(count @ 1..) => flow.write(&bytes[..count]),
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
+                Ok(0) | Err(_) => return flow.close(),
+            }
+        }
+    }
+
+    /// Takes only what is there now, since a child that outlives the run may never stop writing.
+    fn drain(&self) {
+        let mut flow = lock(&self.flow);
+        let mut bytes = Vec::new();
+        let _ = (&self.reader)
+            .take(sys::fd::bytes_waiting(&self.reader) as u64)
+            .read_to_end(&mut bytes);
+        flow.write(&bytes);
+        flow.close();
+    }
+}

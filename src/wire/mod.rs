@@ -1,0 +1,6 @@
+//! The JSON of a beat and of its reply.
+
+pub mod reply;
+pub mod request;
+#[cfg(test)]
+mod tests;

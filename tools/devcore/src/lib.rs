@@ -1,0 +1,7 @@
+//! A stand-in for Synapsys Core, for development only.
+
+pub mod beat;
+pub mod model;
+pub mod operator;
+pub mod server;
+pub mod store;

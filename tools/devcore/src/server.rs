@@ -1,0 +1,123 @@
+//! Core's health, heartbeat and operator routes.
+
+use std::io;
+use std::net::TcpListener;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use axum::Router;
+use axum::body::Bytes;
+use axum::extract::{DefaultBodyLimit, Path, Request, State};
+use axum::http::{StatusCode, header};
+use axum::middleware::{self, Next};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post, put};
+use axum::serve::ListenerExt;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Core, Desired, Refusal};
+use crate::store::Store;
+
+struct Service {
+    authorization: String,
+    store: Mutex<Store>,
+}
+
+type Shared = State<Arc<Service>>;
+
+impl Service {
+    fn store(&self) -> MutexGuard<'_, Store> {
+        self.store.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Saves before it answers, so that nobody hears of a change that a kill could undo.
+    fn commit<T>(
+        &self,
+        change: impl FnOnce(&mut Core) -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
+        let mut store = self.store();
+        let outcome = change(&mut store.core)?;
+        store
+            .save()
+            .map_err(|error| Refusal::new(500, format!("cannot save the state: {error}")))?;
+        Ok(outcome)
+    }
+}
+
+/// Serves until the process ends.
+pub fn serve(listener: TcpListener, token: &str, store: Store) -> io::Result<()> {
+    let service =
+        Arc::new(Service { authorization: format!("Bearer {token}"), store: store.into() });
+    let routes = Router::new()
+        .route("/api/v1/workers/heartbeat", post(heartbeat))
+        .route("/api/processes", get(processes))
+        .route("/api/processes/{id}/desired-state", put(command))
+        .route("/api/executions/{id}/logs", get(logs))
+        .route_layer(middleware::from_fn_with_state(Arc::clone(&service), authorize))
+        .route("/api/health", get(async || json(&serde_json::json!({"Status": "ok"}))))
+        .layer(DefaultBodyLimit::disable())
+        .with_state(service);
+    listener.set_nonblocking(true)?;
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        let listener = tokio::net::TcpListener::from_std(listener)?
+            .tap_io(|socket| drop(socket.set_nodelay(true)));
+        axum::serve(listener, routes).await
+    })
+}
+
+async fn authorize(
+    State(service): Shared,
+    request: Request,
+    next: Next,
+) -> Result<Response, Refusal> {
+    match request.headers().get(header::AUTHORIZATION) {
+        Some(given) if *given == service.authorization => Ok(next.run(request).await),
+        _ => Err(Refusal::new(401, "the bearer token is missing or wrong")),
+    }
+}
+
+async fn heartbeat(State(service): Shared, body: Bytes) -> Result<Response, Refusal> {
+    let beat = parse(&body)?;
+    service.commit(|core| core.heartbeat(beat)).map(|reply| json(&reply))
+}
+
+async fn processes(State(service): Shared) -> Response {
+    json(&service.store().core.list())
+}
+
+async fn command(
+    State(service): Shared,
+    Path(id): Path<u64>,
+    body: Bytes,
+) -> Result<StatusCode, Refusal> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Order {
+        desired_state: Desired,
+    }
+    let order: Order = parse(&body)?;
+    service.commit(|core| core.command(id, order.desired_state)).map(|()| StatusCode::NO_CONTENT)
+}
+
+async fn logs(State(service): Shared, Path(id): Path<u64>) -> Result<Response, Refusal> {
+    service.store().core.lines(id).map(|lines| json(&lines))
+}
+
+fn parse<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, Refusal> {
+    serde_json::from_slice(body).map_err(|error| Refusal::new(400, error))
+}
+
+/// With the real Core's habits, which a client must cope with: escapes, a newline, and chunks.
+fn json(value: &impl Serialize) -> Response {
+    let text =
+        serde_json::to_string(value).expect("strings and integers always encode into memory");
+    let text = text.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026") + "\n";
+    let chunked = (text.len() > 2048).then_some([(header::TRANSFER_ENCODING, "chunked")]);
+    ([(header::CONTENT_TYPE, "application/json")], chunked, text).into_response()
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        (StatusCode::from_u16(self.0).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR), self.1 + "\n")
+            .into_response()
+    }
+}
