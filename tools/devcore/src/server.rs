@@ -5,7 +5,7 @@ use std::net::TcpListener;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use axum::Router;
-use axum::body::Bytes;
+use axum::body::{Body, Bytes};
 use axum::extract::{DefaultBodyLimit, Path, Request, State};
 use axum::http::{StatusCode, header};
 use axum::middleware::{self, Next};
@@ -111,8 +111,10 @@ fn json(value: &impl Serialize) -> Response {
     let text =
         serde_json::to_string(value).expect("strings and integers always encode into memory");
     let text = text.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026") + "\n";
-    let chunked = (text.len() > 2048).then_some([(header::TRANSFER_ENCODING, "chunked")]);
-    ([(header::CONTENT_TYPE, "application/json")], chunked, text).into_response()
+    let is_chunked = text.len() > 2048;
+    let body = Body::from(text);
+    let body = if is_chunked { Body::from_stream(body.into_data_stream()) } else { body };
+    ([(header::CONTENT_TYPE, "application/json")], body).into_response()
 }
 
 impl IntoResponse for Refusal {

@@ -1,0 +1,114 @@
+/* A host that a test drives: each line of tab-separated words on stdin is one call of the C API,
+ * answered by "RESULT TEXT" on stdout. */
+#define _GNU_SOURCE
+#include <string.h>
+#include <synapsys.h>
+#include <unistd.h>
+
+#include "stand_ins.h"
+
+enum { MAX_RUNS = 16 };
+
+static synapsys_worker *worker;
+static synapsys_run *runs[MAX_RUNS];
+static atomic_int hook_calls;
+static char text[1 << 16];
+
+static int body(synapsys_run *run, void *unused) {
+    (void)unused;
+    synapsys_run_wait_stop(run, SYNAPSYS_FOREVER);
+    return 0;
+}
+
+static void count_call(void *unused) { (void)unused, hook_calls++; }
+
+static void stuck_hook(void *unused) {
+    for (count_call(unused);;) pause();
+}
+
+static void stuck_logger(int32_t level, const char *message, void *unused) {
+    (void)level, (void)message, stuck_hook(unused);
+}
+
+/* The place of that process's run, or else a free one. */
+static synapsys_run **place_of(const char *name) {
+    for (int i = 0; i < MAX_RUNS; i++)
+        if (!runs[i] || !strcmp(synapsys_run_name(runs[i]), name)) return &runs[i];
+    abort();
+}
+
+static int accept_run(const char *name, int timeout) {
+    synapsys_run *run;
+    int result = synapsys_worker_accept(worker, name, timeout, &run);
+    if (run) {
+        synapsys_run **place = place_of(name);
+        synapsys_run_free(*place);
+        *place = run;
+        snprintf(text, sizeof text, "%lld", (long long)synapsys_run_id(run));
+    }
+    return result;
+}
+
+static int write_numbered(synapsys_run *run, int count, int width) {
+    int result = SYNAPSYS_OK;
+    for (int i = 0; i < count && !result; i++) {
+        size_t length = (size_t)snprintf(text, sizeof text, "%0*d\n", width, i);
+        result = synapsys_run_write(run, SYNAPSYS_STDOUT, text, length);
+    }
+    *text = '\0';
+    return result;
+}
+
+static int assign(atomic_int *knob, const char *number) {
+    *knob = atoi(number);
+    return SYNAPSYS_OK;
+}
+
+static int call(const char *verb, const char *a, const char *b, const char *c,
+                synapsys_error *error) {
+#define ON(name, expression)                                                                       \
+    if (!strcmp(verb, name)) return (expression)
+    synapsys_run *run = *place_of(a);
+    ON("set", synapsys_worker_set(worker, a, b, error));
+    ON("register", synapsys_worker_register(worker, a, SYNAPSYS_PROGRESSIVE, NULL, NULL, error));
+    ON("register_body", synapsys_worker_register(worker, a, SYNAPSYS_ENDLESS, body, NULL, error));
+    ON("known", synapsys_worker_set_state_known(worker, a, atoi(b)));
+    ON("stuck_logger", synapsys_worker_set_logger(worker, stuck_logger, NULL));
+    ON("start", synapsys_worker_start(worker, error));
+    ON("accept", accept_run(a, atoi(b)));
+    ON("status", synapsys_worker_status(worker, text, sizeof text) >= (int64_t)sizeof text);
+    ON("request_shutdown", (synapsys_worker_request_shutdown(worker), 0));
+    ON("shutdown", synapsys_worker_shutdown(worker, atoi(a)));
+    ON("wait_stop", !synapsys_run_wait_stop(run, atoi(b)));
+    ON("hook", synapsys_run_on_stop(run, count_call, NULL));
+    ON("stuck_hook", synapsys_run_on_stop(run, stuck_hook, NULL));
+    ON("hook_calls", hook_calls);
+    ON("write_numbered", write_numbered(run, atoi(b), atoi(c)));
+    ON("complete", synapsys_run_complete(run));
+    ON("fail", synapsys_run_fail(run, b));
+    ON("dns", assign(&dns_mode, a));
+    ON("threads_left", assign(&threads_left, a));
+    ON("clock_step", assign(&clock_step, a));
+    abort();
+}
+
+int main(void) {
+    char line[4096];
+    worker = synapsys_worker_new();
+    while (fgets(line, sizeof line, stdin)) {
+        synapsys_error error = {""};
+        const char *words[4];
+        char *rest = line;
+        for (int i = 0; i < 4; i++) words[i] = rest ? strsep(&rest, "\t\n") : "";
+        *text = '\0';
+        int result = call(words[0], words[1], words[2], words[3], &error);
+        printf("%d %s%s\n", result, error.message, text);
+        fflush(stdout);
+    }
+    for (int i = 0; i < MAX_RUNS; i++) {
+        synapsys_run_complete(runs[i]);
+        synapsys_run_free(runs[i]);
+    }
+    synapsys_worker_free(worker);
+    return 0;
+}

@@ -1,0 +1,38 @@
+#define _GNU_SOURCE
+#include "stand_ins.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <netdb.h>
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define REAL(function) (__extension__(__typeof__(&function)) dlsym(RTLD_NEXT, #function))
+
+atomic_int dns_mode, threads_left = -1;
+atomic_int clock_step;
+
+int getaddrinfo(const char *name, const char *service, const struct addrinfo *hints,
+                struct addrinfo **found) {
+    int mode = dns_mode;
+    (void)name;
+    if (mode == DNS_FAILS) return EAI_NONAME;
+    if (mode == DNS_IS_SLOW) sleep(1);
+    while (mode == DNS_HANGS) pause();
+    return REAL(getaddrinfo)("127.0.0.1", service, hints, found);
+}
+
+int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*work)(void *),
+                   void *argument) {
+    if (threads_left == 0) return EAGAIN;
+    if (threads_left > 0) threads_left--;
+    return REAL(pthread_create)(thread, attributes, work, argument);
+}
+
+int clock_gettime(clockid_t clock, struct timespec *now) {
+    int result = (int)syscall(SYS_clock_gettime, clock, now);
+    if (clock == CLOCK_REALTIME) now->tv_sec += clock_step;
+    return result;
+}

@@ -1,0 +1,17 @@
+/* Replacements for libc functions, which the library then calls in place of the real ones. */
+#ifndef STAND_INS_H
+#define STAND_INS_H
+
+#include <stdatomic.h>
+
+/* No name is ever really looked up: an answer is always 127.0.0.1. */
+enum { DNS_ANSWERS, DNS_FAILS, DNS_HANGS, DNS_IS_SLOW };
+extern atomic_int dns_mode;
+
+/* How many more threads may be created. Negative is any number. */
+extern atomic_int threads_left;
+
+/* Seconds added to the wall clock. */
+extern atomic_int clock_step;
+
+#endif

@@ -1,0 +1,48 @@
+"""Runs the self-checking C programs, and checks what they sent."""
+
+import subprocess
+
+import pytest
+
+from harness import ROOT
+from harness.programs import WARNINGS, build, cases
+
+WORKER_API, RUN_API = "tests/c/worker_api.c", "tests/c/run_api.c"
+# Each case's lines at Core: (info, error).
+OUTPUT = {
+    "a_hosted_run_is_reported_once": ([], []),
+    "a_run_freed_unreported_has_failed": ([], ["the run was freed without being reported"]),
+    "a_reason_counts_when_the_body_returns": (["still here"], ["100% \ufffd wrong"]),
+    "a_hook_may_outlast_its_body": (["from the hook"], ["the body returned 7"]),
+    "printf_takes_any_length_and_leaves_text_alone": (
+        ["0" * 1022, "0" * 1023, "0" * 1024, '%s %n "\\'],
+        [],
+    ),
+    "pipes_are_drained_at_the_end_and_never_break": (
+        [*map(str, range(20000)), "unfinished", "direct"],
+        ["closed early", "the reason"],
+    ),
+}
+
+
+@pytest.mark.parametrize("case", cases(WORKER_API))
+def test_worker(case, server, launch):
+    launch(server, build(WORKER_API), case, prompt_reports="on").succeeds()
+
+
+@pytest.mark.parametrize("case", sorted({*cases(RUN_API), *OUTPUT}))
+def test_run(case, server, launch):
+    program = launch(server, build(RUN_API), case)
+    program.succeeds()
+    if case in OUTPUT:
+        assert (server.messages("once", "info"), server.messages("once", "error")) == OUTPUT[case]
+    if case.startswith("printf"):
+        assert program.stdout.splitlines() == OUTPUT[case][0]
+
+
+@pytest.mark.parametrize("compiler", ["cc -xc -std=c99", "c++ -xc++ -std=c++11"])
+def test_the_header_compiles_cleanly_and_twice(compiler):
+    source = b"#include <synapsys.h>\n#include <synapsys.h>\nint main(void) { return 0; }\n"
+    strict = [*WARNINGS, "-Wconversion", "-Wshadow", "-Wformat=2", "-Wundef"]
+    command = [*compiler.split(), *strict, f"-I{ROOT}/include", "-fsyntax-only", "-"]
+    assert subprocess.run(command, input=source).returncode == 0

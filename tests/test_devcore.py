@@ -1,0 +1,114 @@
+import json
+import shutil
+
+import pytest
+
+from harness import ROOT
+from harness.devcore import Devcore
+
+HEARTBEAT = "/api/v1/workers/heartbeat"
+
+
+def entry(name="a", state="idle", token=0, **changes):
+    return {"name": name, "type": "endless", "currentState": state, "ackToken": token} | changes
+
+
+def beat(devcore, *entries, **changes):
+    body = {"workerName": "w", "heartbeatInterval": 60, "processes": entries} | changes
+    return devcore.request("POST", HEARTBEAT, body)
+
+
+def test_only_health_needs_no_token(devcore):
+    assert devcore.request("GET", "/api/health", token="wrong")[0] == 200
+    assert devcore.request("GET", "/api/processes", token="wrong")[0] == 401
+    assert devcore.request("POST", HEARTBEAT, {}, token="wrong")[0] == 401
+    assert b"development only" in devcore.kill()[1]
+    devcore.up()
+
+
+@pytest.mark.parametrize(
+    ("entries", "changes", "code"),
+    [
+        ([entry(" "), entry(type="odd"), entry(state=None)], {}, 400),
+        ([entry(), entry("b", token="1")], {}, 400),
+        ([entry()], {"heartbeatInterval": 5.0}, 400),
+        ([entry()], {"heartbeatInterval": 0}, 400),
+        ([entry()], {"workerName": ""}, 500),
+    ],
+)
+def test_a_bad_beat_changes_nothing(devcore, entries, changes, code):
+    assert beat(devcore, *entries, **changes)[0] == code
+    assert devcore.processes() == []
+
+
+def test_replies_are_escaped_as_cores_are(devcore):
+    names = [f"<{number:02}&>" for number in range(50)]
+    _, reply = beat(devcore, *map(entry, reversed(names)))
+    assert b"\\u003c00\\u0026\\u003e" in reply
+    assert [answer["name"] for answer in json.loads(reply)["processes"]] == names
+
+
+def test_lines_are_ordered_and_bad_or_repeated_ones_dropped(devcore):
+    beat(devcore, entry())
+    devcore.command("a", "running")
+    good = {
+        "processName": "a",
+        "runId": devcore.process("a")["runId"],
+        "timestamp": "2026-01-01T00:00:00.250Z",
+        "source": "stdout",
+        "level": "info",
+        "sequence": 9,
+        "message": "dropped",
+    }
+    changes = [
+        {"sequence": 2, "message": "two"},
+        {"sequence": 1, "message": "one"},
+        {"sequence": 2},
+        {"sequence": 0},
+        {"message": " "},
+        {"runId": None},
+        {"level": "warning"},
+        {"timestamp": "2026-01-01T00:00:00"},
+    ]
+    assert beat(devcore, entry(), logs=[good | change for change in changes])[0] == 200
+    assert devcore.cli("logs", "a").stdout.splitlines() == [
+        "2026-01-01T00:00:00.250Z stdout one",
+        "2026-01-01T00:00:00.250Z stdout two",
+    ]
+
+
+def test_the_command_line(devcore):
+    beat(devcore, entry())
+    beat(devcore, entry(), workerName="other")
+    for arguments, complaint in [
+        (["start", "a"], "--worker"),
+        (["stop", "b"], 'no process is named "b"'),
+        (["logs", "a", "--worker", "w"], "started 0 times"),
+        (["list", "--token", "wrong"], "401"),
+    ]:
+        refused = devcore.cli(*arguments)
+        assert refused.returncode == 1 and complaint in refused.stderr
+    assert devcore.cli("start", "a", "--worker", "w").returncode == 0
+    assert devcore.cli("list").stdout.splitlines() == [
+        "WORKER  PROCESS  TYPE     STATE  NOTE",
+        "other   a        endless  idle",
+        "w       a        endless  idle   start pending",
+    ]
+    assert json.loads(devcore.cli("list", "--json").stdout) == devcore.processes()
+
+
+def test_a_state_file_of_format_1_opens_whole(tmp_path):
+    with Devcore(shutil.copy(ROOT / "tests/data/devcore-format-1.json", tmp_path)) as devcore:
+        process = devcore.process("a")
+        assert (process["desiredState"], process["desiredToken"]) == ("stopping", 2)
+        assert (process["currentState"], process["ackToken"]) == ("running", 1)
+        assert devcore.messages("a") == ["hello"]
+
+
+@pytest.mark.parametrize("content", ["notes", '{"format": 2, "core": []}'])
+def test_a_foreign_state_file_is_left_alone(devcore, tmp_path, content):
+    state = tmp_path / "foreign"
+    state.write_text(content)
+    refused = devcore.cli("serve", "--port", "0", "--state", state)
+    assert refused.returncode == 1 and str(state) in refused.stderr
+    assert state.read_text() == content

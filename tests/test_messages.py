@@ -1,0 +1,97 @@
+"""What the library says, and when it keeps quiet."""
+
+from harness import TOKEN, until
+from harness.programs import ERR_UNREACHABLE, TIMEOUT
+from harness.server import always, hang_up, order, status
+
+
+def test_a_healthy_life_has_a_line_for_each_turn_and_no_more(devcore, puppet):
+    host = puppet(devcore).start("job", bodies=["loop"])
+    devcore.start("loop")
+    devcore.stop("loop")
+    devcore.command("job", "running")
+    host.accept("job")
+    host.do("fail", "job", f"cannot use {TOKEN}")
+    host.finish()
+    summary, *rest = host.stderr.splitlines()
+    assert summary.startswith(f'[Synapsys] worker "test" reports to {devcore.url} every 1s')
+    assert rest == [
+        '[Synapsys] process "loop" started',
+        '[Synapsys] process "loop" was asked to stop',
+        '[Synapsys] process "loop" stopped',
+        '[Synapsys] process "job" started',
+        '[Synapsys] error: process "job" failed: cannot use [redacted]',
+    ]
+
+
+def test_an_outage_is_one_warning_and_one_line_when_it_ends(devcore, puppet):
+    devcore.kill()
+    host = puppet(devcore).start()
+    host.more_beats(3)
+    assert host.status()["lastError"] == "connection refused" and not host.status()["connected"]
+    devcore.up()
+    host.connects()
+    host.finish()
+    assert host.stderr.splitlines()[1:] == [
+        f"[Synapsys] warning: no heartbeat to Core at {devcore.url}: connection refused",
+        f"[Synapsys] Core at {devcore.url} is back",
+    ]
+
+
+def test_each_new_cause_is_named_without_the_token(server, puppet):
+    server.script = [
+        hang_up,
+        status(401, f"no such token:\n{TOKEN}\x1b[2J"),
+        status(401, "still no"),
+        status(307, Location=f"{server.url}/elsewhere"),
+        status(502, "x" * 100_000),
+        status(200, "<html>"),
+    ]
+    host = puppet(server).start()
+    host.says("is back")
+    causes = [line.split(": ", 2)[2] for line in host.said("warning")]
+    assert causes[0].startswith("the connection broke")
+    assert causes[1:] == [
+        "HTTP 401 Unauthorized: no such token: [redacted]\\u{1b}[2J (check core-token)",
+        "HTTP 307 Temporary Redirect (redirects are not followed; "
+        "set core-url to the final address)",
+        f"HTTP 502 Bad Gateway: {'x' * 200}...",
+        'the reply is not JSON with a "processes" array',
+    ]
+    assert not any("elsewhere" in beat.path for beat in server.beats)
+
+
+def test_the_level_filters_and_a_missing_token_warns(server, puppet):
+    for level, count in [("warning", 1), ("silent", 0)]:
+        host = puppet(server, log_level=level, core_token="").start()
+        host.finish()
+        assert len(host.stderr.splitlines()) == len(host.said("core-token")) == count
+    assert "Authorization" not in server.beats[0].headers
+
+
+def test_fail_fast_checks_health_without_the_token_and_can_be_tried_again(server, puppet):
+    server.health = 503
+    host = puppet(server, fail_fast="yes")
+    code, message = host.ask("start")
+    assert code == ERR_UNREACHABLE and server.url in message and "503" in message
+    assert not server.beats and not host.stderr
+    server.health = 200
+    host.start().connects()
+    assert [check["Authorization"] for check in server.health_checks] == [None, None]
+    host.finish()
+
+
+def test_a_shutdown_applies_no_command_names_stragglers_and_sends_a_final_beat(server, puppet):
+    host = puppet(server).start("once-deaf", bodies=["once-good", "late"])
+    host.accept("once-deaf")
+    until(lambda: len(host.said("started")) == 2)
+    host.do("request_shutdown")
+    server.answer = always(order("late", "running", 1))
+    server.next_beats(2)
+    host.do("write_numbered", "once-deaf", 1, 1)
+    assert host.ask("shutdown", 4000)[0] == TIMEOUT
+    final = {entry["name"]: entry["currentState"] for entry in server.beats[-1].body["processes"]}
+    assert final == {"once-deaf": "stopping", "once-good": "idle", "late": "idle"}
+    assert server.messages("once-deaf") == ["0"]
+    assert "once-deaf" in host.says("left running") and len(host.said("warning")) == 1
+    host.finish()
