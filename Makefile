@@ -3,6 +3,8 @@ PYTHON ?= python3
 CFLAGS ?= -O2
 # Tests mostly wait for beats, so more of them run at once than there are cores.
 TEST_JOBS ?= 6
+FUZZ_SECONDS ?= 300
+SOAK_SECONDS ?= 300
 
 RELEASE := target/release
 VENV := target/venv
@@ -14,7 +16,7 @@ C_SOURCES := $(filter-out include/synapsys.h src/%,$(shell git ls-files '*.c' '*
 
 export PYTHONDONTWRITEBYTECODE := 1
 
-.PHONY: all library devcore examples demo header test test-rust test-programs lint format clean
+.PHONY: all library devcore examples demo header test test-rust test-programs fuzz soak lint format clean
 
 all: library devcore
 
@@ -45,6 +47,17 @@ test-rust:
 test-programs: all $(VENV)/.test
 	$(VENV)/bin/pytest -n $(TEST_JOBS) --dist worksteal tests
 
+# Needs a nightly toolchain and cargo-fuzz.
+fuzz: fuzz-reply fuzz-lines
+
+fuzz-%:
+	@mkdir -p fuzz/corpus/$*
+	$(CARGO) +nightly fuzz run --target-dir target/fuzz $* fuzz/corpus/$* fuzz/seeds/$* -- \
+		-max_total_time=$(FUZZ_SECONDS) -verbosity=0 -print_final_stats=1
+
+soak: all
+	$(PYTHON) tests/soak.py $(SOAK_SECONDS)
+
 $(VENV)/.test: tests/requirements.txt
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
@@ -56,6 +69,8 @@ $(VENV)/.lint: .ci/requirements.txt $(VENV)/.test
 
 lint: $(VENV)/.lint
 	$(CARGO) fmt --all --check
+	$(CARGO) fmt --manifest-path fuzz/Cargo.toml --check
+	$(CARGO) clippy --locked --manifest-path fuzz/Cargo.toml --target-dir target -- -D warnings
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
 	$(VENV)/bin/clang-format --dry-run --Werror $(C_SOURCES)
 	$(VENV)/bin/ruff format --check
@@ -63,6 +78,7 @@ lint: $(VENV)/.lint
 
 format: $(VENV)/.lint
 	$(CARGO) fmt --all
+	$(CARGO) fmt --manifest-path fuzz/Cargo.toml
 	$(VENV)/bin/clang-format -i $(C_SOURCES)
 	$(VENV)/bin/ruff format
 	$(VENV)/bin/ruff check --fix

@@ -1,0 +1,37 @@
+/* The soak's worker: 50 endless and 50 progressive processes. Prints each thing that a run does. */
+#include <poll.h>
+#include <synapsys.h>
+
+static void note(const char *what, synapsys_run *run) {
+    printf("%s %s %lld\n", what, synapsys_run_name(run), (long long)synapsys_run_id(run));
+}
+
+static void note_the_stop(void *run) { note("told", run); }
+
+static int endless(synapsys_run *run, void *unused) {
+    note("began", run);
+    synapsys_run_on_stop(run, note_the_stop, run);
+    while (!synapsys_run_wait_stop(run, 5000)) synapsys_run_write(run, SYNAPSYS_STDOUT, "on\n", 3);
+    poll(NULL, 0, (int)(synapsys_run_id(run) % 1999)); /* some stops outlast an interval */
+    note("ended", run);
+    return unused != NULL;
+}
+
+static int progressive(synapsys_run *run, void *unused) {
+    note("began", run);
+    note("ended", run);
+    return !unused && synapsys_run_id(run) % 7 == 0;
+}
+
+int main(void) {
+    char name[32];
+    synapsys_worker *worker = synapsys_worker_new();
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    for (int i = 0; i < 100; i++) {
+        snprintf(name, sizeof name, "p%d", i);
+        if (i % 2) synapsys_worker_register(worker, name, SYNAPSYS_ENDLESS, endless, NULL, NULL);
+        else synapsys_worker_register(worker, name, SYNAPSYS_PROGRESSIVE, progressive, NULL, NULL);
+    }
+    if (synapsys_worker_start(worker, NULL)) return 2;
+    return synapsys_worker_wait(worker, SYNAPSYS_FOREVER);
+}

@@ -1,0 +1,143 @@
+"""A Core, or something in front of it, that misbehaves."""
+
+import time
+
+import pytest
+
+from harness import TOKEN, until
+from harness.programs import ERR_CONFIG
+from harness.server import always, by_name, order
+
+
+def test_a_rotated_token_costs_no_beat_and_no_run(server, puppet, tmp_path):
+    file, valid = tmp_path / "token", [TOKEN]
+
+    def check_token(exchange):
+        if exchange.headers["Authorization"] == f"Bearer {valid[0]}":
+            return by_name(exchange)
+        exchange.send(401, exchange.headers["Authorization"].encode())
+
+    server.answer = check_token
+    host = puppet(server, core_token="", core_token_file=file)
+    code, message = host.ask("start")
+    assert code == ERR_CONFIG and "core-token-file" in message
+    file.write_text(f"\ufeff {TOKEN}\r\n")
+    host.start(bodies=["once"])
+    server.reports("once", "running", 1)
+
+    file.write_text("syn_rotated\n")
+    valid[0] = "syn_rotated"
+    host.more_beats(3)
+    assert host.counter("failedBeats") == 0
+
+    file.write_text("")
+    valid[0] = "syn_third_one"
+    host.says("core-token-file is empty; keeping the old token")
+    file.write_text("syn_third_one")
+    host.says("is back")
+    server.reports("once", "running", 1)
+    assert "syn_" not in host.stderr and "syn_" not in host.do("status")
+
+
+def test_one_connection_is_kept_and_an_idle_close_costs_no_beat(server, puppet):
+    host = puppet(server, fail_fast="yes").start()
+    host.more_beats(3)
+    assert len(server.connections) == 1
+
+    def answer_then_close(exchange):
+        by_name(exchange)
+        exchange.close_connection = True
+
+    def answer_then_time_out(exchange):
+        by_name(exchange)
+        until(lambda: host.counter("beats") == len(server.beats))
+        exchange.send(408, b"idle for too long", Connection="close")
+
+    server.script = [answer_then_close, answer_then_close, answer_then_time_out]
+    until(lambda: len(server.connections) == 4)
+    host.more_beats(2)
+    assert host.counter("failedBeats") == 0 and len(server.connections) == 4
+
+
+def trickle(exchange):
+    exchange.begin(200, **{"Content-Length": 10**6})
+    while True:
+        exchange.wfile.write(b" ")
+        time.sleep(0.05)
+
+
+def endless(exchange):
+    exchange.begin(200, **{"Transfer-Encoding": "chunked"})
+    while True:
+        exchange.wfile.write(b"10000\r\n" + b" " * 0x10000 + b"\r\n")
+
+
+def promise_a_terabyte(exchange):
+    exchange.begin(200, **{"Content-Length": 10**12})
+
+
+def nested(exchange):
+    exchange.send(200, b'{"processes":[' + b"[" * 4_000_000 + b"]" * 4_000_000 + b"]}")
+
+
+def junk_entries(exchange):
+    exchange.send(200, b'{"processes":[' + b"1," * 8_000_000 + b"1]}")
+
+
+@pytest.mark.parametrize(
+    ("answer", "timeout", "words"),
+    [
+        (trickle, "500ms", "timed out"),
+        (endless, "1h", "larger than 16 MiB"),
+        (promise_a_terabyte, "1h", "larger than 16 MiB"),
+        (nested, "1h", "nested"),
+        (junk_entries, "1h", "malformed"),
+    ],
+)
+def test_a_hostile_reply_costs_one_beat_and_bounded_memory(answer, timeout, words, server, puppet):
+    server.script = [answer]
+    host = puppet(server, flags=(), request_timeout=timeout).start(bodies=["once"])
+    server.reports("once", "running", 1)
+    assert words in host.said("warning")[0]
+    assert host.proc_status("VmHWM") < 48 * 1024
+
+
+@pytest.mark.parametrize("resync", [False, True])
+def test_a_reset_database_is_explained_once(resync, devcore, puppet):
+    host = puppet(devcore, resync_tokens=resync, prompt_reports="on").start(bodies=["a", "b"])
+    for name in "ab":
+        devcore.start(name)
+        devcore.stop(name)
+    devcore.kill()
+    devcore.state.unlink()
+    devcore.up()
+    assert "resync-tokens" in host.says("reset")
+    devcore.command("a", "running")
+    host.more_beats(3)
+    assert devcore.process("a")["currentState"] == ("running" if resync else "idle")
+    assert len(host.said("reset")) == 1
+
+
+def test_prompt_reports_do_not_wait_for_the_interval(server, puppet):
+    host = puppet(server, heartbeat_interval="1h", prompt_reports="on").start("once")
+    host.accept("once")
+    server.reports("once", "running", 1)
+    host.do("write_numbered", "once", 3000, 1000)
+    until(lambda: host.counter("linesSent") > 2500)
+    host.do("fail", "once", "why")
+    server.reports("once", "failed", 1)
+
+
+def test_prompt_reports_are_at_most_five_a_second(server, puppet):
+    began = time.monotonic()
+    puppet(server, heartbeat_interval="1h", prompt_reports="on").start(bodies=["again"])
+    until(lambda: len(server.beats) > 10)
+    assert server.beats[10].at - began >= 2
+
+
+def test_an_identical_reply_is_obeyed_once_the_worker_has_changed(server, puppet):
+    server.answer = always(order("late", "running", 1))
+    host = puppet(server).start()
+    host.more_beats(2)
+    host.do("register_body", "late")
+    server.reports("late", "running", 1)

@@ -1,0 +1,121 @@
+"""Trust, client certificates and proxies."""
+
+import ssl
+import subprocess
+
+import pytest
+
+from harness.programs import ERR_CONFIG
+from harness.server import Server
+
+NO_SYSTEM_ROOTS = {"SSL_CERT_FILE": "/dev/null", "SSL_CERT_DIR": "/nonexistent"}
+
+
+@pytest.fixture(scope="module")
+def pki(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pki")
+    leaf = "-CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE"
+    for name, options in [
+        ("ca", ""),
+        ("other-ca", ""),
+        ("server", f"{leaf} -addext subjectAltName=IP:127.0.0.1,DNS:core.invalid"),
+        ("client", leaf),
+    ]:
+        request = f"openssl req -x509 -nodes -days 2 -subj /CN={name} {options}"
+        key = f"-newkey ec -pkeyopt ec_paramgen_curve:P-256 -keyout {name}.key -out {name}.pem"
+        subprocess.run(f"{request} {key}".split(), cwd=folder, check=True, capture_output=True)
+    return folder
+
+
+@pytest.fixture
+def https(pki, stack):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(pki / "server.pem", pki / "server.key")
+    context.load_verify_locations(pki / "ca.pem")
+    return stack.enter_context(Server(context))
+
+
+def test_the_systems_roots_are_trusted_with_or_without_a_ca_file(https, pki, puppet):
+    for ca_file in ("", pki / "other-ca.pem"):
+        host = puppet(https, SSL_CERT_FILE=pki / "ca.pem", ca_file=ca_file).start()
+        host.connects()
+        host.more_beats(1)
+        host.finish()
+    assert len(https.connections) == 2
+
+
+def test_a_ca_file_as_an_editor_saves_it_needs_no_system_roots(https, pki, puppet, tmp_path):
+    bundle = (pki / "other-ca.pem").read_text() + "\n# ours\n" + (pki / "ca.pem").read_text()
+    (tmp_path / "ca.pem").write_text(bundle.strip(), encoding="utf-8-sig", newline="\r\n")
+    puppet(https, ca_file=tmp_path / "ca.pem", **NO_SYSTEM_ROOTS).start().connects()
+
+
+def test_an_untrusted_certificate_is_refused(https, pki, puppet):
+    puppet(https, ca_file=pki / "other-ca.pem").start().says("certificate is not trusted")
+    wrong_name = f"https://other.invalid:{https.port}"
+    puppet(https, core_url=wrong_name, ca_file=pki / "ca.pem").start().says("not valid for name")
+    assert not https.beats
+
+
+def test_https_to_a_plain_port_names_tls(server, pki, puppet):
+    url = server.url.replace("http", "https")
+    server.RequestHandlerClass = type("Plain", (server.RequestHandlerClass,), {"handle": reject})
+    puppet(server, core_url=url, ca_file=pki / "ca.pem").start().says("TLS failed")
+
+
+def reject(exchange):
+    exchange.connection.recv(65536)
+    exchange.wfile.write(b"HTTP/1.1 400 Bad Request\r\n\r\n")
+
+
+def test_client_certificates(https, pki, puppet):
+    https.tls.verify_mode = ssl.CERT_REQUIRED
+    anonymous = puppet(https, ca_file=pki / "ca.pem").start()
+    anonymous.says("no heartbeat")
+    assert not https.beats
+    identity = {"client_cert_file": pki / "client.pem", "client_key_file": pki / "client.key"}
+    puppet(https, ca_file=pki / "ca.pem", **identity).start().connects()
+
+
+def test_unusable_files_fail_the_start_and_are_named(https, pki, puppet):
+    certificate = {"client_cert_file": pki / "client.pem"}
+    for settings, words in [
+        ({"ca_file": pki / "missing.pem"}, "ca-file (SYNAPSYS_CA_FILE) cannot be read"),
+        ({"ca_file": pki / "ca.key"}, "holds no PEM certificate"),
+        ({"ca_file": "/dev/zero"}, "larger than"),
+        (certificate | {"client_key_file": pki / "client.pem"}, "unencrypted PEM key"),
+        (certificate | {"client_key_file": pki / "server.key"}, "client-key-file"),
+        (NO_SYSTEM_ROOTS, "CA certificates"),
+    ]:
+        code, message = puppet(https, **settings).ask("start")
+        assert code == ERR_CONFIG and words in message
+
+
+def test_plain_http_needs_no_roots_and_loopback_no_proxy(server, puppet, stack):
+    proxy = stack.enter_context(Server())
+    proxies = {"HTTP_PROXY": proxy.url, "ALL_PROXY": proxy.url}
+    for url in (server.url, f"http://localhost:{server.port}"):
+        host = puppet(server, core_url=url, **proxies, **NO_SYSTEM_ROOTS).start()
+        host.connects()
+        host.finish()
+        assert not host.said("warning")
+    assert not proxy.connections
+
+
+def test_plain_http_elsewhere_warns_and_honours_the_proxy_variables(server, puppet, stack):
+    proxy = stack.enter_context(Server())
+    settings = {"core_url": f"http://core.invalid:{server.port}", "HTTP_PROXY": proxy.url}
+    host = puppet(server, **settings).start()
+    host.connects()
+    host.says("the token travels unencrypted")
+    assert proxy.beats[0].path == f"{settings['core_url']}/api/v1/workers/heartbeat"
+    assert not server.beats
+    puppet(server, **settings, NO_PROXY="core.invalid").start().connects()
+    assert server.beats
+
+
+def test_https_is_tunnelled_through_a_proxy(https, server, pki, puppet):
+    server.tunnel_to = https
+    settings = {"core_url": "https://core.invalid", "HTTPS_PROXY": server.url}
+    puppet(https, ca_file=pki / "ca.pem", **settings).start().connects()
+    assert server.tunnels == ["core.invalid:443"] and not server.beats
