@@ -16,7 +16,7 @@ C_SOURCES := $(filter-out include/synapsys.h src/%,$(shell git ls-files '*.c' '*
 
 export PYTHONDONTWRITEBYTECODE := 1
 
-.PHONY: all library devcore examples demo header test test-rust test-programs fuzz soak lint format clean
+.PHONY: all library devcore examples demo header test test-rust test-programs test-python fuzz soak lint format clean
 
 all: library devcore
 
@@ -39,7 +39,7 @@ demo: devcore examples
 header:
 	UPDATE_HEADER=1 $(CARGO) test --lib committed_header
 
-test: test-rust test-programs
+test: test-rust test-programs test-python
 
 test-rust:
 	$(CARGO) test --locked --lib --target-dir target
@@ -47,13 +47,17 @@ test-rust:
 test-programs: all $(VENV)/.test
 	$(VENV)/bin/pytest -n $(TEST_JOBS) --dist worksteal tests
 
+test-python: all $(VENV)/.test
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check --force-reinstall ./bindings/python
+	$(VENV)/bin/pytest -n $(TEST_JOBS) --dist worksteal bindings/python/tests
+
 # Needs a nightly toolchain and cargo-fuzz.
 fuzz: fuzz-reply fuzz-lines
 
 fuzz-%:
 	@mkdir -p fuzz/corpus/$*
 	$(CARGO) +nightly fuzz run --target-dir target/fuzz $* fuzz/corpus/$* fuzz/seeds/$* -- \
-		-max_total_time=$(FUZZ_SECONDS) -verbosity=0 -print_final_stats=1
+		-max_total_time=$(FUZZ_SECONDS) -verbosity=0 -print_funcs=0 -print_final_stats=1
 
 soak: all
 	$(PYTHON) tests/soak.py $(SOAK_SECONDS)
@@ -75,6 +79,7 @@ lint: $(VENV)/.lint
 	$(VENV)/bin/clang-format --dry-run --Werror $(C_SOURCES)
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
+	$(VENV)/bin/mypy --strict $(addprefix bindings/python/,src examples hatch_build.py)
 
 format: $(VENV)/.lint
 	$(CARGO) fmt --all

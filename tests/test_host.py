@@ -54,8 +54,7 @@ def test_leaving_in_mid_request_is_quiet(how, server, launch):
     library = RELEASE / "libsynapsys.so"
     host = launch(server, program, library, how, request_timeout="1h", log_level="warning")
     until(lambda: len(server.beats) == 3)
-    host.process.stdin.write(b"\n")
-    host.process.stdin.flush()
+    host.send_line()
     host.succeeds()
     assert host.stderr == ""
 

@@ -88,9 +88,10 @@ class Devcore:
         self.command(name, "stopping")
         self.settles(name, then)
 
-    def lines(self, name):
-        execution = self.process(name)["executionIds"][-1]
+    def lines(self, name, run=-1):
+        execution = self.process(name)["executionIds"][run]
         return json.loads(self.request("GET", f"/api/executions/{execution}/logs")[1])
 
-    def messages(self, name, level=None):
-        return [line["message"] for line in self.lines(name) if level in (None, line["level"])]
+    def messages(self, name, level=None, run=-1):
+        lines = self.lines(name, run)
+        return [line["message"] for line in lines if level in (None, line["level"])]

@@ -77,6 +77,13 @@ class Program:
     def says(self, text):
         return until(lambda: self.said(text), f"the message {text!r}")[0]
 
+    def prints(self, text):
+        until(lambda: text in self.stdout, f"the output {text!r}")
+
+    def send_line(self):
+        self.process.stdin.write(b"\n")
+        self.process.stdin.flush()
+
     def exit_code(self, seconds=PATIENCE):
         return self.process.wait(seconds)
 

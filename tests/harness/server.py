@@ -80,6 +80,8 @@ class Exchange(BaseHTTPRequestHandler):
 
     def do_GET(self):
         self.server.health_checks.append(self.headers)
+        if self.server.health is None:
+            return hang(self)
         self.send(self.server.health, b"ok")
 
     def do_POST(self):

@@ -1,0 +1,24 @@
+"""A Synapsys worker client: lets Core's operators start and stop this program's functions."""
+
+from . import _native
+from ._capture import bind, open_output
+from ._errors import StopRequested, SynapsysConfigError, SynapsysError, SynapsysStartupError
+from ._process import ProcessState, ProcessType, RegisteredProcess
+from ._stop_signal import StopSignal
+from ._worker import Synapsys
+
+__version__: str = _native.library.synapsys_version().decode()
+
+__all__ = [
+    "ProcessState",
+    "ProcessType",
+    "RegisteredProcess",
+    "StopRequested",
+    "StopSignal",
+    "Synapsys",
+    "SynapsysConfigError",
+    "SynapsysError",
+    "SynapsysStartupError",
+    "bind",
+    "open_output",
+]

@@ -1,0 +1,82 @@
+"""A registered function, and what can be asked about it."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from enum import Enum
+
+from ._errors import PREFIX, SynapsysConfigError
+
+
+class ProcessState(str, Enum):
+    IDLE = "idle"
+    RUNNING = "running"
+    STOPPING = "stopping"
+    FAILED = "failed"
+
+
+class ProcessType(str, Enum):
+    ENDLESS = "endless"
+    PROGRESSIVE = "progressive"
+
+
+@dataclass(frozen=True)
+class RegisteredProcess:
+    """A snapshot of one process."""
+
+    name: str
+    type: str
+    current_state: str
+    ack_token: int
+    run_id: int | None
+
+
+class Process:
+    __slots__ = ("body", "kind", "last_run_ended", "name", "on_stop", "takes_signal")
+
+    def __init__(
+        self,
+        kind: ProcessType,
+        body: Callable[..., object],
+        name: str | None,
+        on_stop: Callable[[], object] | None,
+    ) -> None:
+        if not callable(body):
+            raise SynapsysConfigError(f"{PREFIX}a process must be callable; a name goes in name=")
+        if name is None:
+            name = getattr(body, "__name__", None)
+        if not isinstance(name, str) or name == "<lambda>":
+            raise SynapsysConfigError(f"{PREFIX}{body!r} needs a name=, as a string")
+        self.kind, self.body, self.name, self.on_stop = kind, body, name.strip(), on_stop
+        self.last_run_ended: Future[None] | None = None
+
+        if inspect.isgeneratorfunction(body) or inspect.isasyncgenfunction(body):
+            raise self._refusal("is a generator, so calling it would do nothing")
+        signature = _signature(body)
+        self.takes_signal = _accepts(signature, 1)
+        is_variadic = any(p.kind is p.VAR_POSITIONAL for p in signature.parameters.values())
+        if is_variadic or not (self.takes_signal or _accepts(signature, 0)):
+            raise self._refusal("must take no argument, or one StopSignal")
+        if on_stop is not None and not (callable(on_stop) and _accepts(_signature(on_stop), 0)):
+            raise self._refusal("needs an on_stop that can be called with no argument")
+
+    def _refusal(self, why: str) -> SynapsysConfigError:
+        return SynapsysConfigError(f"{PREFIX}process {self.name!r} {why}")
+
+
+def _signature(function: Callable[..., object]) -> inspect.Signature:
+    try:
+        return inspect.signature(function)
+    except ValueError:  # Some built-ins have none.
+        return inspect.Signature()
+
+
+def _accepts(signature: inspect.Signature, count: int) -> bool:
+    try:
+        signature.bind(*[None] * count)
+    except TypeError:
+        return False
+    return True

@@ -1,0 +1,76 @@
+"""How a job learns that it should stop."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Callable
+
+from ._errors import StopRequested
+
+
+class _AwaitableEvent(threading.Event):
+    """Also wakes coroutines, whoever sets it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.wakers: set[Callable[[], object]] = set()
+
+    def set(self) -> None:
+        super().set()
+        for wake in self.wakers.copy():
+            with contextlib.suppress(RuntimeError):  # The waiter's loop has closed.
+                wake()
+
+
+class StopSignal:
+    """Given to a job that takes an argument. Checking it makes no foreign call."""
+
+    def __init__(self, process_name: str, run_id: int | None = None) -> None:
+        self._process_name, self._run_id = process_name, run_id
+        self._event = _AwaitableEvent()
+
+    @property
+    def requested(self) -> bool:
+        return self._event.is_set()
+
+    @property
+    def event(self) -> threading.Event:
+        """For blocking APIs that take an event. A unit test may set it."""
+        return self._event
+
+    @property
+    def run_id(self) -> int | None:
+        """Core's id for this run. A start that is delivered twice has the same id both times."""
+        return self._run_id
+
+    def is_stop_requested(self) -> bool:
+        return self._event.is_set()
+
+    def raise_if_requested(self) -> None:
+        if self._event.is_set():
+            raise StopRequested(self._process_name)
+
+    throw_if_cancelled = throw_if_stopped = raise_if_requested
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Sleeps for `timeout` seconds, or until a stop. Returns `requested`."""
+        return self._event.wait(timeout)
+
+    async def wait_async(self, timeout: float | None = None) -> bool:
+        """Like `wait`, without blocking the event loop."""
+        import asyncio  # Slow to import, and most workers never need it.
+
+        loop = asyncio.get_running_loop()
+        stopped: asyncio.Future[None] = loop.create_future()
+
+        def wake() -> None:
+            loop.call_soon_threadsafe(stopped.cancel)
+
+        self._event.wakers.add(wake)
+        try:
+            if not self.requested:
+                await asyncio.wait([stopped], timeout=timeout)
+        finally:
+            self._event.wakers.discard(wake)
+        return self.requested
