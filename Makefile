@@ -1,24 +1,32 @@
 CARGO ?= cargo
+GO ?= go
 PYTHON ?= python3
 CFLAGS ?= -O2
+CXXFLAGS ?= -O2
 # Tests mostly wait for beats, so more of them run at once than there are cores.
 TEST_JOBS ?= 6
 FUZZ_SECONDS ?= 300
 SOAK_SECONDS ?= 300
 
 RELEASE := target/release
+ARCHIVE := target/static/libsynapsys.a
+STAGE := $(CURDIR)/target/stage
 VENV := target/venv
 BUILD := $(CARGO) build --release --locked --target-dir target
 WARNINGS := -Wall -Wextra -Wpedantic -Werror
 LINK := -L$(RELEASE) -Wl,-rpath,'$(CURDIR)/$(RELEASE)' -lsynapsys -pthread
+IN_GO := cd bindings/go && PKG_CONFIG_PATH='$(STAGE)/lib/pkgconfig' LD_LIBRARY_PATH='$(STAGE)/lib'
 EXAMPLES := target/examples/worker target/examples/shell_daemon
 C_SOURCES := $(filter-out include/synapsys.h src/%,$(shell git ls-files '*.c' '*.h' '*.cpp' '*.hpp' 2>/dev/null))
 
 export PYTHONDONTWRITEBYTECODE := 1
 
-.PHONY: all library devcore examples demo header test test-rust test-programs test-python fuzz soak lint format clean
+.PHONY: all library devcore stage examples demo probes header fuzz soak lint format clean
+.PHONY: test test-rust test-programs test-python test-go
 
-all: library devcore
+all: library $(ARCHIVE) devcore
+
+include packaging/install.mk
 
 # Built apart, so that devcore's features do not end up in the library.
 library:
@@ -26,6 +34,15 @@ library:
 
 devcore:
 	$(BUILD) --package devcore
+
+$(RELEASE)/libsynapsys.a: library ;
+
+$(ARCHIVE): $(RELEASE)/libsynapsys.a packaging/seal-archive.sh
+	packaging/seal-archive.sh $< $@
+
+# An installation inside target/, for pkg-config to find.
+stage: all
+	@$(MAKE) --silent install DESTDIR= PREFIX='$(STAGE)' LIBDIR=lib
 
 examples: $(EXAMPLES)
 
@@ -36,10 +53,16 @@ target/examples/%: examples-c/%.c include/synapsys.h | library
 demo: devcore examples
 	@tools/demo.sh $(RELEASE)/synapsys-devcore target/examples/worker
 
+# Go cannot tell that the archive has changed, so the old probe is removed first.
+probes: stage
+	$(CXX) -std=c++17 $(CXXFLAGS) $(WARNINGS) -Iinclude tools/probes/probe.cpp $(LINK) -o target/probe-cpp
+	rm -f target/probe-go
+	$(IN_GO) $(GO) build -buildvcs=false -tags synapsys_static -o ../../target/probe-go ./internal/probe
+
 header:
 	UPDATE_HEADER=1 $(CARGO) test --lib committed_header
 
-test: test-rust test-programs test-python
+test: test-rust test-programs test-python test-go
 
 test-rust:
 	$(CARGO) test --locked --lib --target-dir target
@@ -50,6 +73,10 @@ test-programs: all $(VENV)/.test
 test-python: all $(VENV)/.test
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check --force-reinstall ./bindings/python
 	$(VENV)/bin/pytest -n $(TEST_JOBS) --dist worksteal bindings/python/tests
+
+test-go: stage
+	$(IN_GO) $(GO) test -count=1 -race ./...
+	$(IN_GO) GOEXPERIMENT=cgocheck2 $(GO) test -count=1 -tags synapsys_static ./...
 
 # Needs a nightly toolchain and cargo-fuzz.
 fuzz: fuzz-reply fuzz-lines
@@ -71,12 +98,14 @@ $(VENV)/.lint: .ci/requirements.txt $(VENV)/.test
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
 	@touch $@
 
-lint: $(VENV)/.lint
+lint: stage $(VENV)/.lint
 	$(CARGO) fmt --all --check
 	$(CARGO) fmt --manifest-path fuzz/Cargo.toml --check
 	$(CARGO) clippy --locked --manifest-path fuzz/Cargo.toml --target-dir target -- -D warnings
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
 	$(VENV)/bin/clang-format --dry-run --Werror $(C_SOURCES)
+	! gofmt -l bindings/go | grep .
+	$(IN_GO) $(GO) vet ./...
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy --strict $(addprefix bindings/python/,src examples hatch_build.py)
@@ -85,6 +114,7 @@ format: $(VENV)/.lint
 	$(CARGO) fmt --all
 	$(CARGO) fmt --manifest-path fuzz/Cargo.toml
 	$(VENV)/bin/clang-format -i $(C_SOURCES)
+	gofmt -w bindings/go
 	$(VENV)/bin/ruff format
 	$(VENV)/bin/ruff check --fix
 

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
-# Plays the operator against the C example. usage: demo.sh DEVCORE WORKER
+# Plays the operator against the C example. usage: demo.sh DEVCORE COMMAND...
 set -euo pipefail
-devcore=$1 example=$2
+devcore=$1
+shift
 
 # A setting meant for a real Core must not leak in.
 unset "${!SYNAPSYS_@}"
@@ -37,7 +38,7 @@ await test -s "$scratch/url"
 SYNAPSYS_CORE_URL=$(cat "$scratch/url")
 export SYNAPSYS_CORE_URL
 
-"$example" >/dev/null &
+"$@" >/dev/null &
 worker=$!
 await is ticker idle
 operator list

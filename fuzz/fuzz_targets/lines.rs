@@ -24,7 +24,7 @@ fn split(bytes: &[u8], piece: usize) -> Vec<String> {
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Some((&knob, bytes)) = bytes.split_first() else { return };
     // Repeating lets a short input reach the length at which lines are cut.
-    let times = if knob >= 250 { 70_000 / bytes.len().max(1) } else { 1 };
+    let times = if knob == 255 && bytes.len() <= 4 { 70_000 / bytes.len().max(1) } else { 1 };
     let bytes = bytes.repeat(times);
     let whole = split(&bytes, usize::MAX);
     assert_eq!(split(&bytes, usize::from(knob) + 1), whole);

@@ -1,0 +1,3 @@
+module libsynapsys.invalid/synapsys
+
+go 1.22

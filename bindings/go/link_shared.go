@@ -1,0 +1,6 @@
+//go:build !synapsys_static
+
+package synapsys
+
+// #cgo pkg-config: synapsys
+import "C"

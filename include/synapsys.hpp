@@ -1,0 +1,499 @@
+// libsynapsys for C++17: a thin, header-only layer over synapsys.h, whose rules all apply.
+//
+// A call that fails throws synapsys::Error. A wait that ends without a result does not.
+
+#ifndef SYNAPSYS_HPP
+#define SYNAPSYS_HPP
+
+#include <chrono>
+#include <cmath>
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <ostream>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#if __cplusplus >= 202002L && __has_include(<stop_token>)
+#include <stop_token>
+#endif
+
+#include "synapsys.h"
+
+namespace synapsys {
+
+/// The one exception type. `code()` is a SYNAPSYS_ERR_ constant.
+class Error : public std::runtime_error {
+public:
+    Error(synapsys_result code, const std::string &message)
+        : std::runtime_error(message), code_(code) {}
+    synapsys_result code() const noexcept { return code_; }
+
+private:
+    synapsys_result code_;
+};
+
+enum class Stream : synapsys_stream { out = SYNAPSYS_STDOUT, err = SYNAPSYS_STDERR };
+enum class LogLevel : std::int32_t { debug = SYNAPSYS_LOG_DEBUG, info, warning, error };
+
+struct Event {
+    enum class Kind : std::int32_t { start = SYNAPSYS_EVENT_START, stop, shutdown, log };
+    Kind kind;
+    LogLevel level;   ///< Of a log event.
+    std::string text; ///< The process's name, or the message.
+};
+
+/// Any std::chrono duration, rounded up to milliseconds. One that is negative does not wait, and
+/// one beyond 24 days has no limit.
+class Timeout {
+public:
+    template <class Rep, class Period>
+    constexpr Timeout(std::chrono::duration<Rep, Period> duration) noexcept
+        : ms_(round_up(std::chrono::duration<double, std::milli>(duration).count())) {}
+    constexpr std::int32_t ms() const noexcept { return ms_; }
+
+private:
+    static constexpr std::int32_t round_up(double ms) noexcept {
+        if (ms >= INT32_MAX) return SYNAPSYS_FOREVER;
+        const std::int32_t whole = ms > 0 ? static_cast<std::int32_t>(ms) : 0;
+        return whole < ms ? whole + 1 : whole;
+    }
+    std::int32_t ms_;
+};
+
+inline constexpr Timeout forever{std::chrono::hours::max()};
+
+namespace detail {
+
+template <class Result> Result check(Result result, const char *message = "") {
+    if (result >= 0) return result;
+    const auto code = static_cast<synapsys_result>(result);
+    throw Error(code, *message ? message : std::string("[Synapsys] ") + synapsys_result_text(code));
+}
+
+template <class Function, class... Arguments>
+void explain(Function function, Arguments... arguments) {
+    synapsys_error error;
+    const synapsys_result result = function(arguments..., &error);
+    check(result, error.message);
+}
+
+inline std::string c_string(std::string_view text) {
+    if (text.find('\0') == text.npos) return std::string(text);
+    throw Error(SYNAPSYS_ERR_ARGUMENT, "[Synapsys] a name or a setting must not contain a NUL");
+}
+
+/// Keeps an exception from crossing into C: `report` gets its text.
+template <class Work, class Report> void guard(Work &&work, Report &&report) noexcept {
+    try {
+        work();
+    } catch (const std::exception &error) {
+        report(error.what());
+    } catch (...) {
+        report("an exception that is not a std::exception");
+    }
+}
+
+/// Any callable, move-only ones included.
+struct Callback {
+    template <class F>
+    explicit Callback(F function)
+        : target(std::make_shared<F>(std::move(function))),
+          call([](void *f) { (*static_cast<F *>(f))(); }) {}
+    std::shared_ptr<void> target;
+    void (*call)(void *);
+};
+
+/// Shares the run's one C stop hook among any number of callbacks.
+struct RunState : std::enable_shared_from_this<RunState> {
+    explicit RunState(synapsys_run *run) noexcept : handle(run) {}
+
+    void add(Callback callback) {
+        const void *key = callback.target.get();
+        {
+            std::lock_guard lock(mutex);
+            callbacks.push_back(std::move(callback));
+        }
+        const synapsys_result result = synapsys_run_on_stop(handle, call_all, this);
+        if (result < 0) remove(key);
+        check(result);
+    }
+
+    void remove(const void *key) noexcept {
+        // Lets a call that is due happen, and waits for it.
+        const bool is_due = synapsys_run_should_stop(handle);
+        if (is_due) synapsys_run_on_stop(handle, nullptr, nullptr);
+        std::unique_lock lock(mutex);
+        callbacks.remove_if([key](const Callback &each) { return each.target.get() == key; });
+        const bool others_wait = is_due && !callbacks.empty();
+        lock.unlock();
+        if (others_wait) synapsys_run_on_stop(handle, call_all, this);
+    }
+
+    static void call_all(void *state) noexcept {
+        const auto self = static_cast<RunState *>(state)->shared_from_this();
+        std::lock_guard lock(self->mutex);
+        while (!self->callbacks.empty()) {
+            const Callback next = std::move(self->callbacks.front());
+            self->callbacks.pop_front();
+            guard(
+                [&] { next.call(next.target.get()); },
+                [&](std::string_view why) {
+                    for (std::string_view part :
+                         {std::string_view("a stop callback threw: "), why, std::string_view("\n")})
+                        synapsys_run_write(self->handle, SYNAPSYS_STDERR, part.data(), part.size());
+                });
+        }
+    }
+
+    /// The end of a run stops its token too, so that whatever watches it wakes.
+    void stop_the_token() noexcept {
+        std::unique_lock lock(extras_mutex);
+        const std::optional<Callback> stop = stop_source;
+        lock.unlock();
+        if (stop) stop->call(stop->target.get());
+    }
+
+    void close() noexcept {
+        synapsys_run_on_stop(handle, nullptr, nullptr);
+        stop_the_token();
+        synapsys_run_free(std::exchange(handle, nullptr));
+    }
+
+    synapsys_run *handle;
+    std::recursive_mutex mutex; ///< Held while a callback runs.
+    std::list<Callback> callbacks;
+    std::mutex extras_mutex;             ///< For the two below, which are made on first use.
+    std::optional<Callback> stop_source; ///< Type-erased, so that C++17 and C++20 code can mix.
+    std::unique_ptr<std::ostream> streams[2];
+};
+
+class OutputBuffer : public std::streambuf {
+public:
+    OutputBuffer(std::weak_ptr<RunState> run, Stream stream, std::ostream *tee)
+        : run_(std::move(run)), stream_(stream), tee_(tee) {}
+
+protected:
+    std::streamsize xsputn(const char *text, std::streamsize size) override {
+        if (tee_) tee_->write(text, size);
+        const auto run = run_.lock();
+        const auto stream = static_cast<synapsys_stream>(stream_);
+        return run && !synapsys_run_write(run->handle, stream, text, static_cast<size_t>(size))
+                   ? size
+                   : 0;
+    }
+    int_type overflow(int_type next) override {
+        if (traits_type::eq_int_type(next, traits_type::eof())) return traits_type::not_eof(next);
+        const char character = traits_type::to_char_type(next);
+        return xsputn(&character, 1) ? next : traits_type::eof();
+    }
+    int sync() override { return tee_ && !tee_->flush() ? -1 : 0; }
+
+private:
+    std::weak_ptr<RunState> run_;
+    Stream stream_;
+    std::ostream *tee_;
+};
+
+} // namespace detail
+
+/// One execution of a process. A body borrows its Run. One from `Worker::accept` is the caller's:
+/// report it with `complete` or `fail`, or it has failed when it is destroyed.
+class Run {
+public:
+    Run(Run &&) noexcept = default;
+    Run &operator=(Run &&other) noexcept {
+        Run taken(std::move(other));
+        std::swap(state_, taken.state_);
+        return *this;
+    }
+    /// Waits for a stop callback that is in progress.
+    ~Run() {
+        if (state_) state_->close();
+    }
+
+    synapsys_run *native_handle() const noexcept { return state_ ? state_->handle : nullptr; }
+    std::string_view name() const noexcept { return synapsys_run_name(native_handle()); }
+    std::int64_t id() const noexcept { return synapsys_run_id(native_handle()); }
+
+    bool should_stop() const noexcept { return synapsys_run_should_stop(native_handle()); }
+    /// Sleeps until a stop or the timeout, and returns `should_stop()`.
+    bool wait_stop(Timeout timeout = forever) const noexcept {
+        return synapsys_run_wait_stop(native_handle(), timeout.ms());
+    }
+    /// Poll it; never read or close it.
+    int stop_fd() { return detail::check(synapsys_run_stop_fd(native_handle())); }
+    void request_stop() { detail::check(synapsys_run_request_stop(native_handle())); }
+
+#ifdef __cpp_lib_jthread
+    /// Stopped by a stop of the run, and by its end.
+    std::stop_token stop_token() {
+        struct Stop {
+            std::stop_source source;
+            void operator()() { source.request_stop(); }
+        };
+        detail::RunState &run = *state();
+        std::unique_lock lock(run.extras_mutex);
+        const bool is_new = !run.stop_source;
+        if (is_new) run.stop_source.emplace(Stop{});
+        Stop stop = *static_cast<Stop *>(run.stop_source->target.get());
+        lock.unlock();
+        if (should_stop()) stop();
+        else if (is_new) run.add(detail::Callback(stop));
+        return stop.source.get_token();
+    }
+#endif
+
+    /// Sends text to Core alone. Returns false once the run has been reported.
+    bool write(std::string_view text, Stream stream = Stream::out) {
+        const auto number = static_cast<synapsys_stream>(stream);
+        return !detail::check(
+            synapsys_run_write(native_handle(), number, text.data(), text.size()));
+    }
+    /// Unbuffered streams to Core alone, for one thread at a time. See also `Output`.
+    std::ostream &out() { return stream_for(Stream::out); }
+    std::ostream &err() { return stream_for(Stream::err); }
+    /// A pipe to Core, such as for a child's stdout. The caller closes it.
+    int open_output(Stream stream = Stream::out) {
+        return detail::check(
+            synapsys_run_open_output(native_handle(), static_cast<synapsys_stream>(stream)));
+    }
+
+    void complete() { reported(synapsys_run_complete(native_handle())); }
+    void fail(std::string_view reason) {
+        std::string text(reason);
+        for (char &character : text) character = character ? character : ' ';
+        reported(synapsys_run_fail(native_handle(), text.c_str()));
+    }
+
+private:
+    friend class Output;
+    friend class StopCallback;
+    friend class Worker;
+
+    explicit Run(std::shared_ptr<detail::RunState> state) noexcept : state_(std::move(state)) {}
+
+    const std::shared_ptr<detail::RunState> &state() const {
+        detail::check(state_ ? SYNAPSYS_OK : SYNAPSYS_ERR_ARGUMENT,
+                      "[Synapsys] the run was moved from");
+        return state_;
+    }
+    void reported(synapsys_result result) {
+        detail::check(result);
+        if (should_stop()) state_->stop_the_token();
+    }
+    inline std::ostream &stream_for(Stream stream);
+
+    std::shared_ptr<detail::RunState> state_;
+};
+
+/// An unbuffered stream to a run, and to `tee` if there is one. After the run it goes bad.
+class Output : public std::ostream {
+public:
+    explicit Output(Run &run, Stream stream = Stream::out, std::ostream *tee = nullptr)
+        : std::ostream(nullptr), buffer_(run.state(), stream, tee) {
+        rdbuf(&buffer_);
+    }
+
+private:
+    detail::OutputBuffer buffer_;
+};
+
+inline std::ostream &Run::stream_for(Stream stream) {
+    std::lock_guard lock(state()->extras_mutex);
+    auto &made = state_->streams[stream == Stream::err];
+    if (!made) made = std::make_unique<Output>(*this, stream);
+    return *made;
+}
+
+/// While this lives, a stop of the run calls `function` once, on another thread; at once if the
+/// run is stopping already. The destructor waits for that call. An exception from it goes to the
+/// run's error output, and fails nothing.
+class StopCallback {
+public:
+    template <class F>
+    StopCallback(Run &run, F function) : run_(run.state()), callback_(std::move(function)) {
+        run_->add(callback_);
+    }
+    StopCallback(const StopCallback &) = delete;
+    StopCallback &operator=(const StopCallback &) = delete;
+    ~StopCallback() { run_->remove(callback_.target.get()); }
+
+private:
+    std::shared_ptr<detail::RunState> run_;
+    detail::Callback callback_;
+};
+
+/// The destructor shuts down. Bodies and the logger are destroyed after their last call, which for
+/// a body that outlives the shutdown budget is later than the Worker.
+class Worker {
+public:
+    Worker() : handle_(synapsys_worker_new()) {
+        auto kept = std::make_unique<Kept>();
+        const auto release = [](void *all) noexcept { delete static_cast<Kept *>(all); };
+        detail::check(synapsys_worker_on_release(native_handle(), release, kept.get()));
+        kept_ = kept.release();
+        set("framework", "cpp");
+    }
+
+    synapsys_worker *native_handle() const noexcept { return handle_.get(); }
+
+    Worker &set(std::string_view key, std::string_view value) {
+        detail::explain(synapsys_worker_set, native_handle(), detail::c_string(key).c_str(),
+                        detail::c_string(value).c_str());
+        return *this;
+    }
+    template <class Bool, std::enable_if_t<std::is_same_v<Bool, bool>, int> = 0>
+    Worker &set(std::string_view key, Bool value) {
+        return set(key, value ? "true" : "false");
+    }
+    template <class Rep, class Period>
+    Worker &set(std::string_view key, std::chrono::duration<Rep, Period> value) {
+        const std::chrono::duration<double, std::micro> micros = value;
+        return set(key, std::to_string(std::llround(micros.count())) + "us");
+    }
+
+    /// `logger(LogLevel, std::string_view)` gets the library's messages. Its exceptions are
+    /// ignored.
+    template <class F> Worker &set_logger(F logger) {
+        const auto call = [](std::int32_t level, const char *message, void *f) noexcept {
+            detail::guard(
+                [&] { (*static_cast<F *>(f))(LogLevel{level}, std::string_view(message)); },
+                [](const char *) {});
+        };
+        return keep(std::move(logger), [&](F *f) {
+            detail::check(synapsys_worker_set_logger(native_handle(), call, f));
+        });
+    }
+
+    /// `body` takes a `Run &` or nothing. It fails by throwing, or by returning an int other than
+    /// 0.
+    template <class F> Worker &endless(std::string_view name, F body) {
+        return add(name, SYNAPSYS_ENDLESS, std::move(body));
+    }
+    template <class F> Worker &progressive(std::string_view name, F body) {
+        return add(name, SYNAPSYS_PROGRESSIVE, std::move(body));
+    }
+    /// Without a body the process is host-run: take its starts with `accept`.
+    Worker &endless(std::string_view name) { return add(name, SYNAPSYS_ENDLESS, nullptr, nullptr); }
+    Worker &progressive(std::string_view name) {
+        return add(name, SYNAPSYS_PROGRESSIVE, nullptr, nullptr);
+    }
+
+    void set_state_known(std::string_view name, bool known) {
+        detail::check(synapsys_worker_set_state_known(native_handle(),
+                                                      detail::c_string(name).c_str(), known));
+    }
+
+    void start() { detail::explain(synapsys_worker_start, native_handle()); }
+
+    /// Empty after the timeout, and once a shutdown has been requested.
+    [[nodiscard]] std::optional<Run> accept(Timeout timeout = forever) {
+        return take(nullptr, timeout);
+    }
+    [[nodiscard]] std::optional<Run> accept(std::string_view name, Timeout timeout = forever) {
+        return take(detail::c_string(name).c_str(), timeout);
+    }
+
+    /// Empty after the timeout, and once the shutdown is done and no event is left.
+    std::optional<Event> next_event(Timeout timeout = forever) {
+        synapsys_event event;
+        if (detail::check(synapsys_worker_next_event(native_handle(), timeout.ms(), &event)))
+            return {};
+        return Event{Event::Kind{event.kind}, LogLevel{event.level}, event.text};
+    }
+    /// Poll it; never read or close it.
+    int event_fd() { return detail::check(synapsys_worker_event_fd(native_handle())); }
+
+    /// As JSON.
+    std::string status() const {
+        for (std::string json;;) {
+            const size_t room = json.size();
+            json.resize(static_cast<size_t>(
+                detail::check(synapsys_worker_status(native_handle(), json.data(), room))));
+            if (json.size() < room) return json;
+            json.resize(json.size() + 1024);
+        }
+    }
+
+    /// Async-signal-safe.
+    void request_shutdown() noexcept { synapsys_worker_request_shutdown(native_handle()); }
+    /// Returns whether a shutdown has been requested.
+    bool wait(Timeout timeout = forever) {
+        return !detail::check(synapsys_worker_wait(native_handle(), timeout.ms()));
+    }
+    /// Returns whether every run has ended. The default budget is `shutdown-timeout`.
+    bool shutdown(std::optional<Timeout> budget = {}) {
+        const std::int32_t ms = budget ? budget->ms() : SYNAPSYS_CONFIGURED_TIMEOUT;
+        return !detail::check(synapsys_worker_shutdown(native_handle(), ms));
+    }
+
+private:
+    /// Owned by the C worker, through its release hook.
+    struct Kept {
+        std::mutex mutex;
+        std::list<std::shared_ptr<void>> callables;
+    };
+    struct Free {
+        void operator()(synapsys_worker *worker) const noexcept { synapsys_worker_free(worker); }
+    };
+
+    template <class F, class Install> Worker &keep(F callable, Install install) {
+        std::list<std::shared_ptr<void>> one{std::make_shared<F>(std::move(callable))};
+        install(static_cast<F *>(one.front().get()));
+        std::lock_guard lock(kept_->mutex);
+        kept_->callables.splice(kept_->callables.end(), one);
+        return *this;
+    }
+
+    Worker &add(std::string_view name, synapsys_process_type type, synapsys_body_fn body,
+                void *data) {
+        detail::explain(synapsys_worker_register, native_handle(), detail::c_string(name).c_str(),
+                        type, body, data);
+        return *this;
+    }
+    template <class F> Worker &add(std::string_view name, synapsys_process_type type, F body) {
+        return keep(std::move(body), [&](F *kept) { add(name, type, run_body<F>, kept); });
+    }
+
+    template <class F> static int run_body(synapsys_run *handle, void *body) noexcept {
+        int status = 0;
+        detail::guard(
+            [&] {
+                // A second owner, so that a Run which the body moves away still ends with it.
+                const Run borrowed(std::make_shared<detail::RunState>(handle));
+                Run run(borrowed.state_);
+                const auto call = [&] {
+                    if constexpr (std::is_invocable_v<F &, Run &>)
+                        return (*static_cast<F *>(body))(run);
+                    else return (*static_cast<F *>(body))();
+                };
+                using Result = decltype(call());
+                static_assert(std::is_void_v<Result> || std::is_same_v<Result, int>,
+                              "a body returns void or int");
+                if constexpr (std::is_void_v<Result>) call();
+                else status = call();
+            },
+            [&](const char *why) { synapsys_run_fail(handle, why); });
+        return status;
+    }
+
+    std::optional<Run> take(const char *name, Timeout timeout) {
+        auto state = std::make_shared<detail::RunState>(nullptr);
+        if (detail::check(
+                synapsys_worker_accept(native_handle(), name, timeout.ms(), &state->handle)))
+            return {};
+        return Run(std::move(state));
+    }
+
+    std::unique_ptr<synapsys_worker, Free> handle_;
+    Kept *kept_ = nullptr;
+};
+
+} // namespace synapsys
+
+#endif // SYNAPSYS_HPP

@@ -1,0 +1,155 @@
+// synapsys.hpp. test_cpp.py runs each case as C++17 and as C++20, and checks what Core got.
+#include <atomic>
+#include <future>
+#include <sstream>
+#include <synapsys.hpp>
+#include <vector>
+
+#include "../c/check.h"
+
+using namespace std::chrono_literals;
+using namespace synapsys;
+
+static_assert(!std::is_copy_constructible_v<Worker> && std::is_nothrow_move_assignable_v<Worker>);
+static_assert(!std::is_copy_constructible_v<Run> && std::is_nothrow_move_assignable_v<Run>);
+static_assert(Timeout(1ns).ms() == 1 && Timeout(1.5s).ms() == 1500 && Timeout(-1s).ms() == 0);
+static_assert(Timeout(std::chrono::seconds::max()).ms() == SYNAPSYS_FOREVER);
+
+static bool has(const Worker &worker, const std::string &text) {
+    return worker.status().find(text) != text.npos;
+}
+static bool is(const Worker &worker, const std::string &state) {
+    return has(worker, "\"currentState\":\"" + state);
+}
+
+template <class F> static bool throws(synapsys_result code, std::string_view words, F call) {
+    try {
+        call();
+    } catch (const Error &error) {
+        return error.code() == code && std::string_view(error.what()).find(words) != words.npos;
+    }
+    return false;
+}
+
+template <class F> static void ends_as(const char *state, F body) {
+    Worker worker;
+    worker.progressive("once", std::move(body)).start();
+    UNTIL(has(worker, "\"ackToken\":1") && is(worker, state));
+}
+
+CASE(errors_carry_the_code_and_the_message) {
+    Worker worker;
+    CHECK(throws(SYNAPSYS_ERR_CONFIG, "whole seconds",
+                 [&] { worker.set("heartbeat-interval", 1.5s); }));
+    CHECK(
+        throws(SYNAPSYS_ERR_ARGUMENT, "NUL", [&] { worker.endless(std::string_view("a\0b", 3)); }));
+    CHECK(
+        throws(SYNAPSYS_ERR_ARGUMENT, "already", [&] { worker.endless("a").endless("a", [] {}); }));
+    CHECK(throws(SYNAPSYS_ERR_ARGUMENT, "argument", [&] { (void)worker.accept("b", 0s); }));
+    Worker moved = std::move(worker);
+    CHECK(throws(SYNAPSYS_ERR_ARGUMENT, "NULL", [&] { worker.endless("b", [] {}); }));
+    moved.set("host", std::string_view("hostile", 4))
+        .set("fail-fast", true)
+        .set("request-timeout", 2min);
+    for (const char *json :
+         {R"("host":"host")", R"("fail-fast":true)", R"("120000ms")", R"("cpp")"})
+        CHECK(has(moved, json));
+}
+
+CASE(an_exception_is_a_failure) {
+    ends_as("failed", [] { throw std::runtime_error("boom"); });
+}
+
+CASE(any_exception_is_a_failure) {
+    ends_as("failed", [] { throw 42; });
+}
+
+CASE(a_status_is_a_failure) {
+    ends_as("failed", [status = std::make_unique<int>(3)]() mutable { return *status; });
+}
+
+CASE(streams_reach_core_and_go_bad_after_the_run) {
+    std::ostringstream tee;
+    std::optional<Output> kept;
+    std::optional<Run> stolen;
+    ends_as("idle", [&](Run &run) {
+        run.out() << run.name() << ' ' << std::hex << run.id() << std::endl;
+        run.err() << "oops\n";
+        kept.emplace(run, Stream::out, &tee) << "both";
+        stolen = std::move(run);
+    });
+    CHECK(kept->good() && !(*kept << "late") && tee.str() == "bothlate");
+    CHECK(throws(SYNAPSYS_ERR_ARGUMENT, "", [&] { stolen->write("late"); }));
+}
+
+CASE(stop_callbacks_are_scoped_and_may_be_many) {
+    ends_as("idle", [](Run &run) {
+        std::vector<int> calls;
+        {
+            StopCallback gone(run, [&] { calls.push_back(0); });
+        }
+        {
+            StopCallback first(run, [&, one = std::make_unique<int>(1)] { calls.push_back(*one); });
+            StopCallback thrower(run, [] { throw std::logic_error("oops"); });
+            StopCallback second(run, [&] { calls.push_back(2); });
+            run.request_stop();
+        }
+        {
+            StopCallback late(run, [&] { calls.push_back(3); });
+        }
+        CHECK((calls == std::vector{1, 2, 3}));
+    });
+}
+
+CASE(host_run_processes_suit_an_event_loop) {
+    Worker worker;
+    worker.progressive("once").progressive("once-dropped").start();
+    CHECK(is_readable(worker.event_fd(), PATIENCE_MS));
+    const Event event = worker.next_event(0s).value();
+    CHECK(event.kind == Event::Kind::start && event.text == "once");
+    Run run = worker.accept("once-dropped").value();
+    run = worker.accept(event.text, 0s).value();
+    CHECK(is(worker, "failed") && !worker.accept(0s) && !worker.wait(0s));
+
+    StopCallback finish(run, [&] { run.complete(); });
+    worker.request_shutdown();
+    CHECK(worker.wait() && worker.shutdown() && !worker.accept() && !run.write("late"));
+    CHECK(throws(SYNAPSYS_ERR_STATE, "state", [&] { run.fail("again"); }));
+}
+
+CASE(a_body_that_outlives_its_worker_neither_dangles_nor_leaks) {
+    std::promise<void> release;
+    auto capture = std::make_shared<std::string>(100, 'x');
+    const std::weak_ptr<std::string> watched = capture;
+    {
+        Worker worker;
+        worker.set("shutdown-timeout", 10ms);
+        worker.set_logger([capture](LogLevel, std::string_view) { throw *capture; });
+        worker.endless("once", [text = std::move(capture), go = release.get_future()](Run &run) {
+            go.wait();
+            run.out() << *text;
+            CHECK(run.should_stop() && run.name() == "once");
+        });
+        worker.start();
+        UNTIL(is(worker, "running"));
+    }
+    CHECK(!watched.expired());
+    release.set_value();
+    UNTIL(watched.expired() && thread_count() == 1);
+}
+
+#if __cplusplus >= 202002L
+CASE(cpp20_stop_token) {
+    std::stop_token outlasting;
+    ends_as("idle", [&](Run &run) { CHECK(!(outlasting = run.stop_token()).stop_requested()); });
+    CHECK(outlasting.stop_requested());
+    ends_as("idle", [](Run &run) {
+        std::promise<void> stopped;
+        std::stop_callback callback(run.stop_token(), [&] { stopped.set_value(); });
+        StopCallback beside(run, [] {});
+        run.request_stop();
+        stopped.get_future().wait();
+        CHECK(run.stop_token().stop_requested());
+    });
+}
+#endif

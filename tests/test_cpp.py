@@ -1,0 +1,37 @@
+import subprocess
+
+import pytest
+
+from harness import ROOT
+from harness.programs import SANITIZERS, WARNINGS, build, cases
+
+WRAPPER = "tests/cpp/wrapper.cpp"
+# Each case's lines at Core: (info, error).
+OUTPUT = {
+    "an_exception_is_a_failure": ([], ["boom"]),
+    "any_exception_is_a_failure": ([], ["an exception that is not a std::exception"]),
+    "a_status_is_a_failure": ([], ["the body returned 3"]),
+    "streams_reach_core_and_go_bad_after_the_run": (["once 3e8", "both"], ["oops"]),
+    "stop_callbacks_are_scoped_and_may_be_many": ([], ["a stop callback threw: oops"]),
+}
+RUNS = [
+    (standard, case)
+    for standard in ("c++17", "c++20")
+    for case in sorted({*cases(WRAPPER), *OUTPUT})
+    if standard == "c++20" or not case.startswith("cpp20")
+]
+
+
+@pytest.mark.parametrize(("standard", "case"), RUNS)
+def test_wrapper(standard, case, server, launch):
+    launch(server, build(WRAPPER, flags=(*SANITIZERS, f"-std={standard}")), case).succeeds()
+    assert (server.messages("once", "info"), server.messages("once", "error")) == OUTPUT.get(
+        case, ([], [])
+    )
+
+
+@pytest.mark.parametrize("standard", ["c++17", "c++20"])
+def test_the_header_compiles_cleanly_on_its_own(standard):
+    strict = [*WARNINGS, "-Wconversion", "-Wshadow", f"-std={standard}"]
+    command = ["c++", "-xc++", *strict, f"-I{ROOT}/include", "-fsyntax-only", "-"]
+    assert subprocess.run(command, input=b"#include <synapsys.hpp>\n").returncode == 0
