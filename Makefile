@@ -21,8 +21,8 @@ C_SOURCES := $(filter-out include/synapsys.h src/%,$(shell git ls-files '*.c' '*
 
 export PYTHONDONTWRITEBYTECODE := 1
 
-.PHONY: all library devcore stage examples demo probes header fuzz soak lint format clean
-.PHONY: test test-rust test-programs test-python test-go
+.PHONY: all library devcore stage examples demo probes header abi fuzz soak lint format clean
+.PHONY: test test-rust test-programs test-python test-go test-posix test-aarch64
 
 all: library $(ARCHIVE) devcore
 
@@ -62,13 +62,24 @@ probes: stage
 header:
 	UPDATE_HEADER=1 $(CARGO) test --lib committed_header
 
-test: test-rust test-programs test-python test-go
+abi: library $(VENV)/.test
+	$(VENV)/bin/python tests/test_abi.py
+
+test: test-rust test-programs test-posix test-python test-go
 
 test-rust:
 	$(CARGO) test --locked --lib --target-dir target
 
 test-programs: all $(VENV)/.test
 	$(VENV)/bin/pytest -n $(TEST_JOBS) --dist worksteal tests
+
+# The C API's tests again, on the paths that platforms without a futex take.
+test-posix: all $(VENV)/.test
+	$(CARGO) build --locked --features posix-only --target-dir target
+	LD_LIBRARY_PATH='$(CURDIR)/target/debug' $(VENV)/bin/pytest -n $(TEST_JOBS) tests/test_c_api.py
+
+test-aarch64: devcore
+	tools/cross-aarch64.sh
 
 test-python: all $(VENV)/.test
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check --force-reinstall ./bindings/python
@@ -103,6 +114,7 @@ lint: stage $(VENV)/.lint
 	$(CARGO) fmt --manifest-path fuzz/Cargo.toml --check
 	$(CARGO) clippy --locked --manifest-path fuzz/Cargo.toml --target-dir target -- -D warnings
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
+	$(CARGO) clippy --locked --features posix-only -- -D warnings
 	$(VENV)/bin/clang-format --dry-run --Werror $(C_SOURCES)
 	! gofmt -l bindings/go | grep .
 	$(IN_GO) $(GO) vet ./...

@@ -1,4 +1,6 @@
 import contextlib
+import ssl
+import subprocess
 
 import pytest
 
@@ -34,3 +36,27 @@ def launch(stack):
 @pytest.fixture
 def puppet(stack):
     return lambda core, **options: stack.enter_context(Puppet(**core.settings | options))
+
+
+@pytest.fixture(scope="session")
+def pki(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pki")
+    leaf = "-CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE"
+    for name, options in [
+        ("ca", ""),
+        ("other-ca", ""),
+        ("server", f"{leaf} -addext subjectAltName=IP:127.0.0.1,DNS:core.invalid"),
+        ("client", leaf),
+    ]:
+        request = f"openssl req -x509 -nodes -days 2 -subj /CN={name} {options}"
+        key = f"-newkey ec -pkeyopt ec_paramgen_curve:P-256 -keyout {name}.key -out {name}.pem"
+        subprocess.run(f"{request} {key}".split(), cwd=folder, check=True, capture_output=True)
+    return folder
+
+
+@pytest.fixture
+def https(pki, stack):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(pki / "server.pem", pki / "server.key")
+    context.load_verify_locations(pki / "ca.pem")
+    return stack.enter_context(Server(context))

@@ -1,3 +1,4 @@
+import json
 import subprocess
 from pathlib import Path
 
@@ -46,3 +47,15 @@ def test_the_shell_daemon_kills_what_ignores_its_shutdown(devcore, launch):
     until(lambda: devcore.messages("deaf"))
     daemon.terminate()
     assert devcore.messages("deaf", "error") == ["killed by signal 9"]
+
+
+def test_the_recipes(devcore, launch):
+    worker = launch(devcore, build("examples-c/recipes.c"))
+    devcore.start("poll")
+    devcore.start("block")
+    assert until(lambda: devcore.messages("poll")) == ["hello"]
+    devcore.start("export", then="idle")
+    worker.succeeds()
+    status = json.loads(worker.stdout.splitlines()[-1])
+    assert [process["currentState"] for process in status["processes"]] == ["idle"] * 3
+    assert worker.stderr.startswith("-- [Synapsys] worker")

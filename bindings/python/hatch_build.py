@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 import subprocess
 import sysconfig
@@ -30,9 +31,10 @@ class NativeLibrary(BuildHookInterface):  # type: ignore[type-arg]
             return
         if not shutil.which("cargo"):
             raise RuntimeError("building libsynapsys from source needs Rust: cargo is not on PATH")
-        build = ["cargo", "build", "--release", "--locked", "--target-dir", "target"]
+        target = crate / os.environ.get("CARGO_TARGET_DIR", "target")
+        build = ["cargo", "build", "--release", "--locked", "--target-dir", str(target)]
         subprocess.run(build, cwd=crate, check=True)
-        library = crate / "target/release/libsynapsys.so"
+        library = target / "release/libsynapsys.so"
         if version == "editable":
             shutil.copy(library, Path(self.root, "src/libsynapsys"))
         else:

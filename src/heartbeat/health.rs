@@ -47,7 +47,7 @@ impl Context {
         let mut vitals = lock(&self.health.0);
         vitals.count_failure(failure);
         vitals.connected = false;
-        let message = format_args!("no heartbeat to Core at {}: {}", self.core, failure.text);
+        let message = format!("no heartbeat to Core at {}: {}", self.core, failure.text);
         if vitals.outage.replace(failure.cause) == Some(failure.cause) {
             self.log.debug(message);
         } else {
@@ -59,7 +59,7 @@ impl Context {
     pub(super) fn beat_was_too_large(&self, failure: &Failure, bytes: usize) {
         let mut vitals = lock(&self.health.0);
         vitals.count_failure(failure);
-        let message = format_args!(
+        let message = format!(
             "a beat of {bytes} bytes did not get through: {}; sending less output per beat",
             failure.text
         );

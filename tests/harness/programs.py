@@ -15,7 +15,8 @@ BUILD = ROOT / "target" / "tests"
 WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
 # Not PIE: older sanitizer runtimes crash under the address randomisation of newer kernels.
 SANITIZERS = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-no-pie")
-LINK = (f"-L{RELEASE}", f"-Wl,-rpath,{RELEASE}", "-lsynapsys")
+# A RUNPATH, which LD_LIBRARY_PATH can override.
+LINK = (f"-L{RELEASE}", f"-Wl,--enable-new-dtags,-rpath,{RELEASE}", "-lsynapsys")
 OK, TIMEOUT, CLOSED = 0, 1, 2
 ERR_CONFIG, ERR_STATE, ERR_UNREACHABLE, ERR_SYSTEM = -2, -3, -4, -7
 

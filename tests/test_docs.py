@@ -1,0 +1,66 @@
+"""The manual matches the code. test_install.py runs its commands."""
+
+import json
+import re
+
+import pytest
+
+from harness import ROOT
+from harness.docs import PAGES, samples
+
+# Each of these is built and run by a test.
+EXAMPLES = [
+    "examples-c/worker.c",
+    "examples-c/recipes.c",
+    "examples-cpp/worker.cpp",
+    "bindings/go/examples/worker/main.go",
+    "bindings/python/examples/worker.py",
+]
+
+
+def text_of(*patterns):
+    return "".join(path.read_text() for pattern in patterns for path in ROOT.glob(pattern))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_sample_is_tested(page):
+    for origin, language, code in samples(page):
+        if language == "json":
+            assert "processes" in json.loads(code)
+        elif origin in EXAMPLES:
+            assert code in (ROOT / origin).read_text(), f"differs from {origin}"
+        elif origin == "run by tests/test_install.py":
+            assert f'commands("docs/{page.name}")' in text_of("tests/test_install.py")
+        else:
+            lines = [line.split("#")[0].strip() for line in code.splitlines()]
+            assert set(lines) <= set(text_of(".ci/run").splitlines()), f"nothing runs {code}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\w`?\]\(([^)#]+)#?([^)]*)\)", page.read_text()):
+        headings = re.findall(r"^#+ (.*)", (page.parent / path).read_text(), re.MULTILINE)
+        assert not anchor or anchor in [title.lower().replace(" ", "-") for title in headings]
+
+
+def test_the_checklist_names_a_real_test_for_each_of_its_29_rows():
+    rows = re.findall(r"^\| [A-Z]\d \|.*\| (.*) \|$", text_of("docs/protocol.md"), re.MULTILINE)
+    tests = text_of("tests/test_*.py", "src/*/tests.rs")
+    assert len(rows) == 29
+    for row in rows:
+        names = re.findall(r"`(\w+)`", row)
+        assert names and all(f" {name}(" in tests for name in names), row
+
+
+def test_troubleshooting_quotes_real_messages():
+    source = text_of("src/**/*.rs")
+    cells = re.findall(r"^\| (`.*?) \|", text_of("docs/troubleshooting.md"), re.MULTILINE)
+    messages = re.findall(r"`(.*?)`", "".join(cells))
+    assert messages and [message for message in messages if message not in source] == []
+
+
+def test_every_setting_is_documented(server, puppet):
+    documented = text_of("docs/settings.md")
+    assert [
+        key for key in puppet(server).status()["settings"] if f"`{key}`" not in documented
+    ] == []

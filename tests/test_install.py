@@ -1,0 +1,198 @@
+"""Installs into scratch folders, and follows the manual's commands from outside the checkout."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from harness import RELEASE, ROOT, until
+from harness.devcore import Devcore
+from harness.docs import commands
+from harness.programs import Program
+
+pytestmark = pytest.mark.timeout(900)
+
+INSTALL, PKG_CONFIG, CMAKE_PROJECT, FETCH_CONTENT = commands("docs/install.md")
+(GO_BUILD,) = commands("docs/go.md")
+(PIP,) = commands("docs/python.md")
+FILES = {
+    "bin/synapsys-devcore",
+    "include/synapsys.h",
+    "include/synapsys.hpp",
+    *(f"lib/libsynapsys.{suffix}" for suffix in ("a", "so", "so.1", "so.1.0.0")),
+    *(f"lib/pkgconfig/{name}.pc" for name in ("synapsys", "synapsys-static")),
+    *(
+        f"lib/cmake/synapsys/{name}.cmake"
+        for name in ("synapsys-config", "synapsys-config-version", "targets")
+    ),
+}
+
+
+def shell(script, cwd, **variables):
+    env = {
+        name: value for name, value in os.environ.items() if not name.startswith(("MAKE", "MFLAGS"))
+    }
+    env |= {name: str(value) for name, value in variables.items()}
+    done = subprocess.run(
+        ["bash", "-euc", script], cwd=cwd, env=env, capture_output=True, text=True
+    )
+    assert done.returncode == 0, f"{script}\n{done.stdout}\n{done.stderr}"
+    return done.stdout
+
+
+def files_under(folder):
+    return {str(path.relative_to(folder)) for path in folder.rglob("*") if not path.is_dir()}
+
+
+def works(*command, **variables):
+    """Every language's example has the same two processes."""
+    with (
+        Devcore() as core,
+        Program(command, cwd="/", prompt_reports="on", **core.settings, **variables) as worker,
+    ):
+        core.start("report", then="idle")
+        core.start("ticker")
+        until(lambda: core.messages("ticker"))
+        worker.terminate()
+        assert "page 3 of 3" in core.messages("report")[-1]
+        assert core.process("ticker")["currentState"] == "idle"
+
+
+def both_work(folder, **variables):
+    works(folder / "worker", **variables)
+    works(folder / "worker-static")
+    assert "libsynapsys.so.1" in shell("objdump -p worker", folder)
+    assert "libsynapsys" not in shell("objdump -p worker-static", folder)
+
+
+def build_with_cmake(folder, project, options):
+    shutil.copy(ROOT / "examples-cpp/worker.cpp", folder)
+    (folder / "CMakeLists.txt").write_text(project)
+    shell(f"cmake -B build {options} && cmake --build build", folder)
+    both_work(folder / "build")
+
+
+def build_with_pkg_config(home):
+    shutil.copy(ROOT / "examples-c/worker.c", home)
+    shell(PKG_CONFIG, home, HOME=home)
+    both_work(home)
+    works(home / "worker-all-static")
+
+
+@pytest.fixture
+def prefix(tmp_path):
+    # The real HOME stays, since Cargo lives there.
+    shell(INSTALL.replace("$HOME", str(tmp_path)), ROOT)
+    return tmp_path / ".local"
+
+
+@pytest.fixture
+def repository(tmp_path):
+    """A git URL of the working tree."""
+    copy = shutil.copytree(
+        ROOT,
+        tmp_path / "origin",
+        ignore=shutil.ignore_patterns("target", ".*_cache", ".git", "corpus"),
+    )
+    identity = "-c user.name=test -c user.email=test@localhost -c commit.gpgsign=false"
+    shell(f"git init -qb main && git add -A && git {identity} commit -qm copy", copy)
+    return copy.as_uri()
+
+
+@pytest.fixture
+def cargo_cache(tmp_path):
+    """A target folder with the dependencies built already, to save minutes."""
+    shell(f"mkdir cargo && cp -a '{RELEASE}' cargo", tmp_path)
+    yield tmp_path / "cargo"
+    shutil.rmtree(tmp_path / "cargo")
+
+
+def test_c_through_pkg_config(prefix, tmp_path):
+    assert files_under(prefix) == FILES
+    build_with_pkg_config(tmp_path)
+
+
+def test_cpp_through_find_package(prefix, tmp_path):
+    build_with_cmake(tmp_path, CMAKE_PROJECT, f"-DCMAKE_PREFIX_PATH={prefix}")
+
+
+def test_cpp_through_fetch_content(repository, cargo_cache, tmp_path):
+    project = CMAKE_PROJECT.replace("find_package(synapsys 1.0 REQUIRED)", FETCH_CONTENT)
+    build_with_cmake(
+        tmp_path, project, f"-DREPOSITORY={repository} -DSYNAPSYS_CARGO_TARGET_DIR={cargo_cache}"
+    )
+
+
+def test_a_go_module_of_its_own(prefix, tmp_path):
+    # A copy, because Go would reuse the flags that it cached for the checkout's folder.
+    shutil.copytree(ROOT / "bindings/go", tmp_path / "checkout/bindings/go")
+    module = shutil.copytree(ROOT / "bindings/go/examples/worker", tmp_path / "module")
+    variables = {"CHECKOUT": tmp_path / "checkout", "PKG_CONFIG_PATH": prefix / "lib/pkgconfig"}
+    shell(f"go mod init worker\n{GO_BUILD}", module, **variables)
+    both_work(module, LD_LIBRARY_PATH=prefix / "lib")
+
+
+@pytest.mark.parametrize("way", range(3), ids=["folder", "git", "wheel"])
+def test_python(way, request, tmp_path):
+    command, variables = PIP.splitlines()[way].replace("target/wheels", str(tmp_path)), {}
+    if "git+" in command:
+        variables["REPOSITORY"] = request.getfixturevalue("repository")
+        variables["CARGO_TARGET_DIR"] = request.getfixturevalue("cargo_cache")
+    elif "pip wheel" in command:
+        command += f"\npip install --no-index {tmp_path}/libsynapsys-*-py3-none-linux_*.whl"
+    venv = tmp_path / "venv"
+    shell(f"'{sys.executable}' -m venv {venv}\nPATH={venv}/bin:$PATH\n{command}", ROOT, **variables)
+    works(venv / "bin/python", shutil.copy(ROOT / "bindings/python/examples/worker.py", tmp_path))
+    assert list(venv.glob("lib/*/site-packages/libsynapsys/py.typed"))
+
+
+def test_the_tarball_works_wherever_it_is_unpacked(tmp_path):
+    tarball = ROOT / shell("make --silent dist", ROOT).split()[-1]
+    shutil.rmtree(str(tarball).removesuffix(".tar.gz"))
+    shell(f"mkdir .local && tar -C .local --strip-components=1 -xf '{tarball}'", tmp_path)
+    assert files_under(tmp_path / ".local") == FILES
+    build_with_pkg_config(tmp_path)
+    build_with_cmake(tmp_path, CMAKE_PROJECT, f"-DCMAKE_PREFIX_PATH={tmp_path}/.local")
+
+
+@pytest.mark.parametrize("libdir", ["lib/multi-arch", "/opt/my apps/lib/multi-arch"])
+def test_destdir_libdir_and_uninstall(libdir, tmp_path):
+    options = f"DESTDIR='{tmp_path}' PREFIX='/opt/my apps/' LIBDIR='{libdir}'"
+    shell(f"make install {options}", ROOT)
+    staged = tmp_path / "opt/my apps"
+    assert files_under(staged) == {name.replace("lib/", "lib/multi-arch/") for name in FILES}
+    flags = shell(
+        "pkg-config --cflags --libs synapsys",
+        ROOT,
+        PKG_CONFIG_PATH=staged / "lib/multi-arch/pkgconfig",
+    )
+    assert shlex.split(flags) == [
+        "-I/opt/my apps/include",
+        "-L/opt/my apps/lib/multi-arch",
+        "-lsynapsys",
+    ]
+    assert (
+        "/../../include"
+        in (staged / "lib/multi-arch/cmake/synapsys/synapsys-config.cmake").read_text()
+    )
+    shell(f"make uninstall {options}", ROOT)
+    assert files_under(tmp_path) == set()
+
+
+def test_the_static_library_links_beside_rust_and_openssl(prefix, https, pki, tmp_path):
+    shell(
+        f"rustc -O -Clto --crate-type=staticlib '{ROOT}/tests/data/other.rs' -o libother.a",
+        tmp_path,
+    )
+    ours, others = f"{prefix}/lib/libsynapsys.a", "libother.a -l:libssl.a -l:libcrypto.a"
+    for libraries in (f"{ours} {others}", f"{others} {ours}"):
+        shell(
+            f"cc '{ROOT}/tests/c/neighbours.c' -I{prefix}/include {libraries} -lpthread -ldl -lm",
+            tmp_path,
+        )
+        command = [tmp_path / "a.out", "all_three_work_in_one_program"]
+        with Program(command, ca_file=pki / "ca.pem", **https.settings) as program:
+            program.succeeds()
