@@ -12,6 +12,7 @@ RELEASE := target/release
 ARCHIVE := target/static/libsynapsys.a
 STAGE := $(CURDIR)/target/stage
 VENV := target/venv
+PIP := $(VENV)/bin/pip install --quiet --disable-pip-version-check
 BUILD := $(CARGO) build --release --locked --target-dir target
 WARNINGS := -Wall -Wextra -Wpedantic -Werror
 LINK := -L$(RELEASE) -Wl,-rpath,'$(CURDIR)/$(RELEASE)' -lsynapsys -pthread
@@ -21,7 +22,7 @@ C_SOURCES := $(filter-out include/synapsys.h src/%,$(shell git ls-files '*.c' '*
 
 export PYTHONDONTWRITEBYTECODE := 1
 
-.PHONY: all library devcore stage examples demo probes header abi fuzz soak lint format clean
+.PHONY: all library devcore stage python-package examples demo probes header abi bench fuzz soak lint format clean
 .PHONY: test test-rust test-programs test-python test-go test-posix test-aarch64
 
 all: library $(ARCHIVE) devcore
@@ -81,13 +82,20 @@ test-posix: all $(VENV)/.test
 test-aarch64: devcore
 	tools/cross-aarch64.sh
 
-test-python: all $(VENV)/.test
-	$(VENV)/bin/pip install --quiet --disable-pip-version-check --force-reinstall ./bindings/python
+python-package: all $(VENV)/.test
+	$(PIP) --force-reinstall ./bindings/python
+
+test-python: python-package
 	$(VENV)/bin/pytest -n $(TEST_JOBS) --dist worksteal bindings/python/tests
 
 test-go: stage
 	$(IN_GO) $(GO) test -count=1 -race ./...
 	$(IN_GO) GOEXPERIMENT=cgocheck2 $(GO) test -count=1 -tags synapsys_static ./...
+
+# About six minutes, on a machine that is otherwise idle. ONLY=idle picks measures by name.
+bench: probes python-package
+	$(PIP) -r bench/requirements.txt
+	PYTHONPATH=tests $(VENV)/bin/python bench/run.py $(ONLY)
 
 # Needs a nightly toolchain and cargo-fuzz.
 fuzz: fuzz-reply fuzz-lines
@@ -102,11 +110,11 @@ soak: all
 
 $(VENV)/.test: tests/requirements.txt
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
+	$(PIP) -r $<
 	@touch $@
 
 $(VENV)/.lint: .ci/requirements.txt $(VENV)/.test
-	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
+	$(PIP) -r $<
 	@touch $@
 
 lint: stage $(VENV)/.lint

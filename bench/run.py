@@ -1,0 +1,167 @@
+"""Measures whole workers side by side, and then the C library's own paths.
+
+usage: run.py [TEXT]    runs only the measures whose name contains TEXT
+"""
+
+import contextlib
+import ctypes
+import json
+import sys
+import tempfile
+import time
+from itertools import pairwise
+from pathlib import Path
+from statistics import median
+
+from harness import ROOT, until
+from harness.programs import Program, build
+from harness.server import Server
+
+SAMPLES = 7
+
+
+class Rig:
+    """A worker, and a Core that repeats each process's latest command."""
+
+    def __init__(self, stack, command, idle=0, **settings):
+        self.server = stack.enter_context(Server())
+        self.server.answer = self.answer
+        self.commands, self.churn, self.lines, self.replied_at = {}, 0, 0, []
+        self._events = Path(stack.enter_context(tempfile.TemporaryDirectory()), "events")
+        settings |= {"PROBE_EVENTS": self._events, "PROBE_IDLE": idle, **self.server.settings}
+        self.launched_at = time.monotonic()
+        self.worker = stack.enter_context(Program(command, **settings))
+        until(lambda: self.replied_at, "the first beat")
+
+    def answer(self, exchange):
+        beat, commands = exchange.beat.body, dict(self.commands)
+        for index, entry in enumerate(beat["processes"]):
+            # `churn` processes get a new token on every beat, which changes request and reply.
+            idle = "idle", entry["ackToken"] + (index < self.churn)
+            entry["desiredState"], entry["desiredToken"] = commands.get(entry["name"], idle)
+            if entry["name"] in commands:
+                entry["runId"] = 1
+        reply = json.dumps({"processes": beat["processes"]}, separators=(",", ":")).encode()
+        self.lines += len(beat.get("logs", []))
+        self.replied_at.append(time.monotonic())
+        exchange.send(200, reply)
+
+    def command(self, name, desired):
+        self.commands[name] = desired, self.commands.get(name, (None, 0))[1] + 1
+
+    def events(self, kind):
+        rows = map(str.split, self._events.read_text().splitlines())
+        return [float(row[2]) for row in rows if row[0] == kind]
+
+    def cpu_us(self):
+        clock = ctypes.c_int()
+        ctypes.CDLL(None).clock_getcpuclockid(self.worker.process.pid, ctypes.byref(clock))
+        return time.clock_gettime(clock.value) * 1e6
+
+    def cpu_us_between_beats(self):
+        self.server.next_beats(1)
+        time.sleep(0.6)
+        return self.cpu_us()
+
+    def cpu_us_per_beat(self):
+        self.server.next_beats(1)
+        readings = [self.cpu_us_between_beats() for _ in range(SAMPLES + 1)]
+        return median(after - before for before, after in pairwise(readings))
+
+
+def launch(_, command):
+    def once():
+        with contextlib.ExitStack() as inner:
+            rig = Rig(inner, command)
+            return rig.server.beats[0].at - rig.launched_at
+
+    yield "launch to first beat, ms", median(once() for _ in range(SAMPLES)) * 1e3
+
+
+def idle(_, command):
+    for size in (7, 1000, 10_000):
+        with contextlib.ExitStack() as inner:
+            rig = Rig(inner, command, idle=size - 7)
+            yield f"CPU per beat, {size:,} processes, us", rig.cpu_us_per_beat()
+            yield f"resident memory, {size:,} processes, KiB", rig.worker.proc_status("VmRSS")
+
+
+def commands(stack, command):
+    rig, delays = Rig(stack, command), {"start": [], "end": []}
+    for done in range(SAMPLES):
+        for desired, kind in [("running", "start"), ("stopping", "end")]:
+            rig.command("loop", desired)
+            happened = until(lambda kind=kind, done=done: rig.events(kind)[done:])[0]
+            delays[kind].append(happened - max(at for at in rig.replied_at if at < happened))
+    yield "reply to body started, us", median(delays["start"]) * 1e6
+    yield "reply to body stopped, us", median(delays["end"]) * 1e6
+
+
+def printing(stack, command):
+    rig = Rig(stack, command, PROBE_LINES=10_000)
+    rig.command("chatty", "running")
+    took = until(lambda: rig.events("end"))[0] - rig.events("start")[0]
+    rig.server.next_beats(5)
+    yield "printing a line, ns", took / 10_000 * 1e9
+    yield "of 10,000 lines, at Core after 5 beats", rig.lines
+
+
+def changes(_, command):
+    for size in (1000, 10_000):
+        with contextlib.ExitStack() as inner:
+            rig = Rig(inner, command, idle=size - 7)
+            for rig.churn, label in [(1, "one"), (size, "all")]:
+                yield f"CPU per beat, {label} of {size:,} changed, us", rig.cpu_us_per_beat()
+
+
+def delivery(_, command):
+    for lines in (10_000, 100_000):
+        with contextlib.ExitStack() as inner:
+            rig = Rig(inner, command, PROBE_LINES=lines, prompt_reports="on")
+            before = rig.cpu_us_between_beats()
+            rig.command("chatty", "running")
+            last = b'"%09d ' % (lines - 1)
+            until(lambda rig=rig, last=last: any(last in b.raw for b in rig.server.beats[-2:]))
+            spent = rig.cpu_us_between_beats() - before
+            yield f"CPU to print and send {lines:,} lines, us", spent
+            yield f"of those {lines:,}, delivered", rig.lines
+
+
+def calls(stack, _):
+    server = stack.enter_context(Server())
+    program = stack.enter_context(
+        Program([build("bench/calls.c", flags=("-O2",))], **server.settings)
+    )
+    program.succeeds()
+    for label, figure in (line.split(":") for line in program.stdout.splitlines()):
+        yield label, float(figure)
+
+
+def print_table(measures, workers, only):
+    print(f"\n{'':44}" + "".join(f"{name:>12}" for name in workers))
+    for measure in (measure for measure in measures if only in measure.__name__):
+        columns = []
+        for name, command in workers.items():
+            with contextlib.ExitStack() as stack:
+                applies = name != "bare socket" or measure in (launch, idle)
+                columns.append(dict(measure(stack, command)) if applies else {})
+        for label in columns[0]:
+            figures = [column.get(label) for column in columns]
+            cells = ["-" if f is None else f"{f:,.{int(f < 100)}f}" for f in figures]
+            print(f"{label:44}" + "".join(f"{cell:>12}" for cell in cells), flush=True)
+
+
+if __name__ == "__main__":
+    only = "".join(sys.argv[1:])
+    c = {"C": [build("bench/worker.c", flags=("-O2",))]}
+    python = [sys.executable, ROOT / "bench/worker.py"]
+    workers = {
+        "official": [*python, "basamento_synapsys"],
+        **c,
+        "C++": [ROOT / "target/probe-cpp"],
+        "Go": [ROOT / "target/probe-go"],
+        "Python": [*python, "libsynapsys"],
+        "bare socket": [build("bench/bare.c", flags=("-O2",), link=())],
+    }
+    print_table([launch, idle, commands, printing], workers, only)
+    print_table([changes, delivery, calls], c, only)
