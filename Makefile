@@ -129,6 +129,7 @@ lint: stage $(VENV)/.lint
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy --strict $(addprefix bindings/python/,src examples hatch_build.py)
+	MYPYPATH=tests $(VENV)/bin/mypy --strict --allow-untyped-calls --follow-imports=silent bench
 
 format: $(VENV)/.lint
 	$(CARGO) fmt --all

@@ -3,37 +3,48 @@
 usage: run.py [TEXT]    runs only the measures whose name contains TEXT
 """
 
-import contextlib
+from __future__ import annotations
+
 import ctypes
 import json
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
 from harness import ROOT, until
 from harness.programs import Program, build
-from harness.server import Server
+from harness.server import Exchange, Server
 
 SAMPLES = 7
+
+Command = Sequence[object]
+Figures = Iterator[tuple[str, float]]
+Measure = Callable[[ExitStack, Command], Figures]
 
 
 class Rig:
     """A worker, and a Core that repeats each process's latest command."""
 
-    def __init__(self, stack, command, idle=0, **settings):
+    def __init__(
+        self, stack: ExitStack, command: Command, idle: int = 0, **settings: object
+    ) -> None:
         self.server = stack.enter_context(Server())
         self.server.answer = self.answer
-        self.commands, self.churn, self.lines, self.replied_at = {}, 0, 0, []
+        self.commands: dict[str, tuple[str, int]] = {}
+        self.replied_at: list[float] = []
+        self.churn = self.lines = 0
         self._events = Path(stack.enter_context(tempfile.TemporaryDirectory()), "events")
         settings |= {"PROBE_EVENTS": self._events, "PROBE_IDLE": idle, **self.server.settings}
         self.launched_at = time.monotonic()
         self.worker = stack.enter_context(Program(command, **settings))
         until(lambda: self.replied_at, "the first beat")
 
-    def answer(self, exchange):
+    def answer(self, exchange: Exchange) -> None:
         beat, commands = exchange.beat.body, dict(self.commands)
         for index, entry in enumerate(beat["processes"]):
             # `churn` processes get a new token on every beat, which changes request and reply.
@@ -46,48 +57,49 @@ class Rig:
         self.replied_at.append(time.monotonic())
         exchange.send(200, reply)
 
-    def command(self, name, desired):
-        self.commands[name] = desired, self.commands.get(name, (None, 0))[1] + 1
+    def command(self, name: str, desired: str) -> None:
+        self.commands[name] = desired, self.commands.get(name, ("", 0))[1] + 1
 
-    def events(self, kind):
+    def events(self, kind: str) -> list[float]:
         rows = map(str.split, self._events.read_text().splitlines())
         return [float(row[2]) for row in rows if row[0] == kind]
 
-    def cpu_us(self):
+    def cpu_us(self) -> float:
         clock = ctypes.c_int()
         ctypes.CDLL(None).clock_getcpuclockid(self.worker.process.pid, ctypes.byref(clock))
         return time.clock_gettime(clock.value) * 1e6
 
-    def cpu_us_between_beats(self):
+    def cpu_us_between_beats(self) -> float:
         self.server.next_beats(1)
         time.sleep(0.6)
         return self.cpu_us()
 
-    def cpu_us_per_beat(self):
+    def cpu_us_per_beat(self) -> float:
         self.server.next_beats(1)
         readings = [self.cpu_us_between_beats() for _ in range(SAMPLES + 1)]
         return median(after - before for before, after in pairwise(readings))
 
 
-def launch(_, command):
-    def once():
-        with contextlib.ExitStack() as inner:
+def launch(_: ExitStack, command: Command) -> Figures:
+    def once() -> float:
+        with ExitStack() as inner:
             rig = Rig(inner, command)
-            return rig.server.beats[0].at - rig.launched_at
+            return float(rig.server.beats[0].at - rig.launched_at)
 
     yield "launch to first beat, ms", median(once() for _ in range(SAMPLES)) * 1e3
 
 
-def idle(_, command):
+def idle(_: ExitStack, command: Command) -> Figures:
     for size in (7, 1000, 10_000):
-        with contextlib.ExitStack() as inner:
+        with ExitStack() as inner:
             rig = Rig(inner, command, idle=size - 7)
             yield f"CPU per beat, {size:,} processes, us", rig.cpu_us_per_beat()
             yield f"resident memory, {size:,} processes, KiB", rig.worker.proc_status("VmRSS")
 
 
-def commands(stack, command):
-    rig, delays = Rig(stack, command), {"start": [], "end": []}
+def commands(stack: ExitStack, command: Command) -> Figures:
+    rig = Rig(stack, command)
+    delays: dict[str, list[float]] = {"start": [], "end": []}
     for done in range(SAMPLES):
         for desired, kind in [("running", "start"), ("stopping", "end")]:
             rig.command("loop", desired)
@@ -97,7 +109,7 @@ def commands(stack, command):
     yield "reply to body stopped, us", median(delays["end"]) * 1e6
 
 
-def printing(stack, command):
+def printing(stack: ExitStack, command: Command) -> Figures:
     rig = Rig(stack, command, PROBE_LINES=10_000)
     rig.command("chatty", "running")
     took = until(lambda: rig.events("end"))[0] - rig.events("start")[0]
@@ -106,17 +118,17 @@ def printing(stack, command):
     yield "of 10,000 lines, at Core after 5 beats", rig.lines
 
 
-def changes(_, command):
+def changes(_: ExitStack, command: Command) -> Figures:
     for size in (1000, 10_000):
-        with contextlib.ExitStack() as inner:
+        with ExitStack() as inner:
             rig = Rig(inner, command, idle=size - 7)
             for rig.churn, label in [(1, "one"), (size, "all")]:
                 yield f"CPU per beat, {label} of {size:,} changed, us", rig.cpu_us_per_beat()
 
 
-def delivery(_, command):
+def delivery(_: ExitStack, command: Command) -> Figures:
     for lines in (10_000, 100_000):
-        with contextlib.ExitStack() as inner:
+        with ExitStack() as inner:
             rig = Rig(inner, command, PROBE_LINES=lines, prompt_reports="on")
             before = rig.cpu_us_between_beats()
             rig.command("chatty", "running")
@@ -127,7 +139,7 @@ def delivery(_, command):
             yield f"of those {lines:,}, delivered", rig.lines
 
 
-def calls(stack, _):
+def calls(stack: ExitStack, _: Command) -> Figures:
     server = stack.enter_context(Server())
     program = stack.enter_context(
         Program([build("bench/calls.c", flags=("-O2",))], **server.settings)
@@ -137,12 +149,12 @@ def calls(stack, _):
         yield label, float(figure)
 
 
-def print_table(measures, workers, only):
+def print_table(measures: list[Measure], workers: dict[str, Command], only: str) -> None:
     print(f"\n{'':44}" + "".join(f"{name:>12}" for name in workers))
     for measure in (measure for measure in measures if only in measure.__name__):
         columns = []
         for name, command in workers.items():
-            with contextlib.ExitStack() as stack:
+            with ExitStack() as stack:
                 applies = name != "bare socket" or measure in (launch, idle)
                 columns.append(dict(measure(stack, command)) if applies else {})
         for label in columns[0]:
@@ -153,9 +165,9 @@ def print_table(measures, workers, only):
 
 if __name__ == "__main__":
     only = "".join(sys.argv[1:])
-    c = {"C": [build("bench/worker.c", flags=("-O2",))]}
+    c: dict[str, Command] = {"C": [build("bench/worker.c", flags=("-O2",))]}
     python = [sys.executable, ROOT / "bench/worker.py"]
-    workers = {
+    workers: dict[str, Command] = {
         "official": [*python, "basamento_synapsys"],
         **c,
         "C++": [ROOT / "target/probe-cpp"],

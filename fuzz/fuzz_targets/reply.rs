@@ -19,14 +19,14 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(reply) = reply::parse(&json) else { return };
     if let Ok(plain) = serde_json::from_str::<Value>(&json) {
         let all = plain["processes"].as_array().unwrap();
-        assert_eq!(reply.entries.len() + reply.malformed, all.len());
-        for entry in &reply.entries {
+        assert_eq!(reply.length, all.len());
+        for entry in reply.entries() {
             let token = entry.command().token;
             assert!(all.iter().any(|it| it["name"] == *entry.name && it["desiredToken"] == token));
         }
     }
     let mut process = Process::default();
-    for entry in &reply.entries {
+    for entry in reply.entries() {
         let (command, before) = (entry.command(), process.report());
         match process.receive(command, false) {
             Effect::Offer => process.accept(),

@@ -172,6 +172,9 @@ pub struct Settings(BTreeMap<&'static str, String>);
 
 impl Settings {
     pub fn set(&mut self, key: &str, value: &str) -> Result {
+        if known_key(key).is_err() && known_key(value).is_ok() {
+            return Err(Kind::Config.because("the key and the value of a setting are swapped"));
+        }
         let (key, value) = (known_key(key)?, value.trim());
         if value.is_empty() {
             self.0.remove(key);
@@ -219,11 +222,14 @@ fn variable(key: &str) -> String {
 fn known_key(typed: &str) -> Result<&'static str> {
     let typed = typed.trim();
     KEYS.into_iter().find(|key| key.eq_ignore_ascii_case(typed)).ok_or_else(|| {
+        // In `core-token=...` and the like, what follows the key is a secret.
+        let (typed, more) =
+            typed.split_once(['=', ':', ' ']).map_or((typed, ""), |(key, _)| (key, "..."));
         let hint = match KEYS.into_iter().find(|key| letters(key) == letters(typed)) {
             Some(key) => format!("did you mean {key}?"),
             None => format!("the settings are {}", KEYS.join(", ")),
         };
-        Kind::Config.because(format!("unknown setting \"{typed:.32}\"; {hint}"))
+        Kind::Config.because(format!("unknown setting \"{typed:.32}{more}\"; {hint}"))
     })
 }
 

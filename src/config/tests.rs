@@ -106,6 +106,15 @@ fn a_mistyped_key_gets_a_suggestion() {
 }
 
 #[test]
+fn a_token_in_the_place_of_a_key_is_not_repeated() {
+    for (key, value) in
+        [("hunter2", "core-token"), ("core-token=hunter2", ""), ("core-token: hunter2", "")]
+    {
+        assert!(!refusal(&[(key, value)], &[]).contains("hunter2"));
+    }
+}
+
+#[test]
 fn settings_that_depend_on_each_other() {
     assert!(refusal(&[("core-url", "")], &[]).starts_with("core-url"));
     assert!(refusal(&[("worker-name", " ")], &[]).starts_with("worker-name"));

@@ -70,10 +70,7 @@ impl Beater {
             }
             Some(Err(failure)) => {
                 let fate = fate(failure.cause, batch.encoded.len());
-                if batch.lines > 0
-                    && failure.cause != Cause::Timeout
-                    && matches!(fate, Fate::TooLarge | Fate::Overwhelmed)
-                {
+                if batch.lines > 0 && fate == Fate::TooLarge {
                     self.context.beat_was_too_large(&failure, bytes);
                     (fate, Sequel::RetrySmaller)
                 } else {
@@ -102,14 +99,14 @@ impl Beater {
         if repeat_obeyed_at != Some(revision) {
             let json = String::from_utf8_lossy(self.transport.reply());
             let reply = reply::parse(&json).map_err(Failure::unreadable)?;
-            self.subject.obey(&reply.entries);
-            if reply.malformed > 0 && !self.had_malformed {
-                self.context.log.warn(format_args!(
-                    "skipped malformed entries in Core's reply: {}",
-                    reply.malformed
-                ));
+            let mut malformed = reply.length;
+            self.subject.obey(&mut reply.entries().inspect(|_| malformed -= 1));
+            if malformed > 0 && !self.had_malformed {
+                self.context
+                    .log
+                    .warn(format_args!("skipped malformed entries in Core's reply: {malformed}"));
             }
-            self.had_malformed = reply.malformed > 0;
+            self.had_malformed = malformed > 0;
         }
         self.obeyed_at = Some(revision);
         Ok(())
@@ -128,8 +125,8 @@ impl Beater {
 fn fate(cause: Cause, output_bytes: usize) -> Fate {
     match cause {
         Cause::Status(413) => Fate::TooLarge,
-        Cause::Timeout => Fate::Overwhelmed,
-        Cause::Broken if output_bytes >= HEAVY_BYTES => Fate::Overwhelmed,
+        Cause::Timeout => Fate::TimedOut,
+        Cause::Broken if output_bytes >= HEAVY_BYTES => Fate::TooLarge,
         Cause::Broken | Cause::Status(_) | Cause::Unreadable => Fate::Rejected,
         Cause::Dns | Cause::Refused | Cause::ConnectTimeout | Cause::Unreachable | Cause::Tls => {
             Fate::Unsent

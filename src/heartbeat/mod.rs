@@ -38,7 +38,7 @@ pub trait Subject: Send + Sync {
     fn revision(&self) -> u64;
     /// A beat without output.
     fn report(&self) -> Vec<u8>;
-    fn obey(&self, entries: &[Entry]);
+    fn obey(&self, entries: &mut dyn Iterator<Item = Entry>);
     /// Called after every ordinary beat, whatever became of it.
     fn tend(&self);
     fn name_stragglers(&self);

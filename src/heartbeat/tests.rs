@@ -28,7 +28,7 @@ impl Subject for Buggy {
             [].into_iter(),
         )
     }
-    fn obey(&self, _: &[Entry]) {
+    fn obey(&self, _: &mut dyn Iterator<Item = Entry>) {
         let mut ending = lock(&self.ending);
         assert!(self.replies.fetch_add(1, SeqCst) > 0, "a planted bug");
         ending.get_or_insert(Ending::within(None));

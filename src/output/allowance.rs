@@ -11,9 +11,9 @@ const PATIENCE: u32 = 2;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fate {
     Delivered,
+    /// It got a 413, or was cut off in mid-upload.
     TooLarge,
-    /// It timed out, or was cut off in mid-upload.
-    Overwhelmed,
+    TimedOut,
     /// It failed in a way that output is unlikely to cause.
     Rejected,
     /// It never left.
@@ -58,8 +58,8 @@ impl Allowance {
             }
             _ if batch.lines == 0 => {}
             Fate::TooLarge if batch.lines == 1 => self.suspicion = Some(Suspicion::OneLine(batch)),
-            Fate::Overwhelmed if batch.lines == 1 => self.bytes = 0,
-            Fate::TooLarge | Fate::Overwhelmed => self.bytes = size / 2,
+            Fate::TimedOut if batch.lines == 1 => self.bytes = 0,
+            Fate::TooLarge | Fate::TimedOut => self.bytes = size / 2,
             Fate::Rejected => {
                 self.rejections += 1;
                 if self.rejections > PATIENCE {

@@ -210,7 +210,7 @@ fn after_timeouts_the_batch_halves_down_to_none_and_grows_back_slowly() {
     let mut has_recovered = false;
     let (lines, sizes) = beat_until_empty(&buffer, |size| {
         has_recovered |= size == 0;
-        if has_recovered { Fate::Delivered } else { Fate::Overwhelmed }
+        if has_recovered { Fate::Delivered } else { Fate::TimedOut }
     });
     let (falling, rising) = sizes.split_at(sizes.iter().position(|&size| size == 0).unwrap());
     assert!(falling[..8].windows(2).all(|pair| pair[1] <= pair[0] / 2), "{falling:?}");

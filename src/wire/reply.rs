@@ -11,6 +11,7 @@ use crate::process::{Command, Desired};
 
 pub const MAX_BYTES: usize = 16 * 1024 * 1024;
 const MAX_DEPTH: usize = 128;
+const SHORTEST_ENTRY: &str = r#"{"name":"","desiredState":"","desiredToken":0}"#;
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -35,15 +36,25 @@ impl Entry<'_> {
 
 #[derive(Debug, Default)]
 pub struct Reply<'a> {
-    pub entries: Vec<Entry<'a>>,
-    pub malformed: usize,
+    /// Left as text until they are wanted, which takes a fifth of the memory.
+    candidates: Vec<&'a RawValue>,
+    /// How many elements the array has, well-formed or not.
+    pub length: usize,
+}
+
+impl<'a> Reply<'a> {
+    /// The well-formed ones.
+    pub fn entries(&self) -> impl Iterator<Item = Entry<'a>> {
+        let entries = self.candidates.iter().filter_map(|json| object::<Entry>(json.get()));
+        entries.filter(|entry| entry.desired_token >= 0)
+    }
 }
 
 /// The error finishes a sentence that begins "the reply". It quotes nothing from the reply.
 pub fn parse(json: &str) -> Result<Reply<'_>, &'static str> {
     #[derive(Deserialize)]
     struct Envelope<'a> {
-        #[serde(borrow, deserialize_with = "entries")]
+        #[serde(borrow, deserialize_with = "elements")]
         processes: Reply<'a>,
     }
     if is_nested_too_deeply(json.as_bytes()) {
@@ -59,7 +70,7 @@ fn object<'a, T: Deserialize<'a>>(json: &'a str) -> Option<T> {
     json.trim_start().starts_with('{').then(|| serde_json::from_str(json).ok())?
 }
 
-fn entries<'a, D: Deserializer<'a>>(json: D) -> Result<Reply<'a>, D::Error> {
+fn elements<'a, D: Deserializer<'a>>(json: D) -> Result<Reply<'a>, D::Error> {
     json.deserialize_seq(Reply::default())
 }
 
@@ -72,9 +83,10 @@ impl<'a> Visitor<'a> for Reply<'a> {
 
     fn visit_seq<A: SeqAccess<'a>>(mut self, mut array: A) -> Result<Self, A::Error> {
         while let Some(element) = array.next_element::<&RawValue>()? {
-            match object::<Entry>(element.get()).filter(|entry| entry.desired_token >= 0) {
-                Some(entry) => self.entries.push(entry),
-                None => self.malformed += 1,
+            self.length += 1;
+            // So that a reply of millions of tiny elements takes no more memory than its text.
+            if element.get().len() >= SHORTEST_ENTRY.len() {
+                self.candidates.push(element);
             }
         }
         Ok(self)

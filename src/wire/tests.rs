@@ -53,7 +53,7 @@ fn a_malformed_entry_costs_only_itself() {
     for bad in [
         "7",
         "null",
-        r#"["a","running",1,2]"#,
+        r#"["an array as long as an entry","running",1,2]"#,
         r#"{"desiredState":"running","desiredToken":1}"#,
         r#"{"name":"a","desiredState":null,"desiredToken":1}"#,
         r#"{"name":"\ud800","desiredState":"idle","desiredToken":1}"#,
@@ -66,10 +66,11 @@ fn a_malformed_entry_costs_only_itself() {
     ] {
         let json = format!(r#"{{"new":[{{}}],"processes":[{bad}, {GOOD}]}}"#);
         let reply = reply::parse(&json).unwrap();
-        assert_eq!((reply.malformed, reply.entries.len()), (1, 1), "{bad}");
-        assert_eq!(reply.entries[0].name, "a<b");
+        let entries: Vec<_> = reply.entries().collect();
+        assert_eq!((reply.length, entries.len()), (2, 1), "{bad}");
+        assert_eq!(entries[0].name, "a<b");
         assert_eq!(
-            reply.entries[0].command(),
+            entries[0].command(),
             Command { desired: Desired::Running, token: 4, run_id: Some(i64::MAX) }
         );
     }

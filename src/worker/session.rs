@@ -220,9 +220,8 @@ impl Subject for Session {
         )
     }
 
-    fn obey(&self, entries: &[Entry]) {
-        let fallen =
-            entries.iter().filter(|entry| self.carry_out(entry) == Effect::TokenFell).count();
+    fn obey(&self, entries: &mut dyn Iterator<Item = Entry>) {
+        let fallen = entries.filter(|entry| self.carry_out(entry) == Effect::TokenFell).count();
         if !self.has_warned_of_reset.swap(fallen > 0, Relaxed) && fallen > 0 {
             self.explain_reset();
         }

@@ -37,8 +37,9 @@ def script(core, tmp_path):
 
     def run(code, **settings):
         source = f"{prelude}worker = Synapsys()\n{textwrap.dedent(code)}"
-        options = {"cwd": tmp_path, "prompt_reports": "on", **core.settings, **settings}
-        return stack.enter_context(Program([sys.executable, "-uc", source], **options))
+        options = {"cwd": tmp_path, "prompt_reports": "on", "PYTHONUNBUFFERED": 1}
+        options |= core.settings | settings
+        return stack.enter_context(Program([sys.executable, "-c", source], **options))
 
     with contextlib.ExitStack() as stack:
         yield run

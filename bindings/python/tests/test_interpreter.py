@@ -103,18 +103,22 @@ def test_an_exit_without_stop_still_stops_jobs_and_tells_core(ending, code, core
     assert core.messages("loop") == ["began", "hook"]
 
 
-def test_a_job_that_prints_through_the_exit_crashes_nothing(core, script):
+@pytest.mark.parametrize("ending", ["", "worker.stop()"])
+def test_a_job_that_prints_through_the_exit_crashes_nothing(ending, core, script):
     program = script(
-        """
+        f"""
         @worker.endless
-        def deaf():
+        def deaf(stop):
+            stop.wait()
             while True:
                 print("still here")
-                time.sleep(0.001)
+                print("and here", file=sys.stderr)
         worker.start()
         input()
+        {ending}
         """,
         shutdown_timeout="300ms",
+        PYTHONUNBUFFERED="",  # Only buffered streams have the lock.
     )
     core.start("deaf")
     program.send_line()

@@ -9,6 +9,7 @@ import logging
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from typing import Any, Literal, TypeVar, cast
@@ -62,13 +63,19 @@ class _Tee:
         return getattr(object.__getattribute__(self, "_real"), name)
 
     def write(self, data: Any) -> Any:
-        written = self._real.write(data)
         run = current_run.get()
+        if run is not None and console.are_jobs_muted:
+            return len(data)
+        written = self._real.write(data)
         if run is not None and self._patch.is_active:
             run.write(
                 self._stream, encode(data) if isinstance(data, str) else bytes(data)[:written]
             )
         return written
+
+    def flush(self) -> None:
+        if current_run.get() is None or not console.are_jobs_muted:
+            self._real.flush()
 
     def writelines(self, lines: Iterable[Any]) -> None:
         for line in lines:
@@ -108,6 +115,8 @@ class _Patch:
     def _wrap(self, call_handlers: Callable[..., None]) -> Callable[..., None]:
         def call_handlers_and_copy(logger: logging.Logger, record: logging.LogRecord) -> None:
             run = current_run.get()
+            if run is not None and console.are_jobs_muted:
+                return None
             if run is None or not self.is_active:
                 return call_handlers(logger, record)
             with writing_to(None):  # A handler may well write to a tee.
@@ -133,6 +142,7 @@ class _Console:
     def __init__(self) -> None:
         self._lock, self._users = threading.Lock(), 0
         self._patch: _Patch | None = None
+        self.are_jobs_muted = False
 
     @contextlib.contextmanager
     def captured(self) -> Iterator[None]:
@@ -151,6 +161,12 @@ class _Console:
         if self._patch:
             self._patch.remove()
         self._patch = None
+
+    def mute_jobs(self) -> None:
+        """For the exit. Python aborts if it ends a daemon thread that holds a stream's lock."""
+        self.are_jobs_muted = True
+        self._patch = self._patch or _Patch()
+        time.sleep(0.05)  # For writes that are under way.
 
     def leave_parent(self) -> None:
         self._restore()

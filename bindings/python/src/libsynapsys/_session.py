@@ -38,6 +38,7 @@ _LOG_METHODS = {
 _LOG_GRACE_SECONDS = 0.25
 
 _unfinished: set[Session] = set()
+_live_runs: set[Future[None]] = set()
 
 
 class Session:
@@ -148,6 +149,8 @@ class Session:
             process = self._processes[name]
             self._runs[name] = run = Run(process, native, self._loop, self._log_error)
             process.last_run_ended = run.ended
+            _live_runs.add(run.ended)
+            run.ended.add_done_callback(_live_runs.discard)
             run.launch()
 
     def _log_error(self, message: str) -> None:
@@ -175,6 +178,9 @@ def _stop_at_exit() -> None:
     with contextlib.suppress(KeyboardInterrupt):
         for session in sessions:
             session.finished.result()
+    if _live_runs:
+        console.mute_jobs()
 
 
 os.register_at_fork(after_in_child=_unfinished.clear)
+os.register_at_fork(after_in_child=_live_runs.clear)
