@@ -39,7 +39,12 @@ class Rig:
         self.replied_at: list[float] = []
         self.churn = self.lines = 0
         self._events = Path(stack.enter_context(tempfile.TemporaryDirectory()), "events")
-        settings |= {"PROBE_EVENTS": self._events, "PROBE_IDLE": idle, **self.server.settings}
+        settings |= {
+            "PROBE_EVENTS": self._events,
+            "PROBE_IDLE": idle,
+            "PYTHONUNBUFFERED": "",
+            **self.server.settings,
+        }
         self.launched_at = time.monotonic()
         self.worker = stack.enter_context(Program(command, **settings))
         until(lambda: self.replied_at, "the first beat")

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use bstr::ByteSlice;
 use bytes::Bytes;
 
 use super::{Context, Driver, Ending, Subject};
@@ -97,7 +98,7 @@ impl Beater {
     fn take_reply(&mut self, repeat_obeyed_at: Option<u64>) -> Result<(), Failure> {
         let revision = self.subject.revision();
         if repeat_obeyed_at != Some(revision) {
-            let json = String::from_utf8_lossy(self.transport.reply());
+            let json = self.transport.reply().to_str_lossy();
             let reply = reply::parse(&json).map_err(Failure::unreadable)?;
             let mut malformed = reply.length;
             self.subject.obey(&mut reply.entries().inspect(|_| malformed -= 1));

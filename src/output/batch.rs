@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::buffer::{Buffer, Line, Outbox, RunOutput};
+use super::buffer::{Buffer, Outbox, RunOutput};
+use super::queue::Line;
 use crate::sync::lock;
 use crate::wire::request::LogLine;
 
@@ -141,7 +142,7 @@ fn refill(buffer: &Buffer, run: &RunOutput, outbox: &mut Outbox, bytes: usize) {
     }
     let mut moved = 0;
     while moved <= bytes
-        && let Some(line) = queue.pop()
+        && let Some(line) = queue.lines.pop()
     {
         moved += line.cost();
         outbox.lines.push_back(line);

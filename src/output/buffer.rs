@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use serde::Serialize;
 
 use super::lines::{SplitLine, Splitter};
+use super::queue::{Line, LineQueue};
 use crate::sync::lock;
 use crate::wire::request::{Stream, unix_ms_now};
 
@@ -17,29 +18,6 @@ const HEADROOM: usize = 128 * 1024;
 const BACKLOG: usize = 256 * 1024;
 /// A long write is taken in pieces, so that it cannot overshoot the capacity by much.
 const PIECE: usize = 16 * 1024;
-
-pub(super) struct Line {
-    pub text: Box<str>,
-    pub unix_ms: u64,
-    pub stream: Stream,
-    /// The library's own note of dropped lines, not the run's output.
-    pub is_notice: bool,
-}
-
-impl Line {
-    pub fn notice(text: String, unix_ms: u64) -> Self {
-        Self {
-            text: format!("[Synapsys] {text}").into(),
-            unix_ms,
-            stream: Stream::Stderr,
-            is_notice: true,
-        }
-    }
-
-    pub fn cost(&self) -> usize {
-        self.text.len() + size_of::<Self>()
-    }
-}
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -102,20 +80,18 @@ impl Buffer {
     ) {
         let mut guard = lock(&run.queue);
         let queue = &mut *guard;
-        let (mut lines, mut cost, mut now) = (0, 0, None);
+        let (cost_before, mut lines, mut now) = (queue.lines.cost(), 0, None);
         split(&mut queue.splitters[stream as usize], &mut |split| {
             if split.was_cut {
                 self.counters.lines_cut.fetch_add(1, Relaxed);
             }
-            let unix_ms = *now.get_or_insert_with(unix_ms_now);
-            let line = Line { text: split.text.into(), unix_ms, stream, is_notice: false };
-            (lines, cost) = (lines + 1, cost + line.cost());
-            queue.lines.push_back(line);
+            queue.lines.push(split.text, *now.get_or_insert_with(unix_ms_now), stream);
+            lines += 1;
         });
         if lines == 0 {
             return;
         }
-        queue.cost += cost;
+        let cost = queue.lines.cost() - cost_before;
         self.counters.lines_queued.fetch_add(lines, Relaxed);
         let before = self.used.fetch_add(cost, Relaxed);
         let was_waiting = std::mem::replace(&mut queue.is_waiting, true);
@@ -138,19 +114,19 @@ impl Buffer {
         if used <= CAPACITY {
             return;
         }
-        let costs = waiting.iter().map(|run| lock(&run.queue).cost).collect();
+        let costs = waiting.iter().map(|run| lock(&run.queue).lines.cost()).collect();
         let level = level_that_frees(used - CAPACITY + HEADROOM, costs);
         for run in waiting.iter() {
             let mut queue = lock(&run.queue);
-            let (cost_before, mut lines) = (queue.cost, 0);
-            while queue.cost > level
-                && let Some(line) = queue.pop()
+            let (cost_before, mut lines) = (queue.lines.cost(), 0);
+            while queue.lines.cost() > level
+                && let Some(line) = queue.lines.pop()
             {
                 lines += 1;
                 queue.last_dropped_ms = line.unix_ms;
             }
             queue.dropped += lines;
-            self.used.fetch_sub(cost_before - queue.cost, Relaxed);
+            self.used.fetch_sub(cost_before - queue.lines.cost(), Relaxed);
             self.count_dropped(lines);
         }
     }
@@ -197,8 +173,7 @@ impl RunOutput {
 #[derive(Default)]
 pub(super) struct Queue {
     splitters: [Splitter; 2],
-    lines: VecDeque<Line>,
-    cost: usize,
+    pub lines: LineQueue,
     /// Evicted from just before `lines`, and not yet reported.
     pub dropped: u64,
     pub last_dropped_ms: u64,
@@ -206,17 +181,8 @@ pub(super) struct Queue {
 }
 
 impl Queue {
-    pub fn pop(&mut self) -> Option<Line> {
-        let line = self.lines.pop_front()?;
-        self.cost -= line.cost();
-        if self.lines.capacity() > 64.max(4 * self.lines.len()) {
-            self.lines.shrink_to(2 * self.lines.len());
-        }
-        Some(line)
-    }
-
     pub fn is_empty(&self) -> bool {
-        self.lines.is_empty() && self.dropped == 0
+        self.lines.cost() == 0 && self.dropped == 0
     }
 }
 

@@ -1,5 +1,7 @@
 //! Splits a stream of bytes into the lines that a terminal would end up showing.
 
+use bstr::ByteSlice;
+
 pub const MAX_CHARS: usize = 16_000;
 /// Always more than `MAX_CHARS` characters, so that a cut can be told from an exact fit.
 const MAX_BYTES: usize = 4 * (MAX_CHARS + 1);
@@ -75,7 +77,7 @@ impl Splitter {
 
     /// Ends the line, as a newline would.
     pub fn finish(&mut self, emit: &mut impl FnMut(SplitLine)) {
-        let line = String::from_utf8_lossy(&self.unfinished);
+        let line = self.unfinished.to_str_lossy();
         let cut = (line.len() > MAX_CHARS).then(|| line.char_indices().nth(MAX_CHARS)).flatten();
         let text = cut.map_or(&*line, |(at, _)| &line[..at]);
         if !text.trim_start().is_empty() {

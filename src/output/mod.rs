@@ -4,6 +4,7 @@ mod allowance;
 mod batch;
 mod buffer;
 mod lines;
+mod queue;
 #[cfg(test)]
 mod tests;
 

@@ -231,3 +231,20 @@ fn output_that_is_rejected_under_another_status_still_lets_beats_through() {
     assert!(sizes.windows(4).all(|four| four.iter().any(|&size| size <= 60_000)), "{sizes:?}");
     assert_eq!(messages(&lines, "a").len(), 1000);
 }
+
+#[test]
+fn the_packed_queue_behaves_as_a_plain_one() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let (mut packed, mut plain) = (queue::LineQueue::default(), std::collections::VecDeque::new());
+    for step in 0..20_000 {
+        if random.u8(..100) < if step < 10_000 { 60 } else { 35 } {
+            let longest = if random.u8(..50) == 0 { 30_000 } else { 60 };
+            let text = format!("{step}{}", "é".repeat(random.usize(..longest)));
+            packed.push(&text, step, Stdout);
+            plain.push_back((text.into_boxed_str(), step));
+        } else {
+            assert_eq!(packed.pop().map(|line| (line.text, line.unix_ms)), plain.pop_front());
+        }
+        assert_eq!(packed.cost() == 0, plain.is_empty());
+    }
+}
