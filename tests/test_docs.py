@@ -38,7 +38,8 @@ def test_every_sample_is_tested(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\w`?\]\(([^)#]+)#?([^)]*)\)", page.read_text()):
+    prose = re.sub(r"(`+).*?\1", "", page.read_text(), flags=re.DOTALL)
+    for path, anchor in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", prose):
         headings = re.findall(r"^#+ (.*)", (page.parent / path).read_text(), re.MULTILINE)
         assert not anchor or anchor in [title.lower().replace(" ", "-") for title in headings]
 
