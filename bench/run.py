@@ -59,8 +59,10 @@ class Rig:
                 entry["runId"] = 1
         reply = json.dumps({"processes": beat["processes"]}, separators=(",", ":")).encode()
         self.lines += len(beat.get("logs", []))
+        # One prepared write, so that a worker's latency includes none of this server's.
+        response = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%b" % (len(reply), reply)
         self.replied_at.append(time.monotonic())
-        exchange.send(200, reply)
+        exchange.wfile.write(response)
 
     def command(self, name: str, desired: str) -> None:
         self.commands[name] = desired, self.commands.get(name, ("", 0))[1] + 1
@@ -115,11 +117,15 @@ def commands(stack: ExitStack, command: Command) -> Figures:
 
 
 def printing(stack: ExitStack, command: Command) -> Figures:
-    rig = Rig(stack, command, PROBE_LINES=10_000)
-    rig.command("chatty", "running")
-    took = until(lambda: rig.events("end"))[0] - rig.events("start")[0]
+    costs = []
+    for _ in range(SAMPLES):
+        stack.close()
+        rig = Rig(stack, command, PROBE_LINES=10_000)
+        rig.command("chatty", "running")
+        took = until(lambda rig=rig: rig.events("end"))[0] - rig.events("start")[0]
+        costs.append(took / 10_000)
     rig.server.next_beats(5)
-    yield "printing a line, ns", took / 10_000 * 1e9
+    yield "printing a line, ns", median(costs) * 1e9
     yield "of 10,000 lines, at Core after 5 beats", rig.lines
 
 
