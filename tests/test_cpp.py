@@ -2,12 +2,13 @@ import subprocess
 
 import pytest
 
-from harness import ROOT
+from harness import ROOT, SHUT_DOWN
 from harness.programs import SANITIZERS, WARNINGS, build, cases
 
 WRAPPER = "tests/cpp/wrapper.cpp"
 # Each case's lines at Core: (info, error).
 OUTPUT = {
+    "host_run_processes_suit_an_event_loop": ([SHUT_DOWN], []),
     "an_exception_is_a_failure": ([], ["boom"]),
     "any_exception_is_a_failure": ([], ["an exception that is not a std::exception"]),
     "a_status_is_a_failure": ([], ["the body returned 3"]),

@@ -1,5 +1,7 @@
 import json
 import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -112,3 +114,32 @@ def test_a_foreign_state_file_is_left_alone(devcore, tmp_path, content):
     refused = devcore.cli("serve", "--port", "0", "--state", state)
     assert refused.returncode == 1 and str(state) in refused.stderr
     assert state.read_text() == content
+
+
+def test_an_idle_beat_saves_nothing_and_what_cannot_be_saved_is_undone(devcore):
+    beat(devcore, entry())
+    before = devcore.processes()
+    draft = devcore.state.with_suffix(".json.new")
+    draft.mkdir()
+    assert beat(devcore, entry())[0] == 200
+    route = f"/api/processes/{before[0]['id']}/desired-state"
+    assert devcore.request("PUT", route, {"desiredState": "running"})[0] == 500
+    assert beat(devcore, entry(state="failed"))[0] == 500
+    assert devcore.processes() == before
+    draft.rmdir()
+    assert json.loads(beat(devcore, entry())[1])["processes"][0]["desiredToken"] == 0
+
+
+def test_a_share_of_beats_can_be_made_to_fail():
+    with Devcore(flags=["--fail-share", "30%", "--fail-status", "429"]) as devcore:
+        codes = [beat(devcore, entry())[0] for _ in range(200)]
+        assert set(codes) == {200, 429} and 40 < codes.count(429) < 80
+        devcore.command("a", "running")
+
+
+def test_beats_take_their_latency_and_turns_at_the_writer():
+    with Devcore(flags=["--latency", "100ms", "--row-cost", "10MS"]) as devcore:
+        began, entries = time.monotonic(), [entry(str(number)) for number in range(10)]
+        with ThreadPoolExecutor() as pool:
+            codes = list(pool.map(lambda _: beat(devcore, *entries)[0], range(4)))
+        assert codes == [200] * 4 and time.monotonic() - began >= 0.1 + 4 * 0.1

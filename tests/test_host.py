@@ -8,13 +8,22 @@ from itertools import pairwise
 import pytest
 
 from harness import RELEASE, until
-from harness.programs import ERR_SYSTEM, OK, TIMEOUT, build, cases
+from harness.programs import (
+    DNS_ANSWERS,
+    DNS_FAILS,
+    DNS_HANGS,
+    DNS_IS_SLOW,
+    ERR_SYSTEM,
+    OK,
+    TIMEOUT,
+    build,
+    cases,
+)
 from harness.server import always, hang, order
 
 FORKING, HOSTING, ENDURANCE = "tests/c/forking.c", "tests/c/hosting.c", "tests/c/endurance.c"
 VALGRIND = ["valgrind", "-q", "--error-exitcode=9", "--fair-sched=yes"]
 LEAKS = ["--leak-check=full", "--show-leak-kinds=definite", "--errors-for-leak-kinds=definite"]
-DNS_ANSWERS, DNS_FAILS, DNS_HANGS, DNS_IS_SLOW = range(4)
 
 
 def test_a_thousand_lives(server, launch):
@@ -34,6 +43,7 @@ def test_fork(case, server, launch):
     checker = [] if case == "forking_while_other_threads_are_inside" else VALGRIND
     launch(server, *checker, build(FORKING, flags=()), case, heartbeat_interval="1h").succeeds(120)
     parents = [beat for beat in server.beats if beat.body["workerName"] == "test"]
+    parents = [beat for beat in parents if "logs" not in beat.body]
     assert len(parents) == (0 if "unstarted" in case else 2), "only the first and the final beat"
     assert "child" not in server.messages("once")
 

@@ -44,6 +44,8 @@ def test_each_new_cause_is_named_without_the_token(server, puppet):
         status(401, f"no such token:\n{TOKEN}\x1b[2J"),
         status(401, "still no"),
         status(307, Location=f"{server.url}/elsewhere"),
+        status(200, "\x1f", **{"Content-Encoding": "gzip"}),
+        status(307, Location=f"/login?next={TOKEN}"),
         status(502, "x" * 100_000),
         status(200, "<html>"),
     ]
@@ -53,12 +55,16 @@ def test_each_new_cause_is_named_without_the_token(server, puppet):
     assert causes[0].startswith("the connection broke")
     assert causes[1:] == [
         "HTTP 401 Unauthorized: no such token: [redacted]\\u{1b}[2J (check core-token)",
-        "HTTP 307 Temporary Redirect (redirects are not followed; "
+        f"HTTP 307 Temporary Redirect to {server.url}/elsewhere (redirects are not followed; "
+        "set core-url to the final address)",
+        "the reply is compressed, though the request asked for identity",
+        "HTTP 307 Temporary Redirect to /login?next=[redacted] (redirects are not followed; "
         "set core-url to the final address)",
         f"HTTP 502 Bad Gateway: {'x' * 200}...",
         'the reply is not JSON with a "processes" array',
     ]
     assert not any("elsewhere" in beat.path for beat in server.beats)
+    assert {beat.headers["Accept-Encoding"] for beat in server.beats} == {"identity"}
 
 
 def test_the_level_filters_and_a_missing_token_warns(server, puppet):
@@ -95,3 +101,42 @@ def test_a_shutdown_applies_no_command_names_stragglers_and_sends_a_final_beat(s
     assert server.messages("once-deaf") == ["0"]
     assert "once-deaf" in host.says("left running") and len(host.said("warning")) == 1
     host.finish()
+
+
+def test_fail_fast_sees_through_a_web_page(server, puppet):
+    server.health_page = b"\n<!doctype html>"
+    host = puppet(server, fail_fast="yes")
+    for wrong in (status(200, "<html>"), status(404, "not found"), status(401, "<html>login")):
+        server.script = [wrong]
+        code, message = host.ask("start")
+        assert code == ERR_UNREACHABLE and "(check core-url)" in message
+    server.script = [status(400, "heartbeatInterval must be positive")]
+    host.start().connects()
+    assert [beat.raw for beat in server.beats[:4]] == [b"{}"] * 4
+
+
+def test_settings_that_are_probably_mistakes_draw_warnings(server, puppet, tmp_path):
+    (tmp_path / "token").write_text(f'"{TOKEN}"\n')
+    mistakes = {"worker_name": '"w"', "cafile": "ca.pem", "core_token_file": tmp_path / "token"}
+    host = puppet(server, core_token="", log_level="warn", **mistakes).start()
+    host.finish()
+    assert len(host.said("inside quotes")) == 2 and TOKEN not in host.stderr
+    assert "did you mean SYNAPSYS_CA_FILE?" in host.says("SYNAPSYS_CAFILE")
+
+
+def test_a_worker_that_is_off_says_so_and_checks_nothing(server, puppet):
+    host = puppet(server, enabled="false", core_url="changeme", ca_file="/nonexistent").start()
+    host.finish()
+    assert len(host.stderr.splitlines()) == len(host.said("is off")) == 1
+
+
+def test_a_twin_is_reported_once(server, puppet):
+    server.answer = always(order("a", "idle", 5))
+    host = puppet(server).start("a")
+    server.reports("a", "idle", 5)
+    assert not host.said("warning")
+    for token in (6, 7):
+        server.answer = always(order("a", "idle", token))
+        server.reports("a", "idle", token)
+    host.finish()
+    assert len(host.said("another worker probably has this name")) == 1

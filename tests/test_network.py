@@ -1,30 +1,33 @@
 """A Core, or something in front of it, that misbehaves."""
 
+import json
 import time
 
 import pytest
 
 from harness import TOKEN, until
-from harness.programs import ERR_CONFIG
-from harness.server import always, by_name, order
+from harness.programs import DNS_FAILS, DNS_HANGS, ERR_CONFIG
+from harness.server import Server, always, by_name, order, status
 
 
-def test_a_rotated_token_costs_no_beat_and_no_run(server, puppet, tmp_path):
+@pytest.mark.parametrize("refusal", [401, 403, 302])
+def test_a_rotated_token_costs_no_beat_and_no_run(refusal, server, puppet, tmp_path):
     file, valid = tmp_path / "token", [TOKEN]
 
     def check_token(exchange):
         if exchange.headers["Authorization"] == f"Bearer {valid[0]}":
             return by_name(exchange)
-        exchange.send(401, exchange.headers["Authorization"].encode())
+        exchange.send(refusal, exchange.headers["Authorization"].encode())
 
     server.answer = check_token
-    host = puppet(server, core_token="", core_token_file=file)
+    host = puppet(server, core_token="", core_token_file="token", cwd=tmp_path)
     code, message = host.ask("start")
     assert code == ERR_CONFIG and "core-token-file" in message
     file.write_text(f"\ufeff {TOKEN}\r\n")
     host.start(bodies=["once"])
     server.reports("once", "running", 1)
 
+    host.do("chdir", "/")
     file.write_text("syn_rotated\n")
     valid[0] = "syn_rotated"
     host.more_beats(3)
@@ -57,6 +60,55 @@ def test_one_connection_is_kept_and_an_idle_close_costs_no_beat(server, puppet):
     until(lambda: len(server.connections) == 4)
     host.more_beats(2)
     assert host.counter("failedBeats") == 0 and len(server.connections) == 4
+
+
+@pytest.mark.parametrize("failure", [status(503), status(200, "<html>")])
+def test_a_connection_is_dropped_after_a_failed_beat(failure, server, puppet):
+    server.script = [by_name, failure]
+    puppet(server).start().says("is back")
+    assert len(server.connections) == 2
+
+
+@pytest.mark.parametrize("waits", [False, True])
+def test_bytes_that_nobody_asked_for_are_not_taken_for_a_reply(waits, server, puppet):
+    def answer_twice(exchange):
+        stray = json.dumps({"processes": [order("a", "running", 1)]}).encode()
+        head = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n"
+        replies = [head % 16 + b'{"processes":[]}', head % len(stray) + stray]
+        if waits:
+            exchange.wfile.write(replies.pop(0))
+            until(lambda: answered)
+        exchange.wfile.write(b"".join(replies))
+
+    answered, server.script = [], [answer_twice]
+    host = puppet(server, heartbeat_interval="2s")
+    host.start(bodies=["a"]).connects()
+    answered.append(True)
+    host.more_beats(2)
+    assert len(server.connections) == 2 and not host.said("started")
+
+
+@pytest.mark.parametrize("cue", ["a failure", "age"])
+def test_a_name_that_moves_is_followed_and_a_failed_lookup_keeps_the_address(
+    cue, server, puppet, stack
+):
+    moved = stack.enter_context(Server(address=("127.0.0.2", server.port)))
+    host = puppet(server, core_url=f"http://core.invalid:{server.port}").start()
+    host.connects()
+    host.do("dns_host", 2)
+    if cue == "age":
+        host.do("uptime_step", 300)
+    else:
+        server.answer = status(502)
+    moved.next_beats(2)
+
+    failed = host.counter("failedBeats")
+    for connections, mode in enumerate([DNS_FAILS, DNS_HANGS], start=2):
+        host.do("dns", mode)
+        moved.close_connections()
+        until(lambda count=connections: len(moved.connections) == count)
+    host.more_beats(1)
+    assert host.counter("failedBeats") == failed
 
 
 def trickle(exchange):

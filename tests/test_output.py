@@ -1,9 +1,15 @@
 """Output under pressure. src/output/tests.rs has the rules in detail."""
 
 import re
+import time
+from itertools import pairwise
 
-from harness import until
-from harness.server import always, order, through
+import pytest
+
+from harness import SHUT_DOWN, until
+from harness.devcore import Devcore
+from harness.programs import OK
+from harness.server import always, by_name, hang, hang_up, order, status, through
 
 
 def test_a_flood_in_an_outage_is_bounded_marked_and_spares_a_quiet_run(devcore, puppet):
@@ -76,3 +82,57 @@ def test_output_that_a_shutdown_could_not_deliver_is_counted_aloud(devcore, pupp
     host.finish()
     assert host.says("had not confirmed").endswith(": 3")
     devcore.up()
+
+
+@pytest.mark.parametrize("refusal", [status(403), status(500), hang, hang_up])
+def test_a_line_that_is_always_refused_costs_only_itself(refusal, devcore, server, puppet):
+    forward = through(devcore)
+    server.answer = lambda it: (refusal if b"DROP" in it.beat.raw else forward)(it)
+    host = puppet(server, request_timeout="500ms").start("a", "b")
+    for name in "ab":
+        devcore.command(name, "running")
+        host.accept(name)
+    for name, text in [("a", "before"), ("a", "DROP TABLE"), ("a", "after"), ("b", "beside")]:
+        host.do("write", name, text)
+    until(lambda: host.counter("linesSent") == 3 and not host.counter("linesQueued"))
+    before, notice, after = devcore.messages("a")
+    assert (before, after, devcore.messages("b")) == ("before", "after", ["beside"])
+    assert "1 line dropped" in notice and host.says('dropped a line of process "a"')
+    for beat, following in pairwise(server.beats):
+        assert b"DROP" not in beat.raw or following.raw == beat.raw or "logs" not in following.body
+
+
+def test_output_keeps_to_its_share_of_a_core_that_takes_time(puppet):
+    with Devcore(flags=["--row-cost", "1ms"]) as devcore:
+        host = puppet(devcore, output_share=5, prompt_reports="on").start("a")
+        devcore.command("a", "running")
+        host.accept("a")
+        host.do("write_numbered", "a", 5000, 100)
+        began = time.monotonic()
+        until(lambda: host.counter("linesSent") > 150)
+        # 50 lines a second fill the share. The first batch is a guess.
+        assert host.counter("linesSent") < 120 + 55 * (time.monotonic() - began + 1)
+
+
+def test_a_shutdown_sends_the_last_states_first_and_insists(server, puppet):
+    host = puppet(server, heartbeat_interval="1h").start("once")
+    host.accept("once")
+    host.do("write_numbered", "once", 1000, 100)
+    host.do("request_shutdown")
+    assert host.ask("wait_stop", "once", 30_000)[0] == OK
+    host.do("fail", "once", "the reason")
+    server.script = [status(503), hang_up, by_name]
+    assert host.ask("shutdown", -1)[0] == OK
+    assert ["logs" in beat.body for beat in server.beats[1:5]] == [False, False, False, True]
+    assert server.beats[3].entry("once")["currentState"] == "failed"
+    assert server.messages("once")[999:] == ["999".zfill(100), SHUT_DOWN, "the reason"]
+
+
+@pytest.mark.parametrize("dead", [status(503), hang])
+def test_a_dead_core_does_not_hold_up_a_shutdown_without_a_budget(dead, server, puppet):
+    host = puppet(server, heartbeat_interval="1h", request_timeout="1s").start("once")
+    host.accept("once")
+    host.do("fail", "once", "never heard")
+    server.answer = dead
+    assert host.ask("shutdown", -1)[0] == OK
+    assert 2 <= len(server.beats[1:]) <= 4

@@ -1,11 +1,20 @@
 """Trust, client certificates and proxies."""
 
+import shutil
 import ssl
+import subprocess
 
+import pytest
+
+from harness.devcore import reserve_port
 from harness.programs import ERR_CONFIG
-from harness.server import Server
+from harness.server import Server, status
 
 NO_SYSTEM_ROOTS = {"SSL_CERT_FILE": "/dev/null", "SSL_CERT_DIR": "/nonexistent"}
+
+
+def openssl(folder, arguments):
+    subprocess.run(["openssl", *arguments.split()], cwd=folder, check=True, capture_output=True)
 
 
 def test_the_systems_roots_are_trusted_with_or_without_a_ca_file(https, pki, puppet):
@@ -33,7 +42,7 @@ def test_an_untrusted_certificate_is_refused(https, pki, puppet):
 def test_https_to_a_plain_port_names_tls(server, pki, puppet):
     url = server.url.replace("http", "https")
     server.RequestHandlerClass = type("Plain", (server.RequestHandlerClass,), {"handle": reject})
-    puppet(server, core_url=url, ca_file=pki / "ca.pem").start().says("TLS failed")
+    puppet(server, core_url=url, ca_file=pki / "ca.pem").start().says("does not speak TLS")
 
 
 def reject(exchange):
@@ -51,10 +60,14 @@ def test_client_certificates(https, pki, puppet):
 
 
 def test_unusable_files_fail_the_start_and_are_named(https, pki, puppet):
+    openssl(pki, "x509 -in ca.pem -outform der -out ca.der")
+    openssl(pki, "x509 -in ca.pem -trustout -out ca.trusted")
     certificate = {"client_cert_file": pki / "client.pem"}
     for settings, words in [
         ({"ca_file": pki / "missing.pem"}, "ca-file (SYNAPSYS_CA_FILE) cannot be read"),
         ({"ca_file": pki / "ca.key"}, "holds no PEM certificate"),
+        ({"ca_file": pki / "ca.der"}, "converts a DER file"),
+        ({"ca_file": pki / "ca.trusted"}, "TRUSTED CERTIFICATE"),
         ({"ca_file": "/dev/zero"}, "larger than"),
         (certificate | {"client_key_file": pki / "client.pem"}, "unencrypted PEM key"),
         (certificate | {"client_key_file": pki / "server.key"}, "client-key-file"),
@@ -92,3 +105,64 @@ def test_https_is_tunnelled_through_a_proxy(https, server, pki, puppet):
     settings = {"core_url": "https://core.invalid", "HTTPS_PROXY": server.url}
     puppet(https, ca_file=pki / "ca.pem", **settings).start().connects()
     assert server.tunnels == ["core.invalid:443"] and not server.beats
+
+
+def test_empty_certificate_variables_are_unset(https, puppet):
+    puppet(https, SSL_CERT_FILE="", SSL_CERT_DIR="").start().says("unknown issuer")
+
+
+@pytest.mark.parametrize(
+    ("issue", "words"),
+    [
+        ("x509 -req -in csr -CA {0}/ca.pem -CAkey {0}/ca.key", "X.509 version 1"),
+        (
+            "req -x509 -in csr -CA {0}/ca.pem -CAkey {0}/ca.key -addext basicConstraints=CA:FALSE",
+            "with 127.0.0.1 as a subjectAltName",
+        ),
+        ("req -x509 -in csr -key {0}/server.key -addext basicConstraints=CA:TRUE", "CA:FALSE"),
+    ],
+)
+def test_a_homemade_certificate_gets_plain_words(issue, words, https, pki, puppet, tmp_path):
+    openssl(tmp_path, f"req -new -key {pki}/server.key -subj /CN=127.0.0.1 -out csr")
+    openssl(tmp_path, f"{issue.format(pki)} -out homemade.pem")
+    https.tls.load_cert_chain(tmp_path / "homemade.pem", pki / "server.key")
+    assert words in puppet(https, ca_file=pki / "ca.pem").start().says("not trusted")
+
+
+@pytest.mark.parametrize("setting", ["ca_file", "SSL_CERT_FILE"])
+def test_renewed_files_are_used_and_a_bad_one_keeps_the_last(setting, https, pki, puppet, tmp_path):
+    def install(**files):
+        for name, source in files.items():
+            shutil.copy(pki / source, tmp_path / name)
+
+    https.tls.verify_mode = ssl.CERT_REQUIRED
+    install(ca="other-ca.pem", certificate="other-ca.pem", key="other-ca.key")
+    files = {setting: "ca", "client_cert_file": "certificate", "client_key_file": "key"}
+    host = puppet(https, cwd=tmp_path, **files).start()
+    host.says("unknown issuer")
+    host.do("chdir", "/")
+    install(ca="ca.pem", certificate="client.pem", key="client.key")
+    host.connects()
+
+    install(key="server.key")
+    https.script = [status(503)]
+    host.says("keeping the old certificates")
+    https.next_beats(2)
+
+
+def test_a_proxys_failures_name_it_and_not_its_password(server, puppet, stack):
+    dead = f"127.0.0.1:{stack.enter_context(reserve_port()).getsockname()[1]}"
+    host = puppet(server, core_url="http://core.invalid", HTTP_PROXY=f"me:hunter2@{dead}").start()
+    assert host.says("no heartbeat").endswith(
+        f"cannot reach the proxy http://{dead} (HTTP_PROXY): connection refused"
+    )
+    server.answer = status(407)
+    proxy = server.url.replace("//", "//me:hunter%232@")
+    host = puppet(server, core_url="http://core.invalid", HTTP_PROXY=proxy).start()
+    assert host.says("407").endswith(f"through the proxy {server.url} (HTTP_PROXY)")
+    assert server.beats[0].headers["Proxy-Authorization"] == "Basic bWU6aHVudGVyIzI="
+
+
+def test_a_proxy_may_speak_https(https, pki, puppet):
+    settings = {"core_url": "http://other.invalid", "HTTP_PROXY": https.url}
+    puppet(https, ca_file=pki / "ca.pem", **settings).start().connects()

@@ -122,3 +122,8 @@ func WithPromptReports(prompt bool) Option {
 func WithResyncTokens(resync bool) Option {
 	return WithSetting("resync-tokens", strconv.FormatBool(resync))
 }
+
+// WithOutputShare limits the time that output may add to beats, in percent. The default is 20.
+func WithOutputShare(percent int) Option {
+	return WithSetting("output-share", strconv.Itoa(percent))
+}

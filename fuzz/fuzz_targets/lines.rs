@@ -13,7 +13,7 @@ fn split(bytes: &[u8], piece: usize) -> Vec<String> {
     let mut keep = |SplitLine { text, was_cut }: SplitLine| {
         let length = text.chars().count();
         assert!(length <= MAX_CHARS && (!was_cut || length == MAX_CHARS));
-        assert!(!text.trim().is_empty() && !text.contains(['\n', '\r', '\x1b']));
+        assert!(!text.trim().is_empty() && !text.contains(['\n', '\r', '\x1b', '\x08']));
         lines.push(text.to_owned());
     };
     bytes.chunks(piece).for_each(|piece| splitter.feed(piece, &mut keep));
@@ -28,7 +28,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let bytes = bytes.repeat(times);
     let whole = split(&bytes, usize::MAX);
     assert_eq!(split(&bytes, usize::from(knob) + 1), whole);
-    if times == 1 && !bytes.contains(&b'\r') && !bytes.contains(&0x1b) {
+    if times == 1 && !bytes.iter().any(|byte| b"\r\x1b\x08".contains(byte)) {
         let text = String::from_utf8_lossy(&bytes);
         assert!(text.split('\n').filter(|line| !line.trim().is_empty()).eq(&whole));
     }

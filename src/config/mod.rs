@@ -1,19 +1,20 @@
 //! Settings: what `set` was told, then the environment, then the defaults.
 
+mod environment;
 #[cfg(test)]
 mod tests;
 mod value;
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::time::Duration;
 
 use serde_json::json;
 
 use crate::error::{Error, Kind, Result};
-pub use value::{CoreUrl, Level, LogTarget, Token};
+pub use environment::Environment;
+pub use value::{CoreUrl, Level, LogTarget, QUOTED, Token, is_quoted};
 
-const KEYS: [&str; 20] = [
+const KEYS: [&str; 21] = [
     "core-url",
     "worker-name",
     "core-token",
@@ -34,6 +35,7 @@ const KEYS: [&str; 20] = [
     "client-key-file",
     "prompt-reports",
     "resync-tokens",
+    "output-share",
 ];
 const TOKEN_KEYS: [&str; 2] = ["core-token", "core-token-file"];
 const MAX_VALUE_BYTES: usize = 16 * 1024;
@@ -60,6 +62,11 @@ pub struct Config {
     pub client_key_file: Option<String>,
     pub prompt_reports: bool,
     pub resync_tokens: bool,
+    pub output_share: u32,
+    /// The variables that were in force. Nothing reads the real ones later.
+    pub environment: Environment,
+    /// What is allowed, but probably not meant.
+    pub warnings: Vec<String>,
 }
 
 impl Default for Config {
@@ -85,6 +92,9 @@ impl Default for Config {
             client_key_file: None,
             prompt_reports: false,
             resync_tokens: false,
+            output_share: 20,
+            environment: Environment::default(),
+            warnings: Vec::new(),
         }
     }
 }
@@ -95,6 +105,15 @@ impl Config {
         if text.len() > MAX_VALUE_BYTES {
             return Err("is longer than 16 KiB");
         }
+        let assigned = self.parse(key, text);
+        if value::is_quoted(text) {
+            assigned.map_err(|_| value::QUOTED)?;
+            self.warnings.push(complaint(key, value::QUOTED).message);
+        }
+        assigned
+    }
+
+    fn parse(&mut self, key: &str, text: &str) -> value::Parsed<()> {
         match key {
             "core-url" => self.core_url = Some(CoreUrl::parse(text)?),
             "worker-name" => self.worker_name = Some(text.into()),
@@ -116,18 +135,21 @@ impl Config {
             "client-key-file" => self.client_key_file = Some(text.into()),
             "prompt-reports" => self.prompt_reports = value::boolean(text)?,
             "resync-tokens" => self.resync_tokens = value::boolean(text)?,
+            "output-share" => self.output_share = value::percentage(text)?,
             _ => return Err("is not a setting"),
         }
         Ok(())
     }
 
     fn check_together(&self) -> Result {
-        if !self.enabled {
-            Ok(())
-        } else if self.core_url.is_none() {
-            Err(complaint("core-url", "is required"))
+        let missing = |key| match self.environment.misspelling_of(key) {
+            Some(name) => complaint(key, format_args!("is required; {name} is not that variable")),
+            None => complaint(key, "is required"),
+        };
+        if self.core_url.is_none() {
+            Err(missing("core-url"))
         } else if self.worker_name.is_none() {
-            Err(complaint("worker-name", "is required"))
+            Err(missing("worker-name"))
         } else if self.core_token.is_some() && self.core_token_file.is_some() {
             Err(complaint("core-token", "and core-token-file are both set; keep one"))
         } else if self.client_key_file.is_some() && self.client_cert_file.is_none() {
@@ -162,11 +184,12 @@ impl Config {
             "client-key-file": self.client_key_file,
             "prompt-reports": self.prompt_reports,
             "resync-tokens": self.resync_tokens,
+            "output-share": self.output_share,
         })
     }
 }
 
-/// The values given to `set`, each one valid on its own.
+/// The values given to `set`.
 #[derive(Default)]
 pub struct Settings(BTreeMap<&'static str, String>);
 
@@ -178,26 +201,31 @@ impl Settings {
         let (key, value) = (known_key(key)?, value.trim());
         if value.is_empty() {
             self.0.remove(key);
-        } else {
-            Config::default().assign(key, value).map_err(|why| complaint(key, why))?;
-            self.0.insert(key, value.into());
+            return Ok(());
         }
+        // A worker that is off may be given placeholders. Turning it on has `start` refuse them.
+        if let Err(why) = Config::default().assign(key, value)
+            && (key == "enabled" || self.resolve().0.enabled)
+        {
+            return Err(complaint(key, why));
+        }
+        self.0.insert(key, value.into());
         Ok(())
     }
 
     /// The best reading of the settings, and the first thing wrong with it.
     pub fn resolve(&self) -> (Config, Result) {
-        self.resolve_in(|name| std::env::var_os(name))
+        self.resolve_in(Environment::capture())
     }
 
-    fn resolve_in(&self, environment: impl Fn(&str) -> Option<OsString>) -> (Config, Result) {
+    fn resolve_in(&self, environment: Environment) -> (Config, Result) {
         let token_is_set = TOKEN_KEYS.iter().any(|key| self.0.contains_key(key));
         let (mut config, mut verdict) = (Config::default(), Ok(()));
         for key in KEYS {
             let value = match self.0.get(key) {
-                Some(value) => value.into(),
+                Some(value) => value.as_ref(),
                 None if token_is_set && TOKEN_KEYS.contains(&key) => continue,
-                None => environment(&variable(key)).unwrap_or_default(),
+                None => environment.get(&variable(key)).unwrap_or_default(),
             };
             let assigned = match value.to_str().map(str::trim) {
                 Some("") => Ok(()),
@@ -206,7 +234,10 @@ impl Settings {
             };
             verdict = verdict.and(assigned.map_err(|why| complaint(key, why)));
         }
-        let verdict = verdict.and_then(|()| config.check_together());
+        config.warnings.extend(environment.strays());
+        config.environment = environment;
+        let verdict =
+            if config.enabled { verdict.and_then(|()| config.check_together()) } else { Ok(()) };
         (config, verdict)
     }
 }
@@ -225,12 +256,21 @@ fn known_key(typed: &str) -> Result<&'static str> {
         // In `core-token=...` and the like, what follows the key is a secret.
         let (typed, more) =
             typed.split_once(['=', ':', ' ']).map_or((typed, ""), |(key, _)| (key, "..."));
-        let hint = match KEYS.into_iter().find(|key| letters(key) == letters(typed)) {
+        let hint = match likely_key(typed) {
             Some(key) => format!("did you mean {key}?"),
             None => format!("the settings are {}", KEYS.join(", ")),
         };
         Kind::Config.because(format!("unknown setting \"{typed:.32}{more}\"; {hint}"))
     })
+}
+
+/// The key that was probably meant: the same letters, or the end of one key alone.
+fn likely_key(typed: &str) -> Option<&'static str> {
+    let is_tail =
+        |key: &&str| key.split_once('-').is_some_and(|(_, tail)| letters(tail) == letters(typed));
+    let mut tails = KEYS.into_iter().filter(is_tail);
+    let only_tail = tails.next().filter(|_| tails.next().is_none());
+    KEYS.into_iter().find(|key| letters(key) == letters(typed)).or(only_tail)
 }
 
 /// Equal for keys that differ only in case, separators or the order of letters.

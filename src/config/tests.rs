@@ -7,10 +7,7 @@ fn resolve(set: &[(&str, &str)], environment: &[(&str, &str)]) -> Result<Config>
     for (key, value) in REQUIRED.iter().chain(set) {
         settings.set(key, value)?;
     }
-    let lookup = |name: &str| {
-        environment.iter().find(|(key, _)| *key == name).map(|(_, value)| value.into())
-    };
-    let (config, verdict) = settings.resolve_in(lookup);
+    let (config, verdict) = settings.resolve_in(environment.iter().copied().collect());
     verdict.map(|()| config)
 }
 
@@ -44,6 +41,8 @@ fn values_are_read_as_people_type_them() {
         ("fail-fast", "Yes\n", json!(true)),
         ("capture-console", "OFF", json!(false)),
         ("log-level", "Warning", json!("warning")),
+        ("log-level", "WARN", json!("warning")),
+        ("output-share", "5 %", json!(5)),
         ("log-target", "EVENTS", json!("events")),
     ] {
         assert_eq!(
@@ -81,6 +80,8 @@ fn a_bad_value_names_its_setting_and_is_never_repeated() {
         ("shutdown-timeout", "99999999999999999999h"),
         ("enabled", "maybe"),
         ("log-level", "loud"),
+        ("output-share", "101"),
+        ("output-share", "0.2"),
         ("log-target", "syslog"),
         ("worker-name", &long),
     ] {
@@ -155,4 +156,42 @@ fn a_token_is_redacted_without_mangling_innocent_words() {
     let redact = |token, text| Token::parse(token).unwrap().redact(text);
     assert_eq!(redact("syn_5ecret", "Bearer%20syn_5ecret!"), "Bearer%20[redacted]!");
     assert_eq!(redact("t", "token t is wrong"), "token [redacted] is wrong");
+}
+
+#[test]
+fn quotes_from_an_env_file_are_named() {
+    let config =
+        resolve(&[("worker-name", "\"w\"")], &[("SYNAPSYS_CORE_TOKEN", "'hunter2'")]).unwrap();
+    assert_eq!(config.worker_name.unwrap(), "\"w\"");
+    let [name, token] = &config.warnings[..] else { panic!("{:?}", config.warnings) };
+    assert!(name.starts_with("worker-name") && name.contains("quotes"));
+    assert!(token.starts_with("core-token") && !token.contains("hunter2"));
+    assert!(refusal(&[("core-url", "\"http://core\"")], &[]).contains("quotes"));
+}
+
+#[test]
+fn a_variable_that_is_no_setting_is_named_unless_it_is_someone_elses() {
+    let warnings = |name| resolve(&[], &[(name, "hunter2")]).unwrap().warnings;
+    for (typed, meant) in [
+        ("SYNAPSYS_CAFILE", "did you mean SYNAPSYS_CA_FILE?"),
+        ("synapsys_core_token", "did you mean SYNAPSYS_CORE_TOKEN?"),
+        ("SYNAPSYS_TOKEN", "did you mean SYNAPSYS_CORE_TOKEN?"),
+        ("SYNAPSYS_TIMEOUT", "is ignored"),
+    ] {
+        assert!(
+            matches!(&warnings(typed)[..], [only] if only.starts_with(typed) && only.ends_with(meant))
+        );
+    }
+    for name in ["SYNAPSYS_RUN_ID", "SYNAPSYS_CORE_SERVICE_HOST", "SYNAPSYS_PORT_80_TCP", "HOME"] {
+        assert_eq!(warnings(name), [""; 0]);
+    }
+    assert!(refusal(&[("core-url", "")], &[("SYNAPSYS_URL", "x")]).contains("SYNAPSYS_URL"));
+}
+
+#[test]
+fn a_worker_that_is_off_checks_nothing() {
+    let placeholders = [("SYNAPSYS_REQUEST_TIMEOUT", "soon")];
+    assert!(resolve(&[("enabled", "no"), ("core-url", "changeme")], &placeholders).is_ok());
+    let back_on = [("enabled", "no"), ("core-url", "changeme"), ("enabled", "yes")];
+    assert!(refusal(&back_on, &[]).starts_with("core-url"));
 }

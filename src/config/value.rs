@@ -9,6 +9,13 @@ use url::{Host, Url};
 /// The error finishes a sentence that begins with the setting's name.
 pub type Parsed<T> = Result<T, &'static str>;
 
+pub const QUOTED: &str =
+    "is inside quotes, which are taken as part of it; remove them, as an env file may keep them";
+
+pub fn is_quoted(text: &str) -> bool {
+    matches!(text.as_bytes(), [b'"', .., b'"'] | [b'\'', .., b'\''])
+}
+
 fn word<T: Copy>(text: &str, words: &[(&str, T)]) -> Option<T> {
     words.iter().find(|(word, _)| word.eq_ignore_ascii_case(text)).map(|&(_, meaning)| meaning)
 }
@@ -33,6 +40,11 @@ pub fn positive_duration(text: &str) -> Parsed<Duration> {
     Some(duration(text)?).filter(|duration| duration.as_millis() > 0).ok_or("must be at least 1ms")
 }
 
+pub fn percentage(text: &str) -> Parsed<u32> {
+    let number = text.trim_end_matches('%').trim_end().parse().ok();
+    number.filter(|number| (1..=100).contains(number)).ok_or("must be a whole number from 1 to 100")
+}
+
 pub fn whole_seconds(text: &str) -> Parsed<Duration> {
     Some(duration(text)?)
         .filter(|duration| !duration.is_zero() && duration.subsec_nanos() == 0)
@@ -55,8 +67,12 @@ impl Level {
             ("debug", Self::Debug),
             ("info", Self::Info),
             ("warning", Self::Warning),
+            ("warn", Self::Warning),
             ("error", Self::Error),
+            ("err", Self::Error),
             ("silent", Self::Silent),
+            ("off", Self::Silent),
+            ("none", Self::Silent),
         ];
         word(text, &words).ok_or("must be debug, info, warning, error or silent")
     }
@@ -99,6 +115,10 @@ impl CoreUrl {
         let mut url = self.0.clone();
         url.set_path(&format!("{}{route}", self.0.path().trim_end_matches('/')));
         url
+    }
+
+    pub fn url(&self) -> &Url {
+        &self.0
     }
 
     pub fn is_https(&self) -> bool {

@@ -2,25 +2,35 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
 use bstr::ByteSlice;
 use bytes::Bytes;
 
-use super::{Context, Driver, Ending, Subject};
-use crate::output::{Allowance, Fate};
+use super::{Context, Driver, Outlook, Subject};
+use crate::output::{Fate, Load, Outlet, Terms};
 use crate::sync::Deadline;
 use crate::transport::{Cause, Failure, Transport};
 use crate::wire::{reply, request};
 
-/// A connection that breaks under this much output may be a proxy's way of saying 413.
-const HEAVY_BYTES: usize = 32 * 1024;
+/// How much output a beat carries.
+#[derive(Clone, Copy)]
+pub enum Cargo {
+    None,
+    WithinShare,
+    /// As much as one beat safely can.
+    Most,
+}
 
-/// What a beat leaves to the next one.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Sequel {
-    Done,
-    MoreOutput,
-    RetrySmaller,
+pub enum Outcome {
+    /// Core answered, and now has so many more lines.
+    Answered {
+        lines: usize,
+        has_left_lines: bool,
+    },
+    /// It failed with output on board.
+    Setback,
     Failed,
 }
 
@@ -28,7 +38,8 @@ pub struct Beater {
     context: Arc<Context>,
     subject: Arc<dyn Subject>,
     transport: Transport,
-    allowance: Allowance,
+    outlet: Outlet,
+    began: Instant,
     /// The last report, and the revision that it was made at.
     report: Option<(u64, Bytes)>,
     /// The revision at which the transport's reply was obeyed.
@@ -38,54 +49,86 @@ pub struct Beater {
 
 impl Beater {
     pub fn new(context: Arc<Context>, subject: Arc<dyn Subject>, transport: Transport) -> Self {
+        let terms = Terms {
+            interval: context.config.heartbeat_interval,
+            percent: context.config.output_share,
+            request_timeout: context.config.request_timeout,
+        };
         Self {
+            outlet: Outlet::new(Arc::clone(&context.output), terms),
+            began: Instant::now(),
             context,
             subject,
             transport,
-            allowance: Allowance::default(),
             report: None,
             obeyed_at: None,
             had_malformed: false,
         }
     }
 
-    pub fn beat(&mut self, driver: &Driver, cutoff: fn(Ending) -> Deadline) -> Sequel {
+    pub fn is_checking_a_setback(&self) -> bool {
+        self.outlet.pacer.is_checking()
+    }
+
+    pub fn has_room_for_output(&self) -> bool {
+        self.outlet.pacer.has_room()
+    }
+
+    pub fn beat(
+        &mut self,
+        driver: &Driver,
+        cargo: Cargo,
+        cutoff: impl FnMut(Outlook) -> Deadline,
+    ) -> Outcome {
         // States before lines: a run queues its last line before it ends, so that line is not late.
         let report = self.current_report();
-        let batch = self.allowance.gather(&self.context.output);
-        let body = if batch.lines == 0 {
-            report
-        } else {
-            request::with_logs(&report, &batch.encoded).into()
+        let began = Instant::now();
+        let load = match cargo {
+            Cargo::None => Load::Bare,
+            Cargo::WithinShare => self.outlet.pacer.plan(Some(began - self.began)),
+            Cargo::Most => self.outlet.pacer.plan(None),
         };
+        let batch = self.outlet.gather(load);
+        let lines = batch.lines;
+        let body =
+            if lines == 0 { report } else { request::with_logs(&report, &batch.encoded).into() };
         let (bytes, obeyed_at) = (body.len(), self.obeyed_at.take());
 
         let exchange = async {
-            let is_repeat = self.transport.beat(body).await?;
-            self.take_reply(obeyed_at.filter(|_| is_repeat))
+            let answer = self.transport.beat(body).await?;
+            let taken = self.take_reply(obeyed_at.filter(|_| answer.is_repeat));
+            if taken.is_err() {
+                self.transport.start_afresh().await;
+            }
+            taken.map(|()| answer.took)
         };
-        let (fate, sequel) = match driver.drive(exchange, cutoff) {
-            Some(Ok(())) => {
+        let (fate, took, outcome) = match driver.drive(exchange, cutoff) {
+            Some(Ok(took)) => {
                 self.context.beat_succeeded();
-                (Fate::Delivered, if batch.is_full { Sequel::MoreOutput } else { Sequel::Done })
+                let has_left_lines = match load {
+                    Load::Fresh(_) => batch.is_full,
+                    Load::Bare | Load::Suspects(_) => self.context.output.has_lines(),
+                };
+                (Fate::Delivered, took, Outcome::Answered { lines, has_left_lines })
+            }
+            Some(Err(failure)) if lines > 0 => {
+                let fate = fate(failure.cause);
+                self.context.batch_failed(failure, bytes);
+                (fate, began.elapsed(), Outcome::Setback)
             }
             Some(Err(failure)) => {
-                let fate = fate(failure.cause, batch.encoded.len());
-                if batch.lines > 0 && fate == Fate::TooLarge {
-                    self.context.beat_was_too_large(&failure, bytes);
-                    (fate, Sequel::RetrySmaller)
-                } else {
-                    self.context.beat_failed(&failure);
-                    (fate, Sequel::Failed)
-                }
+                self.context.beat_failed(&failure);
+                (fate(failure.cause), began.elapsed(), Outcome::Failed)
             }
             None => {
-                self.context.log.debug("a beat was cut short by the shutdown budget");
-                (Fate::Unsent, Sequel::Failed)
+                self.context.log.debug("a beat was cut short by the shutdown");
+                (Fate::Unavailable, began.elapsed(), Outcome::Failed)
             }
         };
-        self.allowance.settle(&self.context.output, batch, fate);
-        sequel
+        if let Some(finding) = self.outlet.settle(batch, fate, took) {
+            self.context.report(finding);
+        }
+        outcome
     }
 
     fn current_report(&mut self) -> Bytes {
@@ -123,14 +166,12 @@ impl Beater {
     }
 }
 
-fn fate(cause: Cause, output_bytes: usize) -> Fate {
+fn fate(cause: Cause) -> Fate {
     match cause {
-        Cause::Status(413) => Fate::TooLarge,
-        Cause::Timeout => Fate::TimedOut,
-        Cause::Broken if output_bytes >= HEAVY_BYTES => Fate::TooLarge,
-        Cause::Broken | Cause::Status(_) | Cause::Unreadable => Fate::Rejected,
+        Cause::Status(401 | 407 | 429 | 502 | 503) => Fate::Unavailable,
+        Cause::Status(_) | Cause::Timeout | Cause::Broken | Cause::Unreadable => Fate::Refused,
         Cause::Dns | Cause::Refused | Cause::ConnectTimeout | Cause::Unreachable | Cause::Tls => {
-            Fate::Unsent
+            Fate::Unavailable
         }
     }
 }

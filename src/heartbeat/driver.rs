@@ -3,15 +3,16 @@
 use std::os::fd::AsRawFd;
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::net::unix::pipe;
 use tokio::runtime::{self, Runtime};
 
-use super::{Ending, Subject};
+use super::{Outlook, Subject};
 use crate::sync::{self, Deadline};
 use crate::sys::{self, doorbell::Doorbell};
 
-/// The runtime turns only while one is in flight, because its timers would wake
+/// The runtime turns only while a request is in flight, because its timers would wake
 /// the thread several times in each interval.
 pub struct Driver {
     doorbell: Arc<Doorbell>,
@@ -41,28 +42,33 @@ impl Driver {
         }
     }
 
-    /// Gives up when a shutdown, even one that begins meanwhile, reaches the chosen deadline.
+    /// Returns whether the shutdown's budget outlasted the pause.
+    pub fn pause(&self, time: Duration) -> bool {
+        let end = self.subject.outlook().ending.and_then(|ending| ending.final_beat);
+        let deadline = sync::earlier(sync::after(Some(time)), end);
+        while !sync::has_passed(deadline) {
+            self.sleep_until(deadline);
+        }
+        !sync::has_passed(end)
+    }
+
+    /// Gives up at the deadline that `cutoff` makes of the outlook, which may change meanwhile.
     pub fn drive<T>(
         &self,
         request: impl Future<Output = T>,
-        cutoff: fn(Ending) -> Deadline,
+        cutoff: impl FnMut(Outlook) -> Deadline,
     ) -> Option<T> {
-        self.runtime.block_on(async {
-            let outcome = self.watch(request, cutoff).await;
-            // Lets the connection return to the pool, or close, before the runtime stands still.
-            tokio::task::yield_now().await;
-            outcome
-        })
+        self.runtime.block_on(self.watch(request, cutoff))
     }
 
     async fn watch<T>(
         &self,
         request: impl Future<Output = T>,
-        cutoff: fn(Ending) -> Deadline,
+        mut cutoff: impl FnMut(Outlook) -> Deadline,
     ) -> Option<T> {
         let mut request = pin!(request);
         loop {
-            let deadline = self.subject.outlook().ending.and_then(cutoff);
+            let deadline = cutoff(self.subject.outlook());
             if sync::has_passed(deadline) {
                 return None;
             }

@@ -3,6 +3,7 @@
 use std::sync::Mutex;
 
 use super::Context;
+use crate::output::Finding;
 use crate::sync::lock;
 use crate::transport::{Cause, Failure};
 
@@ -13,7 +14,9 @@ pub struct Vitals {
     pub beats: u64,
     pub failed_beats: u64,
     outage: Option<Cause>,
-    has_shrunk: bool,
+    /// The last beat with output that failed, and its size.
+    setback: Option<(Failure, usize)>,
+    has_blamed_output: bool,
 }
 
 #[derive(Default)]
@@ -55,18 +58,26 @@ impl Context {
         }
     }
 
-    /// No outage: a smaller beat follows at once.
-    pub(super) fn beat_was_too_large(&self, failure: &Failure, bytes: usize) {
+    /// No outage yet: a beat without output follows at once, and tells.
+    pub(super) fn batch_failed(&self, failure: Failure, bytes: usize) {
         let mut vitals = lock(&self.health.0);
-        vitals.count_failure(failure);
-        let message = format!(
-            "a beat of {bytes} bytes did not get through: {}; sending less output per beat",
-            failure.text
+        vitals.count_failure(&failure);
+        vitals.setback = Some((failure, bytes));
+    }
+
+    pub(super) fn report(&self, finding: Finding) {
+        let mut vitals = lock(&self.health.0);
+        let Some((Failure { text, .. }, bytes)) = vitals.setback.take() else { return };
+        let blame = format!(
+            "a beat of {bytes} bytes did not get through: {text}; sending less output per beat"
         );
-        if std::mem::replace(&mut vitals.has_shrunk, true) {
-            self.log.debug(message);
-        } else {
-            self.log.warn(message);
+        match finding {
+            Finding::GaveUp(name) => self.log.warn(format_args!(
+                "dropped a line of process \"{name}\", since every beat with it failed: {text}"
+            )),
+            Finding::Blamed if vitals.has_blamed_output => self.log.debug(blame),
+            Finding::Blamed => self.log.warn(blame),
         }
+        vitals.has_blamed_output = true;
     }
 }

@@ -2,6 +2,7 @@
 
 mod beat;
 mod driver;
+mod farewell;
 mod health;
 #[cfg(test)]
 mod tests;
@@ -22,12 +23,15 @@ use crate::sys::doorbell::Doorbell;
 use crate::transport::Transport;
 use crate::wire::reply::Entry;
 use crate::{panics, sys};
-use beat::{Beater, Sequel};
+use beat::{Beater, Cargo, Outcome};
 use driver::Driver;
 pub use health::Health;
 
 /// Between the starts of two beats, when the second is an extra one: under five a second.
 const SHORTEST_GAP: Duration = Duration::from_millis(205);
+
+/// How long a shutdown that is ready for its final beat waits for the one before.
+const LAST_WAIT: Duration = Duration::from_secs(1);
 
 /// The worker, as its heartbeat sees it. No method calls the host or waits for it.
 pub trait Subject: Send + Sync {
@@ -115,7 +119,7 @@ struct Heartbeat {
     beater: Beater,
     driver: Driver,
     last_start: Option<Instant>,
-    sequel: Sequel,
+    last_outcome: Outcome,
 }
 
 impl Heartbeat {
@@ -128,7 +132,7 @@ impl Heartbeat {
             .map_err(|error| Error::system("set up the heartbeat", error))?;
         if context.config.fail_fast {
             driver
-                .drive(transport.check_health(), |ending| ending.runs)
+                .drive(transport.check_health(), |outlook| outlook.ending?.runs)
                 .ok_or_else(|| {
                     Kind::State.because("the worker was shut down while it was starting")
                 })?
@@ -139,7 +143,14 @@ impl Heartbeat {
         }
         subject.begin();
         let beater = Beater::new(Arc::clone(&context), Arc::clone(&subject), transport);
-        Ok(Self { context, subject, beater, driver, last_start: None, sequel: Sequel::Failed })
+        Ok(Self {
+            context,
+            subject,
+            beater,
+            driver,
+            last_start: None,
+            last_outcome: Outcome::Failed,
+        })
     }
 
     fn run(mut self) {
@@ -181,8 +192,15 @@ impl Heartbeat {
             ));
         } else {
             self.last_start = Some(now);
-            self.sequel = Sequel::Failed;
-            self.sequel = self.beater.beat(&self.driver, |ending| ending.runs);
+            self.last_outcome = Outcome::Failed;
+            // A batch that is cut short would still hold up Core, and so the final beat.
+            let is_ending_soon = outlook
+                .ending
+                .and_then(|ending| ending.runs)
+                .is_some_and(|end| end < now + LAST_WAIT);
+            let cargo = if is_ending_soon { Cargo::None } else { Cargo::WithinShare };
+            self.last_outcome =
+                self.beater.beat(&self.driver, cargo, making_way_for_the_final_beat());
             self.subject.tend();
         }
         ControlFlow::Continue(())
@@ -190,13 +208,13 @@ impl Heartbeat {
 
     fn gap(&self, outlook: Outlook) -> Duration {
         let config = &self.context.config;
-        let is_urgent = match self.sequel {
-            Sequel::RetrySmaller => true,
-            Sequel::MoreOutput => config.prompt_reports,
-            Sequel::Done => {
-                config.prompt_reports && (outlook.has_news || self.context.output.is_backed_up())
+        let is_urgent = match self.last_outcome {
+            _ if self.beater.is_checking_a_setback() => true,
+            Outcome::Answered { has_left_lines, .. } if config.prompt_reports => {
+                let has_backlog = has_left_lines || self.context.output.is_backed_up();
+                outlook.has_news || (has_backlog && self.beater.has_room_for_output())
             }
-            Sequel::Failed => false,
+            _ => false,
         };
         // Core allows no grace, so beats are timed from start to start, and 2% early.
         if is_urgent { SHORTEST_GAP } else { config.heartbeat_interval * 49 / 50 }
@@ -204,10 +222,19 @@ impl Heartbeat {
 
     fn conclude(&mut self) {
         self.subject.name_stragglers();
-        while matches!(
-            self.beater.beat(&self.driver, |ending| ending.final_beat),
-            Sequel::MoreOutput | Sequel::RetrySmaller
-        ) {}
+        farewell::say(&mut self.beater, &self.driver, &self.context.output);
         self.beater.report_losses();
+    }
+}
+
+/// An ordinary beat ends with the runs' part of the budget, or soon after the last run.
+fn making_way_for_the_final_beat() -> impl FnMut(Outlook) -> Deadline {
+    let mut patience = None;
+    move |outlook| {
+        let ending = outlook.ending?;
+        if !outlook.has_runs {
+            patience.get_or_insert_with(|| Instant::now() + LAST_WAIT);
+        }
+        sync::earlier(ending.runs, patience)
     }
 }

@@ -42,7 +42,9 @@ impl Subject for Buggy {
 fn a_panic_is_reported_and_the_loop_goes_on() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let core = CoreUrl::parse(&format!("http://{}", listener.local_addr().unwrap())).unwrap();
-    std::thread::spawn(|| devcore::server::serve(listener, "token", Default::default()));
+    std::thread::spawn(|| {
+        devcore::server::serve(listener, "token", Default::default(), Default::default())
+    });
     let (sender, messages) = mpsc::channel();
     let context = Arc::new(Context {
         config: Config {

@@ -28,53 +28,69 @@ pub struct Batch {
 
 impl Batch {
     /// Gives each run an equal part of `limit` bytes, and what it leaves to the others. A first
-    /// line is taken whatever its size, unless the limit is zero.
+    /// line is taken whatever its size.
     pub fn gather(buffer: &Buffer, limit: usize) -> Self {
-        let shares = lock(&buffer.waiting)
-            .iter()
-            .map(|run| Share { run: Arc::clone(run), lines: 0 })
-            .collect();
-        let mut batch = Self { shares, ..Self::default() };
+        let mut batch = Self::over(lock(&buffer.waiting).iter());
         let mut hungry: Vec<usize> = (0..batch.shares.len()).collect();
-        batch.is_full = limit == 0 && !hungry.is_empty();
         while !hungry.is_empty() && !batch.is_full {
             let part = limit.saturating_sub(batch.encoded.len()) / hungry.len();
-            hungry.retain(|&index| !batch.is_full && batch.take_from(buffer, index, part, limit));
+            hungry.retain(|&index| {
+                let enough = batch.encoded.len() + part;
+                while !batch.is_full && batch.take_line(buffer, index, part, limit) {
+                    if batch.encoded.len() >= enough {
+                        return true;
+                    }
+                }
+                false
+            });
         }
         batch
     }
 
-    /// Returns whether the run may have more.
-    fn take_from(&mut self, buffer: &Buffer, index: usize, part: usize, limit: usize) -> bool {
-        let Share { run, lines: taken } = &mut self.shares[index];
-        let mut outbox = lock(&run.outbox);
-        let enough = self.encoded.len() + part;
-        loop {
-            if *taken == outbox.lines.len() {
-                refill(buffer, run, &mut outbox, part.min(HANDFUL));
-            }
-            let Some(line) = outbox.lines.get(*taken) else { return false };
-            let before = self.encoded.len();
-            LogLine {
-                process_name: &run.process_name,
-                run_id: run.run_id,
-                sequence: outbox.delivered + *taken as u64 + 1,
-                unix_ms: line.unix_ms,
-                source: line.stream,
-                message: &line.text,
-            }
-            .append_to(&mut self.encoded);
-            if self.encoded.len() > limit && self.lines > 0 {
-                self.encoded.truncate(before);
-                self.is_full = true;
-                return true;
-            }
-            *taken += 1;
-            self.lines += 1;
-            if self.encoded.len() >= enough {
-                return true;
+    /// Moves the first `limit` bytes of a batch that failed, or its first line, to a new one.
+    pub fn split_front(&mut self, buffer: &Buffer, limit: usize) -> Self {
+        self.shares.retain(|share| share.lines > 0);
+        let mut front = Self::over(self.shares.iter().map(|share| &share.run));
+        for (index, share) in self.shares.iter_mut().enumerate() {
+            while share.lines > 0 && !front.is_full && front.take_line(buffer, index, 0, limit) {
+                share.lines -= 1;
             }
         }
+        self.lines -= front.lines;
+        front
+    }
+
+    fn over<'a>(runs: impl Iterator<Item = &'a Arc<RunOutput>>) -> Self {
+        let shares = runs.map(|run| Share { run: Arc::clone(run), lines: 0 }).collect();
+        Self { shares, ..Self::default() }
+    }
+
+    /// Returns whether the run had another line, and there was room for it.
+    fn take_line(&mut self, buffer: &Buffer, index: usize, part: usize, limit: usize) -> bool {
+        let Share { run, lines: taken } = &mut self.shares[index];
+        let mut outbox = lock(&run.outbox);
+        if *taken == outbox.lines.len() {
+            refill(buffer, run, &mut outbox, part.min(HANDFUL));
+        }
+        let Some(line) = outbox.lines.get(*taken) else { return false };
+        let before = self.encoded.len();
+        LogLine {
+            process_name: &run.process_name,
+            run_id: run.run_id,
+            sequence: outbox.delivered + *taken as u64 + 1,
+            unix_ms: line.unix_ms,
+            source: line.stream,
+            message: &line.text,
+        }
+        .append_to(&mut self.encoded);
+        if self.encoded.len() > limit && self.lines > 0 {
+            self.encoded.truncate(before);
+            self.is_full = true;
+            return false;
+        }
+        *taken += 1;
+        self.lines += 1;
+        true
     }
 
     /// Core has these lines. A batch that is dropped instead is gathered again.
@@ -107,23 +123,22 @@ impl Batch {
         });
     }
 
-    /// Gives up on a batch of one line, which is too large to ever arrive. A notice takes its place.
-    pub fn abandon(self, buffer: &Buffer) {
-        let Some(share) = self.shares.iter().find(|share| share.lines > 0) else { return };
-        let mut outbox = lock(&share.run.outbox);
-        let Some(line) = outbox.lines.pop_front() else { return };
+    /// Gives up on a batch of one line, and returns its process. A notice takes its place.
+    pub fn abandon(self, buffer: &Buffer) -> Option<Arc<str>> {
+        let run = &self.shares.iter().find(|share| share.lines > 0)?.run;
+        let mut outbox = lock(&run.outbox);
+        let line = outbox.lines.pop_front()?;
         buffer.used.fetch_sub(line.cost(), Relaxed);
         if line.is_notice {
             outbox.delivered += 1;
         } else {
             buffer.count_dropped(1);
-            let notice = Line::notice(
-                "1 line dropped: Core or a proxy refused it as too large".into(),
-                line.unix_ms,
-            );
+            let why = "1 line dropped: Core, or something in front of it, kept refusing it";
+            let notice = Line::notice(why.into(), line.unix_ms);
             buffer.used.fetch_add(notice.cost(), Relaxed);
             outbox.lines.push_front(notice);
         }
+        Some(Arc::clone(&run.process_name))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Holds lines until Core has them. Each run has a lock of its own, and all share one limit.
 
-use std::collections::VecDeque;
+use std::collections::{BinaryHeap, VecDeque};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
@@ -13,7 +13,7 @@ use crate::wire::request::{Stream, unix_ms_now};
 
 pub(super) const CAPACITY: usize = 8 * 1024 * 1024;
 /// Freed at once when the buffer is full, so that a flood does not pay for eviction per line.
-const HEADROOM: usize = 128 * 1024;
+const HEADROOM: usize = 64 * 1024;
 /// Output counts as backed up from here on.
 const BACKLOG: usize = 256 * 1024;
 /// A long write is taken in pieces, so that it cannot overshoot the capacity by much.
@@ -107,28 +107,32 @@ impl Buffer {
         }
     }
 
-    /// Trims the runs that hold most down to a common level, so quiet runs lose nothing.
+    /// Takes the oldest lines of whichever run holds most, so quiet runs lose nothing.
     fn make_room(&self) {
         let waiting = lock(&self.waiting);
-        let used = self.used.load(Relaxed);
-        if used <= CAPACITY {
-            return;
-        }
-        let costs = waiting.iter().map(|run| lock(&run.queue).lines.cost()).collect();
-        let level = level_that_frees(used - CAPACITY + HEADROOM, costs);
-        for run in waiting.iter() {
-            let mut queue = lock(&run.queue);
-            let (cost_before, mut lines) = (queue.lines.cost(), 0);
-            while queue.lines.cost() > level
-                && let Some(line) = queue.lines.pop()
-            {
+        let Some(excess @ 1..) = self.used.load(Relaxed).checked_sub(CAPACITY) else { return };
+        let costs = waiting.iter().map(|run| lock(&run.queue).lines.cost());
+        let mut largest: BinaryHeap<(usize, usize)> = costs.zip(0..).collect();
+        let (mut freed, mut lines) = (0, 0);
+        while freed < excess + HEADROOM
+            && let Some((1.., index)) = largest.pop()
+        {
+            let mut queue = lock(&waiting[index].queue);
+            let before = queue.lines.cost();
+            let next_largest = largest.peek().map_or(0, |&(cost, _)| cost);
+            let level = next_largest.max(before.saturating_sub(excess + HEADROOM - freed));
+            while let Some(unix_ms) = queue.lines.discard() {
+                (queue.dropped, queue.last_dropped_ms) = (queue.dropped + 1, unix_ms);
                 lines += 1;
-                queue.last_dropped_ms = line.unix_ms;
+                if queue.lines.cost() <= level {
+                    break;
+                }
             }
-            queue.dropped += lines;
-            self.used.fetch_sub(cost_before - queue.lines.cost(), Relaxed);
-            self.count_dropped(lines);
+            freed += before - queue.lines.cost();
+            largest.push((queue.lines.cost(), index));
         }
+        self.used.fetch_sub(freed, Relaxed);
+        self.count_dropped(lines);
     }
 
     pub(super) fn count_dropped(&self, lines: u64) {
@@ -139,19 +143,10 @@ impl Buffer {
     pub fn is_backed_up(&self) -> bool {
         self.used.load(Relaxed) >= BACKLOG
     }
-}
 
-fn level_that_frees(needed: usize, mut costs: Vec<usize>) -> usize {
-    costs.sort_unstable_by(|a, b| b.cmp(a));
-    let mut total = 0;
-    for (index, cost) in costs.iter().enumerate() {
-        total += cost;
-        let level = total.saturating_sub(needed) / (index + 1);
-        if costs.get(index + 1).is_none_or(|&next| level >= next) {
-            return level;
-        }
+    pub fn has_lines(&self) -> bool {
+        !lock(&self.waiting).is_empty()
     }
-    0
 }
 
 /// One run's output.

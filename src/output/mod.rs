@@ -1,14 +1,18 @@
 //! Runs' output, from the bytes that they write to the lines that a beat carries.
 
-mod allowance;
 mod batch;
 mod buffer;
 mod lines;
+mod outlet;
+mod pace;
 mod queue;
+#[cfg(test)]
+mod simulation;
 #[cfg(test)]
 mod tests;
 
-pub use allowance::{Allowance, Fate};
 pub use batch::Batch;
 pub use buffer::{Buffer, Counters, RunOutput};
 pub use lines::Splitter;
+pub use outlet::{Finding, Outlet};
+pub use pace::{Fate, Load, Terms};

@@ -1,15 +1,17 @@
 //! Lines in the order they were written, packed, so that writing one rarely allocates.
 
 use std::collections::VecDeque;
+use std::io::Read;
 
 use crate::wire::request::Stream;
 
 /// What a line counts for against the buffer's capacity, besides its text.
 const OVERHEAD: usize = 32;
-const LARGEST_BLOCK: usize = 64 * 1024;
+/// A line's time, its length and its stream.
+const HEADER: usize = 8 + 4 + 1;
 
-pub struct Line<Text = Box<str>> {
-    pub text: Text,
+pub struct Line {
+    pub text: Box<str>,
     pub unix_ms: u64,
     pub stream: Stream,
     /// The library's own note of dropped lines, not the run's output.
@@ -27,53 +29,69 @@ impl Line {
     }
 }
 
+/// Its memory stays close to its cost, however many lines have passed through it.
 #[derive(Default)]
 pub struct LineQueue {
-    /// Each with the length of its text.
-    lines: VecDeque<Line<u32>>,
-    /// The texts, end to end. None spans two blocks.
-    blocks: VecDeque<String>,
-    /// Where the first line's text begins, in the first block.
-    start: usize,
+    /// Each line's header and then its text, end to end.
+    ring: VecDeque<u8>,
     cost: usize,
 }
 
 impl LineQueue {
-    /// `text` is not empty.
     pub fn push(&mut self, text: &str, unix_ms: u64, stream: Stream) {
-        match self.blocks.back_mut().filter(|block| block.capacity() - block.len() >= text.len()) {
-            Some(block) => block.push_str(text),
-            None => {
-                // Blocks grow with the backlog, so that a quiet run holds next to nothing.
-                let mut block = String::with_capacity(self.cost.min(LARGEST_BLOCK).max(text.len()));
-                block.push_str(text);
-                if let Some(full) = self.blocks.back_mut() {
-                    full.shrink_to_fit();
-                }
-                self.blocks.push_back(block);
-            }
+        let (held, needed) = (self.ring.len(), HEADER + text.len());
+        if self.ring.capacity() - held < needed {
+            self.ring.reserve_exact(needed + held / 4);
         }
-        self.lines.push_back(Line { text: text.len() as u32, unix_ms, stream, is_notice: false });
+        let mut header = [0; HEADER];
+        header[..8].copy_from_slice(&unix_ms.to_ne_bytes());
+        header[8..12].copy_from_slice(&(text.len() as u32).to_ne_bytes());
+        header[12] = u8::from(stream == Stream::Stderr);
+        self.ring.extend(&header);
+        self.ring.extend(text.as_bytes());
         self.cost += text.len() + OVERHEAD;
     }
 
     pub fn pop(&mut self) -> Option<Line> {
-        let Line { text: length, unix_ms, stream, is_notice } = self.lines.pop_front()?;
-        let (block, end) = (&self.blocks[0], self.start + length as usize);
-        let line = Line { text: block[self.start..end].into(), unix_ms, stream, is_notice };
-        self.start = if end < block.len() { end } else { 0 };
-        if self.start == 0 {
-            self.blocks.pop_front();
+        let (unix_ms, length, stream) = self.pop_header()?;
+        let mut text = vec![0; length];
+        self.ring.read_exact(&mut text).ok()?;
+        self.release_spare();
+        Some(Line { text: String::from_utf8(text).ok()?.into(), unix_ms, stream, is_notice: false })
+    }
+
+    /// Drops the oldest line, and returns its time.
+    pub fn discard(&mut self) -> Option<u64> {
+        let (unix_ms, length, _) = self.pop_header()?;
+        self.ring.drain(..length);
+        self.release_spare();
+        Some(unix_ms)
+    }
+
+    fn pop_header(&mut self) -> Option<(u64, usize, Stream)> {
+        let mut header = [0; HEADER];
+        self.ring.read_exact(&mut header).ok()?;
+        let [time @ .., a, b, c, d, is_stderr] = header;
+        let length = u32::from_ne_bytes([a, b, c, d]) as usize;
+        self.cost -= length + OVERHEAD;
+        let stream = if is_stderr == 1 { Stream::Stderr } else { Stream::Stdout };
+        Some((u64::from_ne_bytes(time), length, stream))
+    }
+
+    fn release_spare(&mut self) {
+        let held = self.ring.len();
+        if self.ring.capacity() > held + held / 2 {
+            self.ring.shrink_to(held + held / 8);
         }
-        if self.lines.capacity() > 64.max(4 * self.lines.len()) {
-            self.lines.shrink_to(2 * self.lines.len());
-        }
-        self.cost -= line.cost();
-        Some(line)
     }
 
     /// Zero only when it is empty.
     pub fn cost(&self) -> usize {
         self.cost
+    }
+
+    #[cfg(test)]
+    pub fn memory(&self) -> usize {
+        self.ring.capacity()
     }
 }

@@ -1,26 +1,29 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use std::time::{Duration, Instant};
+
 use serde_json::Value;
 
-use super::allowance::MOST;
 use super::buffer::CAPACITY;
-use super::lines::MAX_CHARS;
+use super::lines::{CUT_MARK, MAX_CHARS, Sink, SplitLine};
+use super::pace::MOST;
 use super::*;
+use crate::sync::lock;
 use crate::wire::request::Stream::{Stderr, Stdout};
 
 fn split(pieces: &[&[u8]]) -> Vec<String> {
     let (mut splitter, mut lines) = (Splitter::default(), Vec::new());
     for piece in pieces {
-        splitter.feed(piece, &mut |line| lines.push(line.text.to_owned()));
+        splitter.feed(piece, &mut |line: SplitLine| lines.push(line.text.to_owned()));
     }
-    splitter.finish(&mut |line| lines.push(line.text.to_owned()));
+    splitter.finish(&mut |line: SplitLine| lines.push(line.text.to_owned()));
     lines
 }
 
 #[test]
 fn lines_are_what_a_terminal_would_show_however_the_bytes_arrive() {
-    let cases: [(&[u8], &[&str]); 10] = [
+    let cases: [(&[u8], &[&str]); 15] = [
         (b"one\ntwo\r\n\n \t\nunfinished", &["one", "two", "unfinished"]),
         (b"10%\r55%\r100%\r\ndone\r", &["100%", "done"]),
         (b"\x1b[1;31mred\x1b[0m\tplain\x1b(B\x1b7\n", &["red\tplain"]),
@@ -30,6 +33,11 @@ fn lines_are_what_a_terminal_would_show_however_the_bytes_arrive() {
         ("\u{1b}é🦀\n".as_bytes(), &["é🦀"]),
         (b"bad \xff\xf0\x9f end\n", &["bad \u{fffd}\u{fffd} end"]),
         (b"  indented  \n", &["  indented  "]),
+        (b"working  \x08|\x08/\x08done\n", &["working done"]),
+        (b"\x08 50%\x08\x08\x08\x08100%\x08\x08\n", &["100%"]),
+        ("é🦀c\x08\x08ü\n".as_bytes(), &["éüc"]),
+        (b"step 10\x1b[2D9\x1b[K\n", &["step 9"]),
+        (b"- old\x1b[2K\x1b[1Gnew\n", &["new"]),
         (b"nul\0kept\n", &["nul\0kept"]),
     ];
     for (bytes, expected) in cases {
@@ -51,13 +59,40 @@ fn a_line_is_cut_by_characters_and_counted() {
         for count in [MAX_CHARS, MAX_CHARS + 1, 10 * MAX_CHARS] {
             buffer.write(&run, Stdout, format!("{}\n", character.repeat(count)).as_bytes());
         }
-        assert_eq!(messages(&deliver_all(&buffer), "a"), vec![character.repeat(MAX_CHARS); 3]);
+        let cut = character.repeat(MAX_CHARS - CUT_MARK.len()) + CUT_MARK;
+        assert_eq!(
+            messages(&deliver_all(&buffer), "a"),
+            [character.repeat(MAX_CHARS), cut.clone(), cut]
+        );
         assert_eq!(buffer.counters.lines_cut.load(Relaxed), 2);
     }
 }
 
-fn one_run() -> (Buffer, Arc<RunOutput>) {
-    (Buffer::new(|| {}), RunOutput::new("a".into(), 1))
+#[test]
+fn a_line_that_keeps_being_redrawn_shows_a_frame_every_ten_seconds() {
+    struct Screen(Instant, Vec<String>);
+    impl Sink for Screen {
+        fn line(&mut self, line: SplitLine) {
+            self.1.push(line.text.into());
+        }
+        fn now(&self) -> Instant {
+            self.0
+        }
+    }
+    for redraw in ["\r", "\r  \r", "\x08\x08", "\x1b[G"] {
+        let (mut splitter, mut screen) = (Splitter::default(), Screen(Instant::now(), Vec::new()));
+        splitter.feed(b"10", &mut screen);
+        for second in 11..36 {
+            splitter.feed(format!("{redraw}{second}").as_bytes(), &mut screen);
+            screen.0 += Duration::from_secs(1);
+        }
+        splitter.feed(b"\r\n", &mut screen);
+        assert_eq!(screen.1, ["20", "30", "35"], "{redraw:?}");
+    }
+}
+
+fn one_run() -> (Arc<Buffer>, Arc<RunOutput>) {
+    (Buffer::new(|| {}).into(), RunOutput::new("a".into(), 1))
 }
 
 fn write_numbered(
@@ -76,28 +111,46 @@ fn decode(batch: &Batch) -> Vec<Value> {
         .unwrap()
 }
 
+fn outlet(buffer: &Arc<Buffer>) -> Outlet {
+    let five_seconds = Duration::from_secs(5);
+    Outlet::new(
+        Arc::clone(buffer),
+        Terms { interval: five_seconds, percent: 20, request_timeout: five_seconds },
+    )
+}
+
 /// Returns the lines that Core got, and the size of each batch.
 fn beat_until_empty(
+    outlet: &mut Outlet,
     buffer: &Buffer,
-    mut fate_of: impl FnMut(usize) -> Fate,
+    mut fate_of: impl FnMut(&str) -> Fate,
 ) -> (Vec<Value>, Vec<usize>) {
-    let (mut allowance, mut lines, mut sizes) = (Allowance::default(), Vec::new(), Vec::new());
-    while buffer.used.load(Relaxed) > 0 {
+    let (mut lines, mut sizes) = (Vec::new(), Vec::new());
+    while buffer.has_lines() {
         assert!(sizes.len() < 1000, "the output never drains");
-        let batch = allowance.gather(buffer);
-        let fate = fate_of(batch.encoded.len());
+        let load = outlet.pacer.plan(None);
+        let batch = outlet.gather(load);
+        let fate = fate_of(str::from_utf8(&batch.encoded).unwrap());
         sizes.push(batch.encoded.len());
         if fate == Fate::Delivered {
             lines.extend(decode(&batch));
         }
-        allowance.settle(buffer, batch, fate);
+        outlet.settle(batch, fate, Duration::from_millis(1));
     }
-    assert_eq!(buffer.counters.lines_queued.load(Relaxed), 0);
+    assert_eq!((buffer.used.load(Relaxed), buffer.counters.lines_queued.load(Relaxed)), (0, 0));
     (lines, sizes)
 }
 
-fn deliver_all(buffer: &Buffer) -> Vec<Value> {
-    beat_until_empty(buffer, |_| Fate::Delivered).0
+fn deliver(buffer: &Arc<Buffer>, fate_of: impl FnMut(&str) -> Fate) -> Vec<Value> {
+    beat_until_empty(&mut outlet(buffer), buffer, fate_of).0
+}
+
+fn deliver_all(buffer: &Arc<Buffer>) -> Vec<Value> {
+    deliver(buffer, |_| Fate::Delivered)
+}
+
+fn refused_if(is_refused: bool) -> Fate {
+    if is_refused { Fate::Refused } else { Fate::Delivered }
 }
 
 fn messages(lines: &[Value], process: &str) -> Vec<String> {
@@ -173,63 +226,92 @@ fn runs_take_turns_when_a_beat_cannot_hold_them_all() {
     assert_eq!(turns, "012345");
 }
 
+const GIVEN_UP: &str =
+    "[Synapsys] 1 line dropped: Core, or something in front of it, kept refusing it";
+
 #[test]
 fn only_a_line_that_is_refused_on_its_own_is_dropped() {
     let (buffer, run) = one_run();
     write_numbered(&buffer, &run, 0..300, 100);
     write_numbered(&buffer, &run, 300..301, 15_000);
     write_numbered(&buffer, &run, 301..600, 100);
-    let (lines, _) =
-        beat_until_empty(
-            &buffer,
-            |size| if size > 10_000 { Fate::TooLarge } else { Fate::Delivered },
-        );
+    write_numbered(&buffer, &RunOutput::new("b".into(), 2), 0..400, 100);
+    let lines = deliver(&buffer, |batch| refused_if(batch.len() > 10_000));
     let mut expected: Vec<_> = (0..600).map(|number| format!("{number:0100}")).collect();
-    expected[300] = "[Synapsys] 1 line dropped: Core or a proxy refused it as too large".into();
+    assert_eq!(messages(&lines, "b"), expected[..400]);
+    expected[300] = GIVEN_UP.into();
     assert_eq!(messages(&lines, "a"), expected);
     assert_eq!(
         (buffer.counters.lines_sent.load(Relaxed), buffer.counters.lines_dropped.load(Relaxed)),
-        (599, 1)
+        (999, 1)
     );
 }
 
 #[test]
-fn a_line_is_not_blamed_when_beats_without_it_are_refused_too() {
-    let (buffer, run) = one_run();
-    buffer.write(&run, Stdout, b"innocent\n");
-    let mut refusals = 0..10;
-    let (lines, _) =
-        beat_until_empty(&buffer, |_| refusals.next().map_or(Fate::Delivered, |_| Fate::TooLarge));
-    assert_eq!(messages(&lines, "a"), ["innocent"]);
+fn a_refused_line_is_found_among_many_runs() {
+    let (buffer, _) = one_run();
+    for number in 0..500 {
+        let text = if number == 123 { "fine\nDROP TABLE\nfine\n" } else { "fine\nfine\n" };
+        buffer.write(&RunOutput::new(number.to_string().into(), 1), Stdout, text.as_bytes());
+    }
+    let lines = deliver(&buffer, |batch| refused_if(batch.contains("DROP")));
+    assert_eq!(lines.len(), 1001);
+    assert_eq!(messages(&lines, "123"), ["fine", GIVEN_UP, "fine"]);
 }
 
 #[test]
-fn after_timeouts_the_batch_halves_down_to_none_and_grows_back_slowly() {
-    let (buffer, run) = one_run();
-    write_numbered(&buffer, &run, 0..5000, 1000);
-    let mut has_recovered = false;
-    let (lines, sizes) = beat_until_empty(&buffer, |size| {
-        has_recovered |= size == 0;
-        if has_recovered { Fate::Delivered } else { Fate::TimedOut }
-    });
-    let (falling, rising) = sizes.split_at(sizes.iter().position(|&size| size == 0).unwrap());
-    assert!(falling[..8].windows(2).all(|pair| pair[1] <= pair[0] / 2), "{falling:?}");
-    assert!(rising.windows(2).all(|pair| pair[1] < pair[0] * 5 / 4 + 8000), "{rising:?}");
-    assert!(rising.iter().any(|&size| size > MOST - 2000), "{rising:?}");
-    assert_eq!(messages(&lines, "a").len(), 5000);
+fn a_line_survives_every_failure_that_is_not_its_own() {
+    type Trouble = fn(usize, &str) -> Fate;
+    let troubles: [Trouble; 4] = [
+        |beat, _| refused_if((1..20).contains(&beat)),
+        |beat, _| refused_if(beat % 2 == 1 && beat < 100),
+        |beat, batch| refused_if(!batch.is_empty() && beat < 4),
+        |beat, batch| {
+            if !batch.is_empty() && beat < 100 { Fate::Unavailable } else { Fate::Delivered }
+        },
+    ];
+    for trouble in troubles {
+        let (buffer, run) = one_run();
+        buffer.write(&run, Stdout, b"innocent\n");
+        let mut beats = 0..;
+        let lines = deliver(&buffer, |batch| trouble(beats.next().unwrap(), batch));
+        assert_eq!(messages(&lines, "a"), ["innocent"]);
+    }
 }
 
 #[test]
-fn output_that_is_rejected_under_another_status_still_lets_beats_through() {
-    let (buffer, run) = one_run();
-    write_numbered(&buffer, &run, 0..1000, 100);
-    let (lines, sizes) =
-        beat_until_empty(
-            &buffer,
-            |size| if size > 60_000 { Fate::Rejected } else { Fate::Delivered },
-        );
-    assert!(sizes.windows(4).all(|four| four.iter().any(|&size| size <= 60_000)), "{sizes:?}");
-    assert_eq!(messages(&lines, "a").len(), 1000);
+fn one_failure_of_a_small_beat_does_not_slow_the_next_burst() {
+    for small in [1, 40] {
+        let (buffer, run) = one_run();
+        let (mut outlet, mut beats) = (outlet(&buffer), 0..);
+        write_numbered(&buffer, &run, 0..small, 100);
+        beat_until_empty(&mut outlet, &buffer, |_| refused_if(beats.next() == Some(1)));
+        write_numbered(&buffer, &run, 0..10_000, 100);
+        let (_, sizes) = beat_until_empty(&mut outlet, &buffer, |_| Fate::Delivered);
+        assert!(sizes.len() <= 5, "{sizes:?}");
+    }
+}
+
+#[test]
+fn a_small_excess_across_many_runs_drops_about_that_much() {
+    let (buffer, _) = one_run();
+    for _ in 0..1000 {
+        write_numbered(&buffer, &RunOutput::new("a".into(), 1), 0..2, 4200);
+    }
+    let dropped = buffer.counters.lines_dropped.load(Relaxed);
+    assert!((18..=36).contains(&dropped), "{dropped} of 2000 lines");
+}
+
+#[test]
+fn the_memory_of_many_flooded_runs_stays_near_the_capacity() {
+    let (buffer, _) = one_run();
+    let lines = format!("{}\n", "x".repeat(1000)).repeat(200);
+    for _ in 0..300 {
+        buffer.write(&RunOutput::new("a".into(), 1), Stdout, lines.as_bytes());
+    }
+    let waiting = lock(&buffer.waiting);
+    let memory: usize = waiting.iter().map(|run| lock(&run.queue).lines.memory()).sum();
+    assert!(memory < CAPACITY * 3 / 2, "{memory} bytes");
 }
 
 #[test]

@@ -37,6 +37,7 @@ impl World {
         let effect = self.process.receive(command, false);
         let after = self.process.report().ack_token;
         assert!(after >= before, "the token went back");
+        assert_ne!(effect, Effect::Overtaken, "there is no twin");
         if command.desired == Desired::Running && after > before {
             assert_eq!(self.run, Some(false), "a start was acknowledged without being accepted");
         }

@@ -62,6 +62,8 @@ pub enum Effect {
     Refuse,
     /// Core's token is below ours, which means that its database was reset.
     TokenFell,
+    /// Someone else has acknowledged a command that we never saw.
+    Overtaken,
 }
 
 /// What a beat says about a process.
@@ -77,6 +79,8 @@ pub struct Process {
     report: Report,
     offer: Option<Command>,
     refused_token: Option<i64>,
+    /// Core's token has equalled ours, so a higher one is no mere catching up after a restart.
+    is_in_step: bool,
 }
 
 impl Process {
@@ -92,13 +96,14 @@ impl Process {
     pub fn receive(&mut self, command: Command, resync: bool) -> Effect {
         let earlier_offer = self.offer.take();
         if command.token < self.report.ack_token {
+            self.is_in_step = false;
             if resync {
                 self.acknowledge(command);
             }
             return Effect::TokenFell;
         }
         if command.token == self.report.ack_token {
-            self.report.run_id = command.run_id;
+            self.acknowledge(command);
             return Effect::Nothing;
         }
         match (command.desired, self.report.state) {
@@ -112,6 +117,10 @@ impl Process {
                 self.acknowledge(command);
                 self.report.state = State::Stopping;
                 Effect::Stop
+            }
+            (Desired::Idle, _) if self.is_in_step => {
+                self.acknowledge(command);
+                Effect::Overtaken
             }
             (Desired::Running | Desired::Stopping | Desired::Idle, _) => {
                 self.acknowledge(command);
@@ -158,6 +167,7 @@ impl Process {
     }
 
     fn acknowledge(&mut self, command: Command) {
+        self.is_in_step = true;
         self.report.ack_token = command.token;
         self.report.run_id = command.run_id;
     }

@@ -115,3 +115,11 @@ fn desired_states_are_read_in_any_case_and_failed_is_not_one() {
     assert_eq!(Desired::parse(" RUNNING "), D::Running);
     assert_eq!(Desired::parse("failed"), D::Unsupported);
 }
+
+#[test]
+fn a_token_that_passes_ours_with_no_command_is_a_twin_unless_we_are_catching_up() {
+    let mut process = Process::default();
+    assert_eq!(process.receive(command(D::Idle, 7), false), Effect::Nothing);
+    assert_eq!(process.receive(command(D::Idle, 8), false), Effect::Overtaken);
+    assert_eq!(process.report().ack_token, 8);
+}

@@ -61,13 +61,16 @@ impl Capture {
         self.is_closed.store(true, SeqCst);
     }
 
-    /// Queues what is left in pipes and unfinished lines, and then the reason for a failure.
-    pub fn close(&self, failure: Option<&str>) {
+    /// Queues what is left in pipes and unfinished lines, and then how the run ended.
+    pub fn close(&self, was_shut_down: bool, failure: Option<&str>) {
         self.refuse_writes();
         let pipes = std::mem::take(&mut *lock(&self.pipes));
         pipes.iter().filter_map(Weak::upgrade).for_each(|pipe| pipe.drain());
         if let Some((buffer, run)) = &self.destination {
             buffer.finish_lines(run);
+            if was_shut_down {
+                buffer.write(run, Stream::Stdout, b"[Synapsys] stopped by the worker's shutdown\n");
+            }
             if let Some(reason) = failure {
                 buffer.write(run, Stream::Stderr, format!("{reason}\n").as_bytes());
             }

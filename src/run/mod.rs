@@ -34,6 +34,14 @@ pub trait Owner: Send + Sync {
     fn ended(&self, run: &Run, failure: Option<&str>, was_stopped: bool);
 }
 
+/// Who asked a run to stop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stopper {
+    Operator,
+    Host,
+    Shutdown,
+}
+
 pub struct Origin {
     /// The process's place in the worker's table.
     pub index: usize,
@@ -52,7 +60,7 @@ struct Progress {
     hook: Option<Hook>,
     hooks_running: usize,
     hook_got_no_thread: bool,
-    was_stopped: bool,
+    stopper: Option<Stopper>,
     is_reported: bool,
     is_ending: bool,
     failure: Option<String>,
@@ -135,10 +143,10 @@ impl Run {
         Ok(())
     }
 
-    pub fn signal_stop(&self) {
+    pub fn signal_stop(&self, by: Stopper) {
         let mut progress = lock(&self.progress);
         if !progress.is_reported {
-            progress.was_stopped = true;
+            progress.stopper = Some(by);
             self.raise_signal();
             self.launch_hook_or_defer(&mut progress);
         }
@@ -178,7 +186,7 @@ impl Run {
     }
 
     fn launch_hook(&self, progress: &mut Progress) -> io::Result<()> {
-        if let Some(hook) = progress.hook.clone().filter(|_| progress.was_stopped) {
+        if let Some(hook) = progress.hook.clone().filter(|_| progress.stopper.is_some()) {
             self.on_host_thread("synapsys-hook", move |run| {
                 IN_HOOK_OF.set(run);
                 hook();
@@ -245,18 +253,18 @@ impl Run {
             return;
         }
         progress.is_ending = true;
-        let missed_hook = progress.hook.take().filter(|_| progress.was_stopped);
+        let missed_hook = progress.hook.take().filter(|_| progress.stopper.is_some());
         let failure = progress
             .failure
             .take()
             .or(missed_hook.map(|_| "its stop hook could get no thread".into()));
-        let (lease, was_stopped) = (progress.lease.take(), progress.was_stopped);
+        let (lease, stopper) = (progress.lease.take(), progress.stopper);
         drop(progress);
 
-        self.capture.close(failure.as_deref());
+        self.capture.close(stopper == Some(Stopper::Shutdown), failure.as_deref());
         // Before the worker hears of the end, so that a `free` after `shutdown` holds the last one.
         drop(lease);
-        self.owner.ended(self, failure.as_deref(), was_stopped);
+        self.owner.ended(self, failure.as_deref(), stopper.is_some());
     }
 
     pub fn write(&self, stream: Stream, bytes: &[u8]) -> Result {

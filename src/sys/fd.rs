@@ -55,3 +55,10 @@ pub fn write_to_stderr(mut bytes: &[u8]) {
         }
     }
 }
+
+/// Writes one short line from a thread of the host's, unless that would block or raise SIGPIPE.
+pub fn offer_to_stderr(line: &str) {
+    if poll(libc::STDERR_FILENO, libc::POLLOUT, Some(Instant::now())) {
+        super::thread::without_sigpipe(|| write_to_stderr(line.as_bytes()));
+    }
+}

@@ -43,6 +43,31 @@ impl SignalMask {
     }
 }
 
+/// Swallows a SIGPIPE that `write` raises on this thread.
+pub fn without_sigpipe(write: impl FnOnce()) {
+    let is_pending = || {
+        let mut pending = MaybeUninit::zeroed();
+        // SAFETY: zeroes are a valid set, whatever sigpending writes.
+        unsafe {
+            libc::sigpending(pending.as_mut_ptr());
+            libc::sigismember(pending.as_ptr(), libc::SIGPIPE) == 1
+        }
+    };
+    let callers = SignalMask::all_but_faults().install();
+    let was_pending = is_pending();
+    write();
+    if !was_pending && is_pending() {
+        let mut only = MaybeUninit::zeroed();
+        // SAFETY: the set is initialised before use, and the signal is pending, so this returns.
+        unsafe {
+            libc::sigemptyset(only.as_mut_ptr());
+            libc::sigaddset(only.as_mut_ptr(), libc::SIGPIPE);
+            libc::sigwait(only.as_ptr(), &mut 0);
+        }
+    }
+    callers.install();
+}
+
 /// A thread of the library's own. It is born with signals blocked, so it never takes one, and a
 /// write to a broken pipe or socket fails there without SIGPIPE.
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {

@@ -1,14 +1,13 @@
-//! The bearer token, and the files that secrets are kept in.
+//! The bearer token.
 
-use std::fs::File;
-use std::io::Read;
 use std::sync::Arc;
 use std::time::Duration;
 
-use reqwest::header::HeaderValue;
+use hyper::header::HeaderValue;
 
+use super::files::NamedFile;
 use super::offload::Offload;
-use crate::config::{Config, Token, complaint};
+use crate::config::{Config, QUOTED, Token, complaint, is_quoted};
 use crate::error::Result;
 use crate::log::Log;
 
@@ -16,17 +15,17 @@ const FILE_KEY: &str = "core-token-file";
 
 pub struct Credentials {
     header: Option<HeaderValue>,
-    file: Option<String>,
-    reader: Offload,
+    file: Option<NamedFile>,
+    reader: Offload<std::result::Result<Token, String>>,
     last_complaint: String,
     log: Arc<Log>,
 }
 
 impl Credentials {
     pub fn new(config: &Config, log: Arc<Log>) -> Result<Self> {
-        let file = config.core_token_file.clone();
+        let file = NamedFile::new(FILE_KEY, &config.core_token_file);
         let from_file =
-            file.as_deref().map(read_token).transpose().map_err(|why| complaint(FILE_KEY, why))?;
+            file.as_ref().map(read_token).transpose().map_err(|why| complaint(FILE_KEY, why))?;
         let mut credentials = Self {
             header: None,
             file,
@@ -46,11 +45,11 @@ impl Credentials {
 
     /// Returns whether the file holds a new token. If it cannot be read, the old one stays.
     pub async fn reload(&mut self) -> bool {
-        const PATIENCE: Duration = Duration::from_secs(1);
-        let Some(path) = self.file.clone() else { return false };
-        let reading = self.reader.run("synapsys-token", move || read_token(&path), drop);
-        let why = match tokio::time::timeout(PATIENCE, reading).await {
-            Ok(Ok(Ok(token))) => {
+        const PATIENCE: Duration = Duration::from_millis(250);
+        let Some(file) = self.file.clone() else { return false };
+        let why = match self.reader.run("synapsys-file", PATIENCE, move || read_token(&file)).await
+        {
+            Ok(Ok(token)) => {
                 self.last_complaint.clear();
                 let is_new = self.adopt(token);
                 if is_new {
@@ -58,9 +57,8 @@ impl Credentials {
                 }
                 return is_new;
             }
-            Ok(Ok(Err(why))) => why,
-            Ok(Err(error)) => format!("cannot be read: {error}"),
-            Err(_) => "takes too long to read".into(),
+            Ok(Err(why)) => why,
+            Err(error) => format!("cannot be read: {error}"),
         };
         if why != self.last_complaint {
             self.log.warn(format_args!("{FILE_KEY} {why}; keeping the old token"));
@@ -75,6 +73,9 @@ impl Credentials {
         header.set_sensitive(true);
         let is_new = self.header.as_ref() != Some(&header);
         if is_new {
+            if self.file.is_some() && is_quoted(token.reveal()) {
+                self.log.warn(format_args!("the token in {FILE_KEY} {QUOTED}"));
+            }
             self.header = Some(header);
             self.log.hide(token);
         }
@@ -82,19 +83,6 @@ impl Credentials {
     }
 }
 
-fn read_token(path: &str) -> std::result::Result<Token, String> {
-    Ok(Token::parse(String::from_utf8_lossy(&read_file(path, 16 * 1024)?).trim())?)
-}
-
-/// The complaint leaves out the path, in case it is the secret itself, given in the wrong setting.
-pub fn read_file(path: &str, max_bytes: u64) -> std::result::Result<Vec<u8>, String> {
-    const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(max_bytes + 1).read_to_end(&mut bytes))
-        .map_err(|error| format!("cannot be read: {error}"))?;
-    if bytes.len() as u64 > max_bytes {
-        return Err(format!("is larger than {} KiB", max_bytes / 1024));
-    }
-    Ok(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes).to_vec())
+fn read_token(file: &NamedFile) -> std::result::Result<Token, String> {
+    Ok(Token::parse(String::from_utf8_lossy(&file.bytes(16 * 1024)?).trim())?)
 }

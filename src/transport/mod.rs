@@ -1,169 +1,199 @@
 //! HTTP to Core: one kept connection, bounded in time and in memory.
 
-mod client;
+mod connection;
 mod credentials;
+mod dial;
 mod failure;
+mod files;
 mod offload;
+mod proxy;
 mod resolver;
+mod response;
+#[cfg(test)]
+mod tests;
+mod tls;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
-use reqwest::{Client, Method, Request, Response};
+use hyper::header::{self, HeaderMap, HeaderValue};
+use hyper::{Method, Request, Uri};
 use tokio::time::timeout;
-use url::Url;
+use url::Position;
 
-use crate::config::{Config, CoreUrl};
-use crate::error::Result;
+use crate::config::{Config, CoreUrl, complaint};
 use crate::log::Log;
-use crate::wire::reply::MAX_BYTES;
+use connection::{Body, Connection};
 use credentials::Credentials;
+use dial::Dialer;
 pub use failure::{Cause, Failure};
-use resolver::Resolver;
+use response::Summary;
+
+pub struct Answer {
+    /// `reply` still holds the same bytes as before.
+    pub is_repeat: bool,
+    /// Without the time that it took to connect.
+    pub took: Duration,
+}
 
 pub struct Transport {
-    client: Client,
-    heartbeat_url: Url,
-    health_url: Url,
+    dialer: Dialer,
+    /// Taken out for each request and put back only after a good reply, so a request that fails,
+    /// or is given up on, takes its connection with it.
+    idle: Option<Connection>,
+    heartbeat_uri: Uri,
+    health_uri: Uri,
+    headers: HeaderMap,
     credentials: Credentials,
-    resolver: Resolver,
     request_timeout: Duration,
     log: Arc<Log>,
-    /// The last request was answered, so the next will probably reuse its connection.
-    is_warm: bool,
     reply: Vec<u8>,
 }
 
 impl Transport {
-    /// Reads files and proxy variables, so it belongs on the thread that called `start`.
-    pub fn new(config: &Config, core: &CoreUrl, log: Arc<Log>) -> Result<Self> {
-        let resolver = Resolver::default();
+    /// Reads the files that the settings name.
+    pub fn new(config: &Config, core: &CoreUrl, log: Arc<Log>) -> crate::error::Result<Self> {
+        let credentials = Credentials::new(config, Arc::clone(&log))?;
+        let dialer = Dialer::new(config, core, Arc::clone(&log))?;
+        let forwarder = dialer.proxy().filter(|_| !core.is_https());
+        let unusable = || complaint("core-url", "has characters that HTTP does not allow");
+        let uri = |route| {
+            let start =
+                if forwarder.is_some() { Position::BeforeScheme } else { Position::BeforePath };
+            core.route(route)[start..].parse::<Uri>().map_err(|_| unusable())
+        };
+        let host = &core.url()[Position::BeforeHost..Position::AfterPort];
+        let mut headers = HeaderMap::from_iter([
+            (header::HOST, host.parse().map_err(|_| unusable())?),
+            (header::USER_AGENT, HeaderValue::from_static(dial::AGENT)),
+            (header::ACCEPT, HeaderValue::from_static("*/*")),
+            (header::ACCEPT_ENCODING, HeaderValue::from_static("identity")),
+        ]);
+        if let Some(authorization) = forwarder.and_then(|proxy| proxy.authorization.clone()) {
+            headers.insert(header::PROXY_AUTHORIZATION, authorization);
+        }
         Ok(Self {
-            credentials: Credentials::new(config, Arc::clone(&log))?,
-            client: client::build(config, core, resolver.clone())?,
-            heartbeat_url: core.route("/api/v1/workers/heartbeat"),
-            health_url: core.route("/api/health"),
-            resolver,
+            heartbeat_uri: uri("/api/v1/workers/heartbeat")?,
+            health_uri: uri("/api/health")?,
+            dialer,
+            idle: None,
+            headers,
+            credentials,
             request_timeout: config.request_timeout,
             log,
-            is_warm: false,
             reply: Vec::new(),
         })
     }
 
-    pub async fn check_health(&mut self) -> std::result::Result<(), Failure> {
-        let limit = self.request_timeout;
-        let check = async {
-            let response = self.send(Request::new(Method::GET, self.health_url.clone())).await?;
-            // Read only so that the connection can be used again.
-            opening_words(response).await;
-            Ok(())
-        };
-        timeout(limit, check).await.unwrap_or_else(|_| Err(self.timed_out()))
+    pub async fn check_health(&mut self) -> Result<(), Failure> {
+        let health = self.glance(self.request(Method::GET, &self.health_uri, Bytes::new())).await?;
+        if !health.status.is_success() {
+            return Err(self.dialer.via(health.into_failure(&self.log)));
+        } else if !health.is_html {
+            return Ok(());
+        }
+        // Core serves its console at any wrong path. An empty beat stores nothing, and tells.
+        match self.glance(self.heartbeat("{}".into())).await {
+            Ok(beat) if matches!(beat.status.as_u16(), 400 | 401) && !beat.is_html => Ok(()),
+            _ => Err(Failure::unreadable("is a web page, not Core's API (check core-url)")),
+        }
     }
 
-    /// Returns whether `reply` still holds the same bytes as before.
-    pub async fn beat(&mut self, body: Bytes) -> std::result::Result<bool, Failure> {
-        timeout(self.request_timeout, self.post_or_repost(body))
-            .await
-            .unwrap_or_else(|_| Err(self.timed_out()))
+    pub async fn beat(&mut self, body: Bytes) -> Result<Answer, Failure> {
+        let answer = timeout(self.request_timeout, self.post_or_repost(body)).await;
+        answer.unwrap_or_else(|_| Err(self.timed_out()))
     }
 
     pub fn reply(&self) -> &[u8] {
         &self.reply
     }
 
-    fn timed_out(&mut self) -> Failure {
-        self.is_warm = false;
-        self.resolver.unanswered().unwrap_or_else(|| Failure::timeout(self.request_timeout))
+    /// After a reply that made no sense, which may be a gateway's login page.
+    pub async fn start_afresh(&mut self) {
+        self.idle = None;
+        self.credentials.reload().await;
+    }
+
+    fn timed_out(&self) -> Failure {
+        self.dialer.via(Failure::timeout(self.request_timeout))
     }
 
     /// Core takes a repeated beat calmly, so neither a stale connection nor a stale token costs one.
-    async fn post_or_repost(&mut self, body: Bytes) -> std::result::Result<bool, Failure> {
-        let was_warm = self.is_warm;
-        let failure = match self.post(body.clone()).await {
-            Ok(is_repeat) => return Ok(is_repeat),
+    async fn post_or_repost(&mut self, body: Bytes) -> Result<Answer, Failure> {
+        let (connection, is_reused) = self.connection().await?;
+        let failure = match self.post(connection, body.clone()).await {
+            Ok(answer) => return Ok(answer),
             Err(failure) => failure,
         };
-        // A 401 can look like a broken connection, when it comes in mid-upload.
-        let has_new_token = matches!(failure.cause, Cause::Status(401) | Cause::Broken)
+        // Gateways refuse a token in many ways, and a 401 in mid-upload breaks the connection.
+        let has_new_token = matches!(failure.cause, Cause::Status(300..500) | Cause::Broken)
             && self.credentials.reload().await;
-        if has_new_token
-            || (was_warm && matches!(failure.cause, Cause::Broken | Cause::Status(408)))
+        let was_stale = is_reused && matches!(failure.cause, Cause::Broken | Cause::Status(408));
+        if !has_new_token && !was_stale {
+            return Err(failure);
+        }
+        let (connection, _) = self.connection().await?;
+        Ok(Answer { is_repeat: false, ..self.post(connection, body).await? })
+    }
+
+    async fn post(&mut self, mut connection: Connection, body: Bytes) -> Result<Answer, Failure> {
+        let began = Instant::now();
+        let response = self.send(&mut connection, self.heartbeat(body)).await?;
+        if !response.status().is_success() {
+            let refusal = connection.alongside(Summary::of(response)).await;
+            return Err(self.dialer.via(refusal.into_failure(&self.log)));
+        }
+        let mut reply = std::mem::take(&mut self.reply);
+        let read = connection.alongside(response::read_into(&mut reply, response)).await;
+        let is_repeat = read.map_err(|failure| self.dialer.via(failure))?;
+        (self.reply, self.idle) = (reply, Some(connection));
+        Ok(Answer { is_repeat, took: began.elapsed() })
+    }
+
+    async fn glance(&mut self, request: Request<Body>) -> Result<Summary, Failure> {
+        let limit = self.request_timeout;
+        let exchange = async {
+            let (mut connection, _) = self.connection().await?;
+            let response = self.send(&mut connection, request).await?;
+            let summary = connection.alongside(Summary::of(response)).await;
+            self.idle = summary.status.is_success().then_some(connection);
+            Ok(summary)
+        };
+        timeout(limit, exchange).await.unwrap_or_else(|_| Err(self.timed_out()))
+    }
+
+    /// Also returns whether it has been used before.
+    async fn connection(&mut self) -> Result<(Connection, bool), Failure> {
+        if let Some(mut connection) = self.idle.take()
+            && connection.is_fit_for_reuse().await
         {
-            self.post(body).await.map(|_| false)
-        } else {
-            Err(failure)
+            return Ok((connection, true));
         }
+        // Boxed, so that the usual beat does not carry a handshake's state about.
+        Ok((Box::pin(self.dialer.connect()).await?, false))
     }
 
-    async fn post(&mut self, body: Bytes) -> std::result::Result<bool, Failure> {
-        let mut request = Request::new(Method::POST, self.heartbeat_url.clone());
-        request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        if let Some(authorization) = self.credentials.header() {
-            request.headers_mut().insert(AUTHORIZATION, authorization);
-        }
-        *request.body_mut() = Some(body.into());
-        let response = self.send(request).await?;
-        let outcome = self.read_reply(response).await;
-        if outcome.is_err() {
-            self.reply = Vec::new();
-        }
-        outcome
+    async fn send(
+        &self,
+        connection: &mut Connection,
+        request: Request<Body>,
+    ) -> Result<response::Response, Failure> {
+        connection.send(request).await.map_err(|error| self.dialer.via(Failure::exchange(&error)))
     }
 
-    async fn send(&mut self, request: Request) -> std::result::Result<Response, Failure> {
-        let response = self.client.execute(request).await;
-        self.is_warm = response.is_ok();
-        let response = response
-            .map_err(|error| self.resolver.unanswered().unwrap_or_else(|| Failure::of(&error)))?;
-        match response.status() {
-            status if status.is_success() => Ok(response),
-            status => {
-                Err(Failure::status(status, &self.log.quote(&opening_words(response).await, 200)))
-            }
-        }
+    fn heartbeat(&self, body: Bytes) -> Request<Body> {
+        let mut request = self.request(Method::POST, &self.heartbeat_uri, body);
+        let headers = request.headers_mut();
+        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        headers.extend(self.credentials.header().map(|token| (header::AUTHORIZATION, token)));
+        request
     }
 
-    /// Compares as it reads, so the usual reply, a repeat of the last, is never copied.
-    async fn read_reply(&mut self, mut response: Response) -> std::result::Result<bool, Failure> {
-        let too_large = || Failure::unreadable("is larger than 16 MiB");
-        if response.content_length().is_some_and(|length| length > MAX_BYTES as u64) {
-            return Err(too_large());
-        }
-        let (mut length, mut is_repeat) = (0, true);
-        while let Some(chunk) = response.chunk().await.map_err(|error| Failure::of(&error))? {
-            if length + chunk.len() > MAX_BYTES {
-                return Err(too_large());
-            }
-            is_repeat = is_repeat && self.reply[length..].starts_with(&chunk);
-            if !is_repeat {
-                self.reply.truncate(length);
-                self.reply.extend_from_slice(&chunk);
-            }
-            length += chunk.len();
-        }
-        is_repeat &= length == self.reply.len();
-        self.reply.truncate(length);
-        self.reply.shrink_to(2 * length);
-        Ok(is_repeat)
+    fn request(&self, method: Method, uri: &Uri, body: Bytes) -> Request<Body> {
+        let mut request = Request::new(body.into());
+        (*request.method_mut(), *request.uri_mut()) = (method, uri.clone());
+        *request.headers_mut() = self.headers.clone();
+        request
     }
-}
-
-/// The start of a body that is only worth a short wait.
-async fn opening_words(mut response: Response) -> String {
-    // Far more than is quoted, so that a token which begins in the quote is seen whole, and hidden.
-    const ENOUGH: usize = 32 * 1024;
-    let mut body = Vec::new();
-    let read = async {
-        while body.len() < ENOUGH
-            && let Ok(Some(chunk)) = response.chunk().await
-        {
-            body.extend_from_slice(&chunk);
-        }
-    };
-    let _ = timeout(Duration::from_millis(250), read).await;
-    String::from_utf8_lossy(&body).into_owned()
 }

@@ -4,35 +4,54 @@
 //! for it when dropped.
 
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use tokio::sync::{Semaphore, oneshot};
 
+use crate::sync::lock;
 use crate::sys;
 
 const MAX_THREADS: usize = 8;
 
-#[derive(Clone)]
-pub struct Offload(Arc<Semaphore>);
+pub struct Offload<T> {
+    threads: Arc<Semaphore>,
+    /// The result of a call that was given up on.
+    late: Arc<Mutex<Option<T>>>,
+}
 
-impl Default for Offload {
+impl<T> Default for Offload<T> {
     fn default() -> Self {
-        Self(Arc::new(Semaphore::new(MAX_THREADS)))
+        Self { threads: Arc::new(Semaphore::new(MAX_THREADS)), late: Arc::default() }
     }
 }
 
-impl Offload {
-    /// `too_late` gets the result if the caller has given up by then.
-    pub async fn run<T: Send + 'static>(
+impl<T: Send + 'static> Offload<T> {
+    /// If `work` outlasts `patience`, the late result of an earlier call stands in for it. So a
+    /// disk or a resolver that is always slow still works, one call behind.
+    pub async fn run(
         &self,
         name: &str,
+        patience: Duration,
         work: impl FnOnce() -> T + Send + 'static,
-        too_late: impl FnOnce(T) + Send + 'static,
     ) -> io::Result<T> {
-        let permit = Arc::clone(&self.0).acquire_owned().await.map_err(io::Error::other)?;
+        let outcome = tokio::time::timeout(patience, self.spawn(name, work)).await;
+        let late = lock(&self.late).take();
+        outcome.unwrap_or_else(|_| late.ok_or(io::ErrorKind::TimedOut.into()))
+    }
+
+    pub fn has_late_result(&self) -> bool {
+        lock(&self.late).is_some()
+    }
+
+    async fn spawn(&self, name: &str, work: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
+        let permit = Arc::clone(&self.threads).acquire_owned().await.map_err(io::Error::other)?;
         let (sender, receiver) = oneshot::channel();
+        let late = Arc::clone(&self.late);
         sys::thread::spawn(name, move || {
-            sender.send(work()).unwrap_or_else(too_late);
+            if let Err(result) = sender.send(work()) {
+                *lock(&late) = Some(result);
+            }
             drop(permit);
         })?;
         receiver.await.map_err(io::Error::other)

@@ -1,56 +1,49 @@
 //! The system's name lookup, kept off the heartbeat thread.
 
+use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use url::Host;
 
 use super::failure::{Cause, Failure};
 use super::offload::Offload;
-use crate::sync::lock;
 
+/// How long a lookup is waited for when there is an earlier answer to fall back on.
+const PATIENCE: Duration = Duration::from_millis(250);
+
+/// For one host.
 #[derive(Default)]
-struct Lookups {
-    /// Why the latest lookup has given no address.
-    trouble: Option<String>,
-    /// An answer that outlasted the connect timeout, kept so that a slow resolver still works.
-    late: Option<(String, Vec<SocketAddr>)>,
-}
-
-#[derive(Clone, Default)]
 pub struct Resolver {
-    lookups: Arc<Mutex<Lookups>>,
-    threads: Offload,
+    last: Option<Vec<SocketAddr>>,
+    lookups: Offload<io::Result<Vec<SocketAddr>>>,
 }
 
 impl Resolver {
-    /// The failure to report, if the request that just failed never got an address.
-    pub fn unanswered(&self) -> Option<Failure> {
-        lock(&self.lookups).trouble.take().map(|text| Failure { cause: Cause::Dns, text })
-    }
-
-    async fn look_up(self, host: String) -> std::io::Result<Vec<SocketAddr>> {
-        if let Some((_, addresses)) =
-            lock(&self.lookups).late.take().filter(|(name, _)| *name == host)
-        {
-            return Ok(addresses);
-        }
-        lock(&self.lookups).trouble = Some(format!("the DNS lookup of {host} timed out"));
-        let (name, late_name, lookups) = (host.clone(), host.clone(), Arc::clone(&self.lookups));
-        let lookup = move || (name.as_str(), 0).to_socket_addrs().map(Vec::from_iter);
-        let keep = move |late: std::io::Result<_>| {
-            lock(&lookups).late = late.ok().map(|late| (late_name, late))
+    /// Asks each time, since Core's name can move. A lookup that fails keeps the last answer.
+    pub async fn addresses(
+        &mut self,
+        host: &Host,
+        port: u16,
+        limit: Duration,
+    ) -> Result<Vec<SocketAddr>, Failure> {
+        let name = match *host {
+            Host::Ipv4(address) => return Ok(vec![(address, port).into()]),
+            Host::Ipv6(address) => return Ok(vec![(address, port).into()]),
+            Host::Domain(ref name) => name.clone(),
         };
-        let answer = self.threads.run("synapsys-dns", lookup, keep).await.and_then(|answer| answer);
-        lock(&self.lookups).trouble =
-            answer.as_ref().err().map(|error| format!("the DNS lookup of {host} failed: {error}"));
-        answer
-    }
-}
-
-impl Resolve for Resolver {
-    fn resolve(&self, name: Name) -> Resolving {
-        let lookup = self.clone().look_up(name.as_str().to_owned());
-        Box::pin(async { Ok(Box::new(lookup.await?.into_iter()) as Addrs) })
+        let has_fallback = self.last.is_some() || self.lookups.has_late_result();
+        let patience = if has_fallback { PATIENCE.min(limit / 2) } else { limit };
+        let lookup = move || (name.as_str(), port).to_socket_addrs().map(Vec::from_iter);
+        match self.lookups.run("synapsys-dns", patience, lookup).await.and_then(|answer| answer) {
+            Ok(addresses) => Ok(self.last.insert(addresses).clone()),
+            Err(error) => self.last.clone().ok_or_else(|| {
+                let text = match error.kind() {
+                    io::ErrorKind::TimedOut => format!("the DNS lookup of {host} timed out"),
+                    _ => format!("the DNS lookup of {host} failed: {error}"),
+                };
+                Failure { cause: Cause::Dns, text }
+            }),
+        }
     }
 }

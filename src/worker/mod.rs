@@ -129,7 +129,10 @@ impl Worker {
 
     pub fn start(&self) -> Result {
         let (config, logger) = self.claim_start()?;
-        let Some(core) = config.core_url.clone().filter(|_| config.enabled) else { return Ok(()) };
+        let Some(core) = config.core_url.clone().filter(|_| config.enabled) else {
+            session::announce_off(&config, logger, &self.shared, &self.lease);
+            return Ok(());
+        };
         let launched = self.launch(config, core, logger);
         if launched.is_err() {
             self.undo_start();

@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use super::shared::Shared;
 use super::table::Table;
@@ -14,10 +15,11 @@ use crate::heartbeat::{Context, Health, Outlook, Subject};
 use crate::log::{self, Courier, Log, Logger};
 use crate::output::{Buffer, RunOutput};
 use crate::process::{Effect, Process};
-use crate::run::{Capture, Origin, Owner, Run};
+use crate::run::{Capture, Origin, Owner, Run, Stopper};
 use crate::sys::thread::SignalMask;
 use crate::wire::reply::Entry;
 use crate::wire::request::{self, Identity, ProcessEntry};
+use crate::{sync, sys};
 
 pub struct Session {
     pub context: Arc<Context>,
@@ -28,6 +30,7 @@ pub struct Session {
     host_signal_mask: SignalMask,
     has_deferred_hooks: AtomicBool,
     has_warned_of_reset: AtomicBool,
+    has_warned_of_twin: AtomicBool,
 }
 
 impl Session {
@@ -39,18 +42,7 @@ impl Session {
         shared: &Arc<Shared>,
         lease: &Lease,
     ) -> Result<Arc<Self>> {
-        let level = config.log_level;
-        let wants_events = logger.is_none() && config.log_target == LogTarget::Events;
-        let (log, courier) = if wants_events || level == Level::Silent {
-            let events = Arc::clone(&shared.events);
-            (Log::new(level, move |level, message| events.log(level, message)), None)
-        } else {
-            let logger = logger.unwrap_or_else(|| Arc::new(log::to_stderr));
-            let courier = Courier::spawn(logger, Arc::clone(lease))
-                .map_err(|error| Error::system("start the log thread", error))?;
-            let post_to = Arc::clone(&courier);
-            (Log::new(level, move |level, message| post_to.post(level, message)), Some(courier))
-        };
+        let (log, courier) = open_log(&config, logger, shared, lease)?;
         let news_bell = config.prompt_reports.then(|| Arc::clone(&shared.wake));
         shared.table().news_bell = news_bell.clone();
         let output = Buffer::new(move || news_bell.iter().for_each(|bell| bell.ring()));
@@ -72,6 +64,7 @@ impl Session {
             host_signal_mask: SignalMask::of_this_thread(),
             has_deferred_hooks: AtomicBool::new(false),
             has_warned_of_reset: AtomicBool::new(false),
+            has_warned_of_twin: AtomicBool::new(false),
         }))
     }
 
@@ -127,6 +120,10 @@ impl Session {
         let name = &entry.name;
         match effect {
             Effect::Nothing | Effect::TokenFell => {}
+            Effect::Overtaken if self.has_warned_of_twin.swap(true, Relaxed) => {}
+            Effect::Overtaken => self.log().warn(format_args!(
+                "a command for process \"{name}\" was acknowledged, but not by this worker: another worker probably has this name; give each its own worker-name"
+            )),
             Effect::Offer if table.slots[index].body.is_some() => {
                 _ = self.accept(&mut table, index)
             }
@@ -137,7 +134,7 @@ impl Session {
                 self.shared.offers_bell.ring();
             }
             Effect::Stop => {
-                self.shared.signal_run(&table, index);
+                self.shared.signal_run(&table, index, Stopper::Operator);
                 self.log().info(format_args!("process \"{name}\" was asked to stop"));
             }
             Effect::Refuse => {
@@ -175,6 +172,38 @@ impl Session {
     }
 }
 
+fn open_log(
+    config: &Config,
+    logger: Option<Logger>,
+    shared: &Shared,
+    lease: &Lease,
+) -> Result<(Log, Option<Arc<Courier>>)> {
+    let level = config.log_level;
+    if level == Level::Silent || (logger.is_none() && config.log_target == LogTarget::Events) {
+        let events = Arc::clone(&shared.events);
+        return Ok((Log::new(level, move |level, message| events.log(level, message)), None));
+    }
+    let logger = logger.unwrap_or_else(|| Arc::new(log::to_stderr));
+    let courier = Courier::spawn(logger, Arc::clone(lease))
+        .map_err(|error| Error::system("start the log thread", error))?;
+    let post_to = Arc::clone(&courier);
+    Ok((Log::new(level, move |level, message| post_to.post(level, message)), Some(courier)))
+}
+
+/// The one message of a worker that is off. Only a logger gets a thread for it.
+pub fn announce_off(config: &Config, logger: Option<Logger>, shared: &Shared, lease: &Lease) {
+    const OFF: &str = "this worker is off (enabled=false): it will not contact Core";
+    if logger.is_none() && config.log_target == LogTarget::Stderr {
+        Log::new(config.log_level, |_, line| sys::fd::offer_to_stderr(&(line + "\n"))).info(OFF);
+    } else if let Ok((log, courier)) = open_log(config, logger, shared, lease) {
+        log.info(OFF);
+        if let Some(courier) = courier {
+            courier.close();
+            courier.flush(sync::after(Some(Duration::from_millis(100))));
+        }
+    }
+}
+
 impl Subject for Session {
     fn begin(&self) {
         let Context { config, core, .. } = &*self.context;
@@ -186,6 +215,7 @@ impl Subject for Session {
             if processes == 1 { "" } else { "es" },
             env!("CARGO_PKG_VERSION"),
         ));
+        config.warnings.iter().for_each(|warning| self.log().warn(warning));
         if config.core_token.is_none() && config.core_token_file.is_none() {
             self.log().warn("neither core-token nor core-token-file is set, so Core will probably refuse this worker");
         } else if !core.is_https() && !core.is_loopback() {
@@ -260,7 +290,7 @@ impl Owner for Session {
         let mut table = self.shared.table();
         let is_current =
             table.slots[*index].run().is_some_and(|current| std::ptr::eq(&**current, run));
-        if is_current && self.shared.stop_run(&mut table, *index) {
+        if is_current && self.shared.stop_run(&mut table, *index, Stopper::Host) {
             self.log().info(format_args!("process \"{name}\" was asked to stop by this program"));
         }
     }

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use super::table::Table;
 use crate::events::{Events, Hint};
 use crate::process::Process;
+use crate::run::Stopper;
 use crate::sync::{Bell, Latch, lock};
 use crate::sys::doorbell::Doorbell;
 
@@ -28,7 +29,7 @@ impl Shared {
             table.is_closing = true;
             for index in 0..table.slots.len() {
                 table.update(index, Process::withdraw_offer);
-                self.stop_run(&mut table, index);
+                self.stop_run(&mut table, index, Stopper::Shutdown);
             }
             self.events.hint(Hint::Shutdown);
         }
@@ -43,17 +44,17 @@ impl Shared {
     }
 
     /// A stop that did not come from Core. Returns whether the process was running.
-    pub fn stop_run(&self, table: &mut Table, index: usize) -> bool {
+    pub fn stop_run(&self, table: &mut Table, index: usize, by: Stopper) -> bool {
         let was_running = table.update(index, Process::stop);
         if was_running {
-            self.signal_run(table, index);
+            self.signal_run(table, index, by);
         }
         was_running
     }
 
-    pub fn signal_run(&self, table: &Table, index: usize) {
+    pub fn signal_run(&self, table: &Table, index: usize, by: Stopper) {
         if let Some(run) = table.slots[index].run() {
-            run.signal_stop();
+            run.signal_stop(by);
             if run.origin.is_hosted {
                 self.events.hint(Hint::Stop(Arc::clone(&run.origin.name)));
             }

@@ -59,6 +59,11 @@ static int write_numbered(synapsys_run *run, int count, int width) {
     return result;
 }
 
+static int write_line(synapsys_run *run, const char *line) {
+    synapsys_run_write(run, SYNAPSYS_STDOUT, line, strlen(line));
+    return synapsys_run_write(run, SYNAPSYS_STDOUT, "\n", 1);
+}
+
 static int assign(atomic_int *knob, const char *number) {
     *knob = atoi(number);
     return SYNAPSYS_OK;
@@ -84,11 +89,15 @@ static int call(const char *verb, const char *a, const char *b, const char *c,
     ON("stuck_hook", synapsys_run_on_stop(run, stuck_hook, NULL));
     ON("hook_calls", hook_calls);
     ON("write_numbered", write_numbered(run, atoi(b), atoi(c)));
+    ON("write", write_line(run, b));
     ON("complete", synapsys_run_complete(run));
     ON("fail", synapsys_run_fail(run, b));
     ON("dns", assign(&dns_mode, a));
     ON("threads_left", assign(&threads_left, a));
     ON("clock_step", assign(&clock_step, a));
+    ON("uptime_step", assign(&uptime_step, a));
+    ON("dns_host", assign(&dns_host, a));
+    ON("chdir", chdir(a));
     abort();
 }
 

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <netdb.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -12,7 +13,7 @@
 #define REAL(function) (__extension__(__typeof__(&function)) dlsym(RTLD_NEXT, #function))
 
 atomic_int dns_mode, threads_left = -1;
-atomic_int clock_step;
+atomic_int clock_step, uptime_step, dns_host = 1;
 
 int getaddrinfo(const char *name, const char *service, const struct addrinfo *hints,
                 struct addrinfo **found) {
@@ -21,7 +22,9 @@ int getaddrinfo(const char *name, const char *service, const struct addrinfo *hi
     if (mode == DNS_FAILS) return EAI_NONAME;
     if (mode == DNS_IS_SLOW) sleep(1);
     while (mode == DNS_HANGS) pause();
-    return REAL(getaddrinfo)("127.0.0.1", service, hints, found);
+    char address[32];
+    snprintf(address, sizeof address, "127.0.0.%d", dns_host);
+    return REAL(getaddrinfo)(address, service, hints, found);
 }
 
 int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*work)(void *),
@@ -34,5 +37,6 @@ int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*
 int clock_gettime(clockid_t clock, struct timespec *now) {
     int result = (int)syscall(SYS_clock_gettime, clock, now);
     if (clock == CLOCK_REALTIME) now->tv_sec += clock_step;
+    if (clock == CLOCK_MONOTONIC) now->tv_sec += uptime_step;
     return result;
 }

@@ -4,14 +4,14 @@
 
 #include <stdatomic.h>
 
-/* No name is ever really looked up: an answer is always 127.0.0.1. */
+/* No name is ever really looked up: an answer is always 127.0.0.`dns_host`. */
 enum { DNS_ANSWERS, DNS_FAILS, DNS_HANGS, DNS_IS_SLOW };
-extern atomic_int dns_mode;
+extern atomic_int dns_mode, dns_host;
 
 /* How many more threads may be created. Negative is any number. */
 extern atomic_int threads_left;
 
-/* Seconds added to the wall clock. */
-extern atomic_int clock_step;
+/* Seconds added to the wall clock, and to the monotonic one. */
+extern atomic_int clock_step, uptime_step;
 
 #endif

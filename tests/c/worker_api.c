@@ -259,7 +259,8 @@ CASE(shutting_down_again_sends_nothing_more) {
     shut_down(NULL);
     pthread_join(other, NULL);
     shut_down(NULL);
-    CHECK(status_has(worker, "\"beats\":2,") && IS(worker, "idle"));
+    /* The first, the last states, and the line about the shutdown. */
+    CHECK(status_has(worker, "\"beats\":3,") && IS(worker, "idle"));
     synapsys_worker_free(worker);
 }
 

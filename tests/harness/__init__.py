@@ -8,6 +8,7 @@ ROOT = Path(__file__).resolve().parents[2]
 RELEASE = ROOT / "target" / "release"
 TOKEN = "syn_test_5ecret"
 PATIENCE = 30
+SHUT_DOWN = "[Synapsys] stopped by the worker's shutdown"
 
 
 def until(condition, what="a condition", seconds=PATIENCE):

@@ -19,8 +19,8 @@ def reserve_port():
 
 
 class Devcore:
-    def __init__(self, state=None):
-        self.state = state
+    def __init__(self, state=None, flags=()):
+        self.state, self.flags = state, flags
         self._reservation = reserve_port()
         self.port = self._reservation.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
@@ -35,7 +35,7 @@ class Devcore:
         self._reservation.close()
 
     def up(self):
-        command = [BINARY, "serve", "--port", str(self.port), "--token", TOKEN]
+        command = [BINARY, "serve", "--port", str(self.port), "--token", TOKEN, *self.flags]
         command += ["--state", self.state] if self.state else []
         self._process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
         assert self._process.stdout.readline().decode().strip() == self.url, self.kill()

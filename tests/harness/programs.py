@@ -19,6 +19,7 @@ SANITIZERS = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-no-
 LINK = (f"-L{RELEASE}", f"-Wl,--enable-new-dtags,-rpath,{RELEASE}", "-lsynapsys")
 OK, TIMEOUT, CLOSED = 0, 1, 2
 ERR_CONFIG, ERR_STATE, ERR_UNREACHABLE, ERR_SYSTEM = -2, -3, -4, -7
+DNS_ANSWERS, DNS_FAILS, DNS_HANGS, DNS_IS_SLOW = range(4)
 
 
 @functools.cache

@@ -82,7 +82,7 @@ class Exchange(BaseHTTPRequestHandler):
         self.server.health_checks.append(self.headers)
         if self.server.health is None:
             return hang(self)
-        self.send(self.server.health, b"ok")
+        self.send(self.server.health, self.server.health_page)
 
     def do_POST(self):
         size = int(self.headers["Content-Length"])
@@ -119,12 +119,13 @@ class Exchange(BaseHTTPRequestHandler):
 class Server(ThreadingHTTPServer):
     request_queue_size = 128
 
-    def __init__(self, tls=None):
-        super().__init__(("127.0.0.1", 0), Exchange)
+    def __init__(self, tls=None, address=("127.0.0.1", 0)):
+        super().__init__(address, Exchange)
         self.tls, self.port = tls, self.server_address[1]
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
         self.settings = {"core_url": self.url, "core_token": TOKEN}
         self.answer, self.health, self.body_limit = by_name, 200, float("inf")
+        self.health_page = b"ok"
         self.script = []  # Answers to use once each, before `answer`.
         self.beats, self.health_checks, self.connections, self.tunnels = [], [], [], []
 

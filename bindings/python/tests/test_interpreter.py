@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, until
+from harness import ROOT, SHUT_DOWN, until
 from harness.programs import Program
 from harness.server import Server
 
@@ -100,7 +100,7 @@ def test_an_exit_without_stop_still_stops_jobs_and_tells_core(ending, code, core
     program.send_line()
     assert program.exit_code() == code
     assert [process["currentState"] for process in core.processes()] == ["idle", "idle"]
-    assert core.messages("loop") == ["began", "hook"]
+    assert core.messages("loop") == ["began", "hook", SHUT_DOWN]
 
 
 @pytest.mark.parametrize("ending", ["", "worker.stop()"])

@@ -45,7 +45,18 @@ struct Process {
 }
 
 impl Process {
-    fn hear(&mut self, report: &Report) {
+    /// Returns whether anything changed.
+    fn hear(&mut self, report: &Report) -> bool {
+        let summary = |it: &Self| {
+            let texts = (it.r#type.clone(), it.current_state.clone());
+            (texts, it.desired_state, it.ack_token, it.run_id, it.is_open)
+        };
+        let before = summary(self);
+        self.follow(report);
+        summary(self) != before
+    }
+
+    fn follow(&mut self, report: &Report) {
         self.r#type = report.r#type.to_lowercase();
         self.current_state = report.current_state.to_lowercase();
         self.ack_token = report.ack_token.unwrap_or(0);
@@ -107,9 +118,24 @@ pub struct Core {
     workers: BTreeMap<String, Worker>,
     /// Each execution's lines, by sequence number.
     executions: BTreeMap<u64, BTreeMap<i64, Line>>,
+    #[serde(skip)]
+    has_changed: bool,
 }
 
 impl Core {
+    /// Whether anything that is saved has changed since the last call.
+    pub fn take_changes(&mut self) -> bool {
+        std::mem::take(&mut self.has_changed)
+    }
+
+    /// Goes back to what was saved, which does not include who is active.
+    pub fn revert(&mut self, mut saved: Self) {
+        for (name, worker) in &mut saved.workers {
+            worker.active_until_ns = self.workers.get(name).map_or(0, |it| it.active_until_ns);
+        }
+        *self = saved;
+    }
+
     pub fn heartbeat(&mut self, beat: Beat) -> Result<Reply, Refusal> {
         let reports: BTreeMap<_, _> = beat
             .processes
@@ -128,8 +154,9 @@ impl Core {
         }
         let worker = self.workers.entry(beat.worker_name).or_default();
         let is_known = matches!(&*beat.framework, "springboot" | "nodejs" | "python" | "go");
-        worker.framework = if is_known { beat.framework } else { "unknown".into() };
-        worker.host = beat.host;
+        let framework = if is_known { beat.framework } else { "unknown".into() };
+        self.has_changed |= worker.framework != framework || worker.host != beat.host;
+        (worker.framework, worker.host) = (framework, beat.host);
         worker.active_until_ns =
             now_ns().saturating_add(beat.heartbeat_interval.saturating_mul(1_000_000_000));
 
@@ -139,7 +166,7 @@ impl Core {
                 self.last_id += 1;
                 Process { id: self.last_id, ..Process::default() }
             });
-            process.hear(report);
+            self.has_changed |= process.hear(report);
             answers.push(Answer {
                 name: name.clone(),
                 current_state: report.current_state.clone(),
@@ -156,6 +183,7 @@ impl Core {
                 process.and_then(|process| process.executions.get(&line.run_id))
             {
                 self.executions.entry(execution).or_default().entry(line.sequence).or_insert(line);
+                self.has_changed = true;
             }
         }
         Ok(Reply { processes: answers })
@@ -170,6 +198,7 @@ impl Core {
         let process = processes
             .find(|process| process.id == id)
             .ok_or(Refusal::new(404, "no such process"))?;
+        self.has_changed = true;
         process.desired_state = desired;
         process.desired_token += 1;
         if desired == Desired::Running {

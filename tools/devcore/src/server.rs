@@ -14,12 +14,17 @@ use axum::routing::{get, post, put};
 use axum::serve::ListenerExt;
 use serde::{Deserialize, Serialize};
 
+use crate::beat::Beat;
 use crate::model::{Core, Desired, Refusal};
 use crate::store::Store;
+use crate::trouble::Trouble;
 
 struct Service {
     authorization: String,
     store: Mutex<Store>,
+    trouble: Trouble,
+    /// Core's database has one writer, for which beats and commands take turns.
+    writer: tokio::sync::Mutex<()>,
 }
 
 type Shared = State<Arc<Service>>;
@@ -30,23 +35,28 @@ impl Service {
     }
 
     /// Saves before it answers, so that nobody hears of a change that a kill could undo.
-    fn commit<T>(
+    /// A request whose client hangs up while it waits is dropped, and so rolled back.
+    async fn commit<T>(
         &self,
+        rows: usize,
         change: impl FnOnce(&mut Core) -> Result<T, Refusal>,
     ) -> Result<T, Refusal> {
+        let _turn = self.writer.lock().await;
+        self.trouble.write(rows).await;
         let mut store = self.store();
         let outcome = change(&mut store.core)?;
         store
-            .save()
+            .commit()
             .map_err(|error| Refusal::new(500, format!("cannot save the state: {error}")))?;
         Ok(outcome)
     }
 }
 
 /// Serves until the process ends.
-pub fn serve(listener: TcpListener, token: &str, store: Store) -> io::Result<()> {
+pub fn serve(listener: TcpListener, token: &str, store: Store, trouble: Trouble) -> io::Result<()> {
+    let authorization = format!("Bearer {token}");
     let service =
-        Arc::new(Service { authorization: format!("Bearer {token}"), store: store.into() });
+        Arc::new(Service { authorization, store: store.into(), trouble, writer: ().into() });
     let routes = Router::new()
         .route("/api/v1/workers/heartbeat", post(heartbeat))
         .route("/api/processes", get(processes))
@@ -76,8 +86,10 @@ async fn authorize(
 }
 
 async fn heartbeat(State(service): Shared, body: Bytes) -> Result<Response, Refusal> {
-    let beat = parse(&body)?;
-    service.commit(|core| core.heartbeat(beat)).map(|reply| json(&reply))
+    service.trouble.meet_beat().await?;
+    let beat: Beat = parse(&body)?;
+    let rows = beat.processes.len() + beat.logs.len();
+    service.commit(rows, |core| core.heartbeat(beat)).await.map(|reply| json(&reply))
 }
 
 async fn processes(State(service): Shared) -> Response {
@@ -95,7 +107,8 @@ async fn command(
         desired_state: Desired,
     }
     let order: Order = parse(&body)?;
-    service.commit(|core| core.command(id, order.desired_state)).map(|()| StatusCode::NO_CONTENT)
+    service.commit(1, |core| core.command(id, order.desired_state)).await?;
+    Ok(StatusCode::NO_CONTENT)
 }
 
 async fn logs(State(service): Shared, Path(id): Path<u64>) -> Result<Response, Refusal> {

@@ -36,11 +36,20 @@ impl Store {
             decode(&saved).map_err(complain)?
         };
         let mut store = Self { core, path: Some(path.clone()), saved };
-        store.save().map_err(|error| complain(error.to_string()))?;
+        store.write().map_err(|error| complain(error.to_string()))?;
         Ok(store)
     }
 
-    pub fn save(&mut self) -> io::Result<()> {
+    /// Saves what has changed, if anything has. What cannot be saved is undone.
+    pub fn commit(&mut self) -> io::Result<()> {
+        let written = if self.core.take_changes() { self.write() } else { Ok(()) };
+        if written.is_err() {
+            self.core.revert(decode(&self.saved).map_err(io::Error::other)?);
+        }
+        written
+    }
+
+    fn write(&mut self) -> io::Result<()> {
         let Some(path) = &self.path else { return Ok(()) };
         let json = serde_json::to_vec(&Saved { format: FORMAT, core: &self.core })?;
         if json != self.saved {

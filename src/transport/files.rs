@@ -1,0 +1,44 @@
+//! The files that settings name, which are read again while the worker runs.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{self, PathBuf};
+
+use crate::config::complaint;
+use crate::error::{Error, Result};
+
+#[derive(Clone)]
+pub struct NamedFile {
+    key: &'static str,
+    /// Absolute, since the host may change its folder.
+    path: PathBuf,
+}
+
+impl NamedFile {
+    pub fn new(key: &'static str, path: &Option<String>) -> Option<Self> {
+        let path = path.as_ref()?;
+        Some(Self { key, path: path::absolute(path).unwrap_or_else(|_| path.into()) })
+    }
+
+    /// It leaves out the path, in case that is the secret itself, given in the wrong setting.
+    pub fn complaint(&self, why: impl std::fmt::Display) -> Error {
+        complaint(self.key, why)
+    }
+
+    /// The error finishes a sentence that begins with the setting's name.
+    pub fn bytes(&self, max_bytes: u64) -> std::result::Result<Vec<u8>, String> {
+        const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+        let mut bytes = Vec::new();
+        File::open(&self.path)
+            .and_then(|file| file.take(max_bytes + 1).read_to_end(&mut bytes))
+            .map_err(|error| format!("cannot be read: {error}"))?;
+        if bytes.len() as u64 > max_bytes {
+            return Err(format!("is larger than {} KiB", max_bytes / 1024));
+        }
+        Ok(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes).to_vec())
+    }
+
+    pub fn pem(&self) -> Result<Vec<u8>> {
+        self.bytes(8 * 1024 * 1024).map_err(|why| self.complaint(why))
+    }
+}
