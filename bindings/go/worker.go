@@ -51,14 +51,10 @@ func New(options ...Option) (*Worker, error) {
 		stopped:   make(chan struct{}),
 	}
 	w.messages.logger = w.log
-	var refused []Option
 	for _, option := range append([]Option{WithFramework("go"), WithLogTarget("events")}, options...) {
-		if option != nil && option(w) != nil {
-			refused = append(refused, option)
+		if option == nil {
+			continue
 		}
-	}
-	// A worker that a later option has turned off takes any value.
-	for _, option := range refused {
 		if err := option(w); err != nil {
 			return nil, err
 		}

@@ -28,6 +28,7 @@ func TestEverySettingHasAnOption(t *testing.T) {
 		synapsys.WithCaptureConsole(false), synapsys.WithLogLevel("ERROR"),
 		synapsys.WithLogTarget("stderr"), synapsys.WithCAFile("a"), synapsys.WithClientCertFile("c"),
 		synapsys.WithClientKeyFile("k"), synapsys.WithPromptReports(true), synapsys.WithResyncTokens(true),
+		synapsys.WithOutputShare(5),
 	)
 	must(t, err)
 	text, err := worker.Status()
@@ -37,7 +38,7 @@ func TestEverySettingHasAnOption(t *testing.T) {
 	equal(t, fmt.Sprint(status.Settings), "map[ca-file:a capture-console:false client-cert-file:c "+
 		"client-key-file:k connect-timeout:1500ms core-token-file:t core-url:https://core.invalid "+
 		"enabled:false fail-fast:true framework:f heartbeat-interval:90000ms host:h log-level:error "+
-		"log-target:stderr prompt-reports:true request-timeout:3600000ms resync-tokens:true "+
+		"log-target:stderr output-share:5 prompt-reports:true request-timeout:3600000ms resync-tokens:true "+
 		"shutdown-timeout:0ms worker-name:w]")
 }
 
@@ -238,7 +239,7 @@ func TestAThousandRunsTakeFewThreads(t *testing.T) {
 	c.settles("999", "running")
 	must(t, worker.Stop(context.Background()))
 	for number := range 1000 {
-		equal(t, c.output(fmt.Sprint(number)), "info bye")
+		equal(t, c.output(fmt.Sprint(number)), "info bye\ninfo [Synapsys] stopped by the worker's shutdown")
 	}
 	if threads := pprof.Lookup("threadcreate").Count(); threads > 64+runtime.GOMAXPROCS(0) {
 		t.Fatal(threads, "threads were created")

@@ -189,7 +189,7 @@ impl Config {
     }
 }
 
-/// The values given to `set`.
+/// The values given to `set`, each one valid on its own.
 #[derive(Default)]
 pub struct Settings(BTreeMap<&'static str, String>);
 
@@ -203,12 +203,7 @@ impl Settings {
             self.0.remove(key);
             return Ok(());
         }
-        // A worker that is off may be given placeholders. Turning it on has `start` refuse them.
-        if let Err(why) = Config::default().assign(key, value)
-            && (key == "enabled" || self.resolve().0.enabled)
-        {
-            return Err(complaint(key, why));
-        }
+        Config::default().assign(key, value).map_err(|why| complaint(key, why))?;
         self.0.insert(key, value.into());
         Ok(())
     }

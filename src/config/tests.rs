@@ -190,8 +190,6 @@ fn a_variable_that_is_no_setting_is_named_unless_it_is_someone_elses() {
 
 #[test]
 fn a_worker_that_is_off_checks_nothing() {
-    let placeholders = [("SYNAPSYS_REQUEST_TIMEOUT", "soon")];
-    assert!(resolve(&[("enabled", "no"), ("core-url", "changeme")], &placeholders).is_ok());
-    let back_on = [("enabled", "no"), ("core-url", "changeme"), ("enabled", "yes")];
-    assert!(refusal(&back_on, &[]).starts_with("core-url"));
+    let placeholders = [("SYNAPSYS_CORE_URL", "changeme"), ("SYNAPSYS_REQUEST_TIMEOUT", "soon")];
+    assert!(resolve(&[("enabled", "no"), ("core-url", "")], &placeholders).is_ok());
 }

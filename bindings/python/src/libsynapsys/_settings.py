@@ -68,8 +68,7 @@ class Settings:
         overridden = _TOKENS if given.keys() & _TOKENS else ()
         variables = {name: os.environ.get(f"SYNAPSYS_{name.upper()}", "") for name in _KEYWORDS}
         inherited = {name: text for name, text in variables.items() if name not in overridden}
-        # `enabled` goes first, since a worker that is off takes any value.
-        self._texts = {"enabled": "", **inherited, **_DEFAULTS, **given}
+        self._texts = {**inherited, **_DEFAULTS, **given}
 
         resolved = self.new_worker().status()["settings"]
         public = {key.replace("-", "_"): value for key, value in resolved.items()}
