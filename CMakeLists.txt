@@ -12,12 +12,13 @@ set(SYNAPSYS_CARGO_TARGET_DIR "${CMAKE_CURRENT_BINARY_DIR}/cargo" CACHE PATH "Wh
 set(built "${SYNAPSYS_CARGO_TARGET_DIR}/release")
 set(soname "libsynapsys.so.${PROJECT_VERSION_MAJOR}")
 set(archive "${CMAKE_CURRENT_BINARY_DIR}/libsynapsys.a")
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/* ffi/*)
 
 add_custom_command(
   OUTPUT "${archive}"
   BYPRODUCTS "${built}/libsynapsys.so"
-  COMMAND "${SYNAPSYS_CARGO}" build --release --locked --target-dir "${SYNAPSYS_CARGO_TARGET_DIR}"
+  COMMAND "${CMAKE_COMMAND}" -E env "CARGO=${SYNAPSYS_CARGO}"
+    sh packaging/cargo-build.sh "${SYNAPSYS_CARGO_TARGET_DIR}" --package libsynapsys
   COMMAND sh packaging/seal-archive.sh "${built}/libsynapsys.a" "${archive}"
   DEPENDS ${sources} Cargo.toml Cargo.lock build.rs
   WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"

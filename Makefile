@@ -8,22 +8,23 @@ TEST_JOBS ?= 6
 FUZZ_SECONDS ?= 300
 SOAK_SECONDS ?= 300
 
+RUST_VERSION := $(shell sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
 RELEASE := target/release
 ARCHIVE := target/static/libsynapsys.a
 STAGE := $(CURDIR)/target/stage
 VENV := target/venv
 PIP := $(VENV)/bin/pip install --quiet --disable-pip-version-check
-BUILD := $(CARGO) build --release --locked --target-dir target
+BUILD := CARGO='$(CARGO)' packaging/cargo-build.sh target
 WARNINGS := -Wall -Wextra -Wpedantic -Werror
 LINK := -L$(RELEASE) -Wl,-rpath,'$(CURDIR)/$(RELEASE)' -lsynapsys -pthread
 IN_GO := cd bindings/go && PKG_CONFIG_PATH='$(STAGE)/lib/pkgconfig' LD_LIBRARY_PATH='$(STAGE)/lib'
 EXAMPLES := target/examples/worker target/examples/shell_daemon
-C_SOURCES := $(filter-out include/synapsys.h src/%,$(shell git ls-files '*.c' '*.h' '*.cpp' '*.hpp' 2>/dev/null))
+C_SOURCES := $(filter-out include/synapsys.h ffi/%,$(shell git ls-files '*.c' '*.h' '*.cpp' '*.hpp' 2>/dev/null))
 
 export PYTHONDONTWRITEBYTECODE := 1
 
 .PHONY: all library devcore stage python-package examples demo probes header abi bench fuzz soak lint format clean
-.PHONY: test test-rust test-programs test-python test-go test-posix test-aarch64
+.PHONY: test test-rust test-programs test-python test-go test-posix test-oldest-rust test-aarch64
 
 all: library $(ARCHIVE) devcore
 
@@ -31,7 +32,7 @@ include packaging/install.mk
 
 # Built apart, so that devcore's features do not end up in the library.
 library:
-	$(BUILD) --package synapsys
+	$(BUILD) --package libsynapsys
 
 devcore:
 	$(BUILD) --package devcore
@@ -56,12 +57,14 @@ demo: devcore examples
 
 # Go cannot tell that the archive has changed, so the old probe is removed first.
 probes: stage
+	$(BUILD) --package synapsys --example probe
+	cp $(RELEASE)/probe target/probe-rust
 	$(CXX) -std=c++17 $(CXXFLAGS) $(WARNINGS) -Iinclude tools/probes/probe.cpp $(LINK) -o target/probe-cpp
 	rm -f target/probe-go
 	$(IN_GO) $(GO) build -buildvcs=false -tags synapsys_static -o ../../target/probe-go ./internal/probe
 
 header:
-	UPDATE_HEADER=1 $(CARGO) test --lib committed_header
+	UPDATE_HEADER=1 $(CARGO) test --package libsynapsys committed_header
 
 abi: library $(VENV)/.test
 	$(VENV)/bin/python tests/test_abi.py
@@ -69,15 +72,20 @@ abi: library $(VENV)/.test
 test: test-rust test-programs test-posix test-python test-go
 
 test-rust:
-	$(CARGO) test --locked --lib --target-dir target
+	$(CARGO) test --locked --target-dir target --features synapsys/log
 
 test-programs: all $(VENV)/.test
 	$(VENV)/bin/pytest -n $(TEST_JOBS) --dist worksteal tests
 
 # The C API's tests again, on the paths that platforms without a futex take.
 test-posix: all $(VENV)/.test
-	$(CARGO) build --locked --features posix-only --target-dir target
-	LD_LIBRARY_PATH='$(CURDIR)/target/debug' $(VENV)/bin/pytest -n $(TEST_JOBS) tests/test_c_api.py
+	$(CARGO) build --locked --package libsynapsys --features posix-only --target-dir target
+	LD_LIBRARY_PATH='$(CURDIR)/target/debug' POSIX_ONLY=1 $(VENV)/bin/pytest -n $(TEST_JOBS) tests/test_c_api.py
+
+# OLDEST_RUST is the folder of a toolchain of the version that Cargo.toml names.
+test-oldest-rust:
+	'$(OLDEST_RUST)/bin/rustc' --version | grep -F 'rustc $(RUST_VERSION).'
+	RUSTC='$(OLDEST_RUST)/bin/rustc' '$(OLDEST_RUST)/bin/cargo' check --locked --workspace --target-dir target/oldest
 
 test-aarch64: devcore
 	tools/cross-aarch64.sh
@@ -122,7 +130,8 @@ lint: stage $(VENV)/.lint
 	$(CARGO) fmt --manifest-path fuzz/Cargo.toml --check
 	$(CARGO) clippy --locked --manifest-path fuzz/Cargo.toml --target-dir target -- -D warnings
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
-	$(CARGO) clippy --locked --features posix-only -- -D warnings
+	$(CARGO) clippy --locked --features posix-only,synapsys/log,synapsys/tracing -- -D warnings
+	RUSTDOCFLAGS=-Dwarnings $(CARGO) doc --locked --no-deps --package synapsys
 	$(VENV)/bin/clang-format --dry-run --Werror $(C_SOURCES)
 	! gofmt -l bindings/go | grep .
 	$(IN_GO) $(GO) vet ./...

@@ -1,4 +1,4 @@
-//! Generates the header, outside the source tree, and gives the shared library its SONAME.
+//! For the C library, in `ffi`: generates the header, outside the source tree, and gives the shared library its SONAME.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -9,20 +9,20 @@ const MINOR: &str = env!("CARGO_PKG_VERSION_MINOR");
 const PATCH: &str = env!("CARGO_PKG_VERSION_PATCH");
 
 fn main() -> Result<(), Box<dyn Error>> {
-    println!("cargo::rerun-if-changed=src/ffi");
+    println!("cargo::rerun-if-changed=src");
     println!("cargo::rerun-if-changed=cbindgen.toml");
     let out = PathBuf::from(env::var("OUT_DIR")?);
     generate_header(&out.join("synapsys.h"))?;
     if env::var("CARGO_CFG_TARGET_VENDOR")? != "apple" {
-        name_shared_library(&out)?;
+        name_shared_library(&out);
     }
     Ok(())
 }
 
 fn generate_header(path: &Path) -> Result<(), Box<dyn Error>> {
     let mut config = cbindgen::Config::from_file("cbindgen.toml")?;
-    config.header = Some(fs::read_to_string("src/ffi/preamble.h")?.trim_end().into());
-    config.trailer = Some(fs::read_to_string("src/ffi/inline.h")?);
+    config.header = Some(fs::read_to_string("src/preamble.h")?.trim_end().into());
+    config.trailer = Some(fs::read_to_string("src/inline.h")?);
     config.after_includes = Some(format!(
         "
 /**
@@ -35,20 +35,18 @@ fn generate_header(path: &Path) -> Result<(), Box<dyn Error>> {
     ));
     cbindgen::Builder::new()
         .with_config(config)
-        .with_src("src/ffi/mod.rs")
+        .with_src("src/lib.rs")
         .generate()?
         .write_to_file(path);
     Ok(())
 }
 
-/// Programs look for the library by its SONAME, so that name must exist beside it.
-fn name_shared_library(out: &Path) -> Result<(), Box<dyn Error>> {
+/// Programs look for the library by its SONAME, so that name should exist beside it. Cargo does not
+/// say where that is, so this is a courtesy to a bare `cargo build`; `make` does not rely on it.
+fn name_shared_library(out: &Path) {
     let soname = format!("libsynapsys.so.{MAJOR}");
     println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,{soname}");
-    // OUT_DIR is <profile>/build/<package>/out.
-    let link = out.ancestors().nth(3).ok_or("OUT_DIR is not inside a profile")?.join(soname);
-    if !link.is_symlink() {
-        std::os::unix::fs::symlink("libsynapsys.so", link)?;
-    }
-    Ok(())
+    let profile = out.ancestors().find(|folder| folder.ends_with("build")).and_then(Path::parent);
+    #[cfg(unix)]
+    let _ = profile.map(|folder| std::os::unix::fs::symlink("libsynapsys.so", folder.join(soname)));
 }

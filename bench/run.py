@@ -150,14 +150,21 @@ def delivery(_: ExitStack, command: Command) -> Figures:
             yield f"of those {lines:,}, delivered", rig.lines
 
 
-def calls(stack: ExitStack, _: Command) -> Figures:
+def self_measured(stack: ExitStack, source: str, *arguments: str) -> Figures:
     server = stack.enter_context(Server())
-    program = stack.enter_context(
-        Program([build("bench/calls.c", flags=("-O2",))], **server.settings)
-    )
+    command = [build(source, flags=("-O2",)), *arguments]
+    program = stack.enter_context(Program(command, **server.settings))
     program.succeeds()
     for label, figure in (line.split(":") for line in program.stdout.splitlines()):
         yield label, float(figure)
+
+
+def calls(stack: ExitStack, _: Command) -> Figures:
+    return self_measured(stack, "bench/calls.c")
+
+
+def hooks(stack: ExitStack, _: Command) -> Figures:
+    return self_measured(stack, "tests/c/crowd.c", "every_hook_runs_however_short_the_budget")
 
 
 def print_table(measures: list[Measure], workers: dict[str, Command], only: str) -> None:
@@ -187,4 +194,4 @@ if __name__ == "__main__":
         "bare socket": [build("bench/bare.c", flags=("-O2",), link=())],
     }
     print_table([launch, idle, commands, printing], workers, only)
-    print_table([changes, delivery, calls], c, only)
+    print_table([changes, delivery, calls, hooks], c, only)

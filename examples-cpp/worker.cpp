@@ -4,12 +4,20 @@
 
 using namespace std::chrono_literals;
 
-int main() try {
-    // Blocked before any thread exists, so that only sigwait takes them.
-    sigset_t quit;
-    sigemptyset(&quit), sigaddset(&quit, SIGINT), sigaddset(&quit, SIGTERM);
-    pthread_sigmask(SIG_BLOCK, &quit, nullptr);
+// Takes SIGINT and SIGTERM while it lives. Blocking them would block them in child programs too.
+struct QuitOnSignal {
+    static inline synapsys::Worker *worker;
+    explicit QuitOnSignal(synapsys::Worker &ours) {
+        worker = &ours;
+        for (int number : {SIGINT, SIGTERM})
+            std::signal(number, [](int) { worker->request_shutdown(); });
+    }
+    ~QuitOnSignal() {
+        for (int number : {SIGINT, SIGTERM}) std::signal(number, [](int) {});
+    }
+};
 
+int main() try {
     synapsys::Worker worker;
     worker.endless("ticker", [](synapsys::Run &run) {
         while (!run.wait_stop(500ms)) run.out() << "tick\n";
@@ -18,10 +26,9 @@ int main() try {
         for (int page = 1; page <= pages && !run.should_stop(); page++)
             run.out() << "page " << page << " of " << pages << '\n';
     });
+    const QuitOnSignal quit(worker);
     worker.start();
-
-    int number;
-    sigwait(&quit, &number);
+    worker.wait();
 } catch (const synapsys::Error &error) {
     std::cerr << error.what() << '\n';
     return 2;

@@ -5,8 +5,10 @@
 #ifndef SYNAPSYS_HPP
 #define SYNAPSYS_HPP
 
+#include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <condition_variable>
 #include <cstdint>
 #include <list>
 #include <memory>
@@ -16,6 +18,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <type_traits>
 #include <utility>
 #if __cplusplus >= 202002L && __has_include(<stop_token>)
@@ -23,6 +26,10 @@
 #endif
 
 #include "synapsys.h"
+
+// Qt makes it a macro.
+#pragma push_macro("forever")
+#undef forever
 
 namespace synapsys {
 
@@ -41,10 +48,19 @@ enum class Stream : synapsys_stream { out = SYNAPSYS_STDOUT, err = SYNAPSYS_STDE
 enum class LogLevel : std::int32_t { debug = SYNAPSYS_LOG_DEBUG, info, warning, error };
 
 struct Event {
-    enum class Kind : std::int32_t { start = SYNAPSYS_EVENT_START, stop, shutdown, log };
+    enum class Kind : std::int32_t {
+        start = SYNAPSYS_EVENT_START,
+        stop,
+        shutdown,
+        log,
+        started,
+        finished
+    };
     Kind kind;
     LogLevel level;   ///< Of a log event.
-    std::string text; ///< The process's name, or the message.
+    std::string text; ///< The process's name, the message, or why a start failed.
+    /// Of `started` and `finished`.
+    synapsys_result result() const noexcept { return static_cast<synapsys_result>(level); }
 };
 
 /// Any std::chrono duration, rounded up to milliseconds. One that is negative does not wait, and
@@ -66,6 +82,8 @@ private:
 };
 
 inline constexpr Timeout forever{std::chrono::hours::max()};
+/// The same, for where Qt's `forever` is defined.
+inline constexpr Timeout no_timeout = forever;
 
 namespace detail {
 
@@ -114,40 +132,66 @@ struct RunState : std::enable_shared_from_this<RunState> {
 
     void add(Callback callback) {
         const void *key = callback.target.get();
-        {
-            std::lock_guard lock(mutex);
-            callbacks.push_back(std::move(callback));
-        }
+        std::unique_lock lock(mutex);
+        callbacks.push_back(std::move(callback));
+        if (std::exchange(is_armed, true)) return;
+        lock.unlock();
         const synapsys_result result = synapsys_run_on_stop(handle, call_all, this);
-        if (result < 0) remove(key);
+        if (result == SYNAPSYS_OK) return;
+        lock.lock();
+        is_armed = false;
+        forget(key);
+        lock.unlock();
         check(result);
     }
 
+    /// Waits for that callback if it is running, or is next after a stop. One that is stuck behind
+    /// another, which may be waiting for this very thread, is dropped instead.
     void remove(const void *key) noexcept {
-        // Lets a call that is due happen, and waits for it.
-        const bool is_due = synapsys_run_should_stop(handle);
-        if (is_due) synapsys_run_on_stop(handle, nullptr, nullptr);
+        using namespace std::chrono_literals;
         std::unique_lock lock(mutex);
+        const auto is_it = [key](const Callback &each) { return each.target.get() == key; };
+        if (caller != std::this_thread::get_id()) {
+            const bool is_due = synapsys_run_stop_requested(handle);
+            while (is_due && std::any_of(callbacks.begin(), callbacks.end(), is_it)) {
+                const auto has_moved = [&, seen = running] { return running != seen; };
+                if (!moved.wait_for(lock, running ? 100ms : 5s, has_moved)) break;
+            }
+            moved.wait(lock, [&] { return running != key; });
+        }
+        forget(key);
+    }
+
+    void forget(const void *key) noexcept {
         callbacks.remove_if([key](const Callback &each) { return each.target.get() == key; });
-        const bool others_wait = is_due && !callbacks.empty();
-        lock.unlock();
-        if (others_wait) synapsys_run_on_stop(handle, call_all, this);
     }
 
     static void call_all(void *state) noexcept {
+        // A callback may destroy every other owner.
         const auto self = static_cast<RunState *>(state)->shared_from_this();
-        std::lock_guard lock(self->mutex);
+        std::unique_lock lock(self->mutex);
+        self->caller = std::this_thread::get_id();
         while (!self->callbacks.empty()) {
-            const Callback next = std::move(self->callbacks.front());
+            std::optional<Callback> next = std::move(self->callbacks.front());
             self->callbacks.pop_front();
-            guard(
-                [&] { next.call(next.target.get()); },
-                [&](std::string_view why) {
-                    for (std::string_view part :
-                         {std::string_view("a stop callback threw: "), why, std::string_view("\n")})
-                        synapsys_run_write(self->handle, SYNAPSYS_STDERR, part.data(), part.size());
-                });
+            self->running = next->target.get();
+            self->moved.notify_all();
+            lock.unlock();
+            guard([&] { next->call(next->target.get()); },
+                  [&](std::string_view why) { self->complain(why); });
+            next.reset();
+            lock.lock();
+            self->running = nullptr;
         }
+        self->caller = {};
+        self->is_armed = false;
+        self->moved.notify_all();
+    }
+
+    void complain(std::string_view why) const noexcept {
+        using text = std::string_view;
+        for (text part : {text("a stop callback threw: "), why, text("\n")})
+            synapsys_run_write(handle, SYNAPSYS_STDERR, part.data(), part.size());
     }
 
     /// The end of a run stops its token too, so that whatever watches it wakes.
@@ -161,12 +205,20 @@ struct RunState : std::enable_shared_from_this<RunState> {
     void close() noexcept {
         synapsys_run_on_stop(handle, nullptr, nullptr);
         stop_the_token();
-        synapsys_run_free(std::exchange(handle, nullptr));
+        std::unique_lock lock(mutex);
+        synapsys_run *const run = std::exchange(handle, nullptr);
+        const std::list<Callback> uncalled = std::exchange(callbacks, {});
+        lock.unlock();
+        synapsys_run_free(run);
     }
 
     synapsys_run *handle;
-    std::recursive_mutex mutex; ///< Held while a callback runs.
+    std::mutex mutex; ///< For the five below. It is not held while a callback runs.
+    std::condition_variable moved;
     std::list<Callback> callbacks;
+    bool is_armed = false; ///< The C hook is set, or is calling the callbacks.
+    const void *running = nullptr;
+    std::thread::id caller;
     std::mutex extras_mutex;             ///< For the two below, which are made on first use.
     std::optional<Callback> stop_source; ///< Type-erased, so that C++17 and C++20 code can mix.
     std::unique_ptr<std::ostream> streams[2];
@@ -311,8 +363,9 @@ inline std::ostream &Run::stream_for(Stream stream) {
 }
 
 /// While this lives, a stop of the run calls `function` once, on another thread; at once if the
-/// run is stopping already. The destructor waits for that call. An exception from it goes to the
-/// run's error output, and fails nothing.
+/// run is stopping already. A run's callbacks take turns. The destructor waits for its own,
+/// unless another holds that up for 100 ms: then it is never called. An exception from it goes to
+/// the run's error output, and fails nothing.
 class StopCallback {
 public:
     template <class F>
@@ -347,8 +400,8 @@ public:
                         detail::c_string(value).c_str());
         return *this;
     }
-    template <class Bool, std::enable_if_t<std::is_same_v<Bool, bool>, int> = 0>
-    Worker &set(std::string_view key, Bool value) {
+    template <class B, std::enable_if_t<std::is_same_v<B, bool>, int> = 0>
+    Worker &set(std::string_view key, B value) {
         return set(key, value ? "true" : "false");
     }
     template <class Rep, class Period>
@@ -384,12 +437,20 @@ public:
         return add(name, SYNAPSYS_PROGRESSIVE, nullptr, nullptr);
     }
 
+    /// It takes no more starts, and goes once Core has heard its last state.
+    void remove(std::string_view name) {
+        detail::check(synapsys_worker_remove(native_handle(), detail::c_string(name).c_str()));
+    }
+
     void set_state_known(std::string_view name, bool known) {
         detail::check(synapsys_worker_set_state_known(native_handle(),
                                                       detail::c_string(name).c_str(), known));
     }
 
     void start() { detail::explain(synapsys_worker_start, native_handle()); }
+
+    /// Returns at once. A `started` event follows.
+    void begin_start() { detail::explain(synapsys_worker_begin_start, native_handle()); }
 
     /// Empty after the timeout, and once a shutdown has been requested.
     [[nodiscard]] std::optional<Run> accept(Timeout timeout = forever) {
@@ -430,6 +491,11 @@ public:
     bool shutdown(std::optional<Timeout> budget = {}) {
         const std::int32_t ms = budget ? budget->ms() : SYNAPSYS_CONFIGURED_TIMEOUT;
         return !detail::check(synapsys_worker_shutdown(native_handle(), ms));
+    }
+    /// Returns at once. A `finished` event follows.
+    void begin_shutdown(std::optional<Timeout> budget = {}) {
+        const std::int32_t ms = budget ? budget->ms() : SYNAPSYS_CONFIGURED_TIMEOUT;
+        detail::check(synapsys_worker_begin_shutdown(native_handle(), ms));
     }
 
 private:
@@ -495,5 +561,7 @@ private:
 };
 
 } // namespace synapsys
+
+#pragma pop_macro("forever")
 
 #endif // SYNAPSYS_HPP

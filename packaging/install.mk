@@ -34,6 +34,7 @@ install: $(if $(shell command -v $(CARGO)),all)
 	ln -sf libsynapsys.so.$(VERSION) '$(lib)/libsynapsys.so.$(MAJOR)'
 	ln -sf libsynapsys.so.$(MAJOR) '$(lib)/libsynapsys.so'
 	install -m 644 $(ARCHIVE) '$(lib)'
+	ln -sf libsynapsys.a '$(lib)/libsynapsys-static.a'
 	install -m 644 packaging/targets.cmake '$(lib)/cmake/synapsys'
 	umask 022; for file in $(PC_FILES); do \
 		$(FILL_IN) packaging/$$file.in > '$(lib)'/pkgconfig/$$file || exit; done
@@ -43,6 +44,7 @@ install: $(if $(shell command -v $(CARGO)),all)
 uninstall:
 	rm -f '$(bin)/synapsys-devcore' '$(include_)/synapsys.h' '$(include_)/synapsys.hpp'
 	rm -f $(foreach suffix,a so so.$(MAJOR) so.$(VERSION),'$(lib)/libsynapsys.$(suffix)')
+	rm -f '$(lib)/libsynapsys-static.a'
 	rm -f $(foreach file,$(PC_FILES),'$(lib)/pkgconfig/$(file)')
 	rm -f $(foreach file,$(CMAKE_FILES) targets.cmake,'$(lib)/cmake/synapsys/$(file)')
 	if [ -d '$(lib)/cmake/synapsys' ]; then rmdir '$(lib)/cmake/synapsys'; fi

@@ -1,17 +1,39 @@
-//! libsynapsys: the Synapsys worker client, behind a C API.
+//! A worker client for Synapsys Core, from whose console operators start and stop background jobs.
 //!
-//! `docs/architecture.md` describes the threads, the locks and the path of a command.
+//! ```no_run
+//! use std::{error::Error, io::Write, time::Duration};
+//! use synapsys::Worker;
+//!
+//! fn main() -> Result<(), Box<dyn Error>> {
+//!     // The environment gives whatever the builder does not.
+//!     let worker = Worker::builder()
+//!         .request_timeout(Duration::from_secs(3))
+//!         .endless("loop", |run| {
+//!             while !run.wait_stop(Duration::from_millis(500)) {
+//!                 writeln!(run.stdout(), "tick")?;
+//!             }
+//!             Ok(())
+//!         })
+//!         .progressive("report", |_run| Err("no pages".into()))
+//!         .start()?;
+//!     worker.wait(); // until a shutdown is requested; dropping the worker carries it out
+//!     Ok(())
+//! }
+//! ```
+//!
+//! A [`Worker`] owns *processes*, each made from a [`Job`]. One execution of a process is a
+//! [`Run`]. A timeout is a [`Duration`](std::time::Duration), or `None` for no limit.
+//!
+//! With the feature `log` or `tracing`, a worker from [`Worker::builder`] sends its messages there,
+//! under the target `synapsys`. Otherwise they go to stderr.
 
-mod callback;
+#![warn(missing_docs)]
+
 mod config;
 mod error;
-mod events;
-#[allow(unsafe_code)]
-mod ffi;
 mod heartbeat;
-mod log;
+mod message;
 mod output;
-mod panics;
 mod process;
 mod run;
 mod sync;
@@ -20,3 +42,23 @@ mod sys;
 mod transport;
 mod wire;
 mod worker;
+
+pub use config::{Config, CoreUrl, Level, LogTarget, SETTINGS, Setting, SettingKind};
+pub use error::{Error, Kind as ErrorKind, Result};
+pub use process::{ProcessType, State};
+pub use run::{Ending, HostedRun, Outcome, Output, Run, Stopper};
+pub use sys::Pollable;
+pub use wire::request::Stream;
+pub use worker::{
+    Budget, Builder, Counters, Event, Job, Phase, ProcessStatus, ShutdownHandle, Status, Worker,
+};
+
+/// The version of this crate.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// For code that puts this crate behind another language's interface.
+pub mod embed {
+    pub use crate::error::panics::{catch, install_quiet_hook};
+    pub use crate::message::one_line;
+    pub use crate::sys::host::keeping_errno;
+}

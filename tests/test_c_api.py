@@ -1,13 +1,16 @@
 """Runs the self-checking C programs, and checks what they sent."""
 
+import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from harness import ROOT
+from harness import RELEASE, ROOT
 from harness.programs import WARNINGS, build, cases
 
 WORKER_API, RUN_API = "tests/c/worker_api.c", "tests/c/run_api.c"
+BINDING_API = "tests/c/binding_api.c"
 # Each case's lines at Core: (info, error).
 OUTPUT = {
     "a_hosted_run_is_reported_once": ([], []),
@@ -38,6 +41,27 @@ def test_run(case, server, launch):
         assert (server.messages("once", "info"), server.messages("once", "error")) == OUTPUT[case]
     if case.startswith("printf"):
         assert program.stdout.splitlines() == OUTPUT[case][0]
+
+
+@pytest.mark.parametrize("case", cases(BINDING_API))
+def test_binding(case, server, launch, tmp_path):
+    launch(server, build(BINDING_API), case, cwd=tmp_path).succeeds()
+    if case == "the_hosts_own_stop_hook_keeps_the_run_open":
+        assert server.messages("once") == ["socket closed", "hook"]
+
+
+def test_the_build_under_test_is_the_one_that_is_loaded(server, puppet):
+    """`make test-posix` sets POSIX_ONLY. Without a futex, a waiting thread sleeps instead."""
+    is_posix = bool(os.environ.get("POSIX_ONLY"))
+    host = puppet(server).start(bodies=["once"])
+    server.reports("once", "running", 1)
+    process = Path(f"/proc/{host.process.pid}")
+    folder = ROOT / "target/debug" if is_posix else RELEASE
+    assert f"{folder}/libsynapsys.so" in (process / "maps").read_text()
+    (body,) = [it for it in process.glob("task/*") if "synapsys-run" in (it / "comm").read_text()]
+    before = (body / "status").read_text().split("voluntary_ctxt")[1]
+    server.next_beats(2)
+    assert ((body / "status").read_text().split("voluntary_ctxt")[1] != before) == is_posix
 
 
 @pytest.mark.parametrize("compiler", ["cc -xc -std=c99", "c++ -xc++ -std=c++11"])

@@ -2,7 +2,9 @@
 
 import json
 import socket
+from itertools import pairwise
 from pathlib import Path
+from statistics import median
 
 from harness import TOKEN, until
 from harness.programs import ERR_UNREACHABLE, OK, TIMEOUT
@@ -29,8 +31,10 @@ def test_a_beat_names_the_worker_and_every_process(server, puppet):
 
 def test_beats_keep_the_declared_interval(server, puppet):
     puppet(server, heartbeat_interval="2s").start("a")
-    first, *_, last = server.next_beats(5)
-    assert round((last.at - first.at) / 4) == first.body["heartbeatInterval"] == 2
+    beats = server.next_beats(6)
+    # Core allows no grace. The median leaves out a beat that a busy machine held up.
+    assert 1.9 < median(b.at - a.at for a, b in pairwise(beats)) < 2
+    assert beats[0].body["heartbeatInterval"] == 2
 
 
 def test_no_port_is_opened(server, puppet):

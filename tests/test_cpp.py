@@ -1,4 +1,5 @@
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -36,3 +37,34 @@ def test_the_header_compiles_cleanly_on_its_own(standard):
     strict = [*WARNINGS, "-Wconversion", "-Wshadow", f"-std={standard}"]
     command = ["c++", "-xc++", *strict, f"-I{ROOT}/include", "-fsyntax-only", "-"]
     assert subprocess.run(command, input=b"#include <synapsys.hpp>\n").returncode == 0
+
+
+def test_the_header_compiles_after_the_macros_of_qt_and_xlib():
+    source = b"""
+        #define forever for (;;)
+        #define emit
+        #define slots
+        #define signals public
+        #define Bool int
+        #define Status int
+        #define None 0L
+        #define Success 0
+        #include <synapsys.hpp>
+        void qts_still_works() { forever {} }
+        constexpr auto ours = synapsys::no_timeout;
+        #undef forever
+        static_assert(synapsys::forever.ms() == ours.ms());
+    """
+    command = ["c++", "-xc++", "-std=c++17", *WARNINGS, f"-I{ROOT}/include", "-fsyntax-only", "-"]
+    assert subprocess.run(command, input=source).returncode == 0
+
+
+def test_the_examples_bodies_have_no_signal_blocked(devcore, launch):
+    worker = launch(devcore, build("examples-cpp/worker.cpp"), prompt_reports="on")
+    devcore.start("ticker")
+    threads = [
+        path.read_text() for path in Path(f"/proc/{worker.process.pid}").glob("task/*/status")
+    ]
+    (body,) = [status for status in threads if "synapsys-run" in status]
+    assert f"SigBlk:\t{0:016}" in body
+    worker.terminate()

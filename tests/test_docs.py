@@ -13,6 +13,8 @@ EXAMPLES = [
     "examples-c/worker.c",
     "examples-c/recipes.c",
     "examples-cpp/worker.cpp",
+    "examples-rust/worker.rs",
+    "examples-rust/tasks.rs",
     "bindings/go/examples/worker/main.go",
     "bindings/python/examples/worker.py",
 ]

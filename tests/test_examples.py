@@ -49,6 +49,16 @@ def test_the_shell_daemon_kills_what_ignores_its_shutdown(devcore, launch):
     assert devcore.messages("deaf", "error") == ["killed by signal 9"]
 
 
+def test_the_async_rust_example(devcore, launch):
+    subprocess.run(["cargo", "build", "--locked", "--example", "tasks"], cwd=ROOT, check=True)
+    worker = launch(devcore, ROOT / "target/debug/examples/tasks", prompt_reports="on")
+    devcore.start("ticker")
+    assert until(lambda: devcore.messages("ticker"))[0] == "tick"
+    devcore.start("quit", then="idle")
+    worker.succeeds()
+    assert devcore.process("ticker")["currentState"] == "idle"
+
+
 def test_the_recipes(devcore, launch):
     worker = launch(devcore, build("examples-c/recipes.c"))
     devcore.start("poll")

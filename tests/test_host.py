@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import time
 from itertools import pairwise
 
@@ -40,7 +41,7 @@ def test_stress(valgrind, server, launch):
 @pytest.mark.parametrize("case", cases(FORKING))
 def test_fork(case, server, launch):
     # AddressSanitizer's own locks are not safe across fork, and Valgrind would serialise the race.
-    checker = [] if case == "forking_while_other_threads_are_inside" else VALGRIND
+    checker = [] if case.startswith("forking_while") else VALGRIND
     launch(server, *checker, build(FORKING, flags=()), case, heartbeat_interval="1h").succeeds(120)
     parents = [beat for beat in server.beats if beat.body["workerName"] == "test"]
     parents = [beat for beat in parents if "logs" not in beat.body]
@@ -152,6 +153,43 @@ def test_running_out_of_threads(server, puppet):
     server.reports("body", "running", 1)
     until(lambda: host.ask("hook_calls")[0] == 1)
     host.finish()
+
+
+def test_a_stop_hook_gets_the_next_thread_before_a_start(server, puppet):
+    host = puppet(server).start("once", bodies=["a body"])
+    host.accept("once")
+    host.do("hook", "once")
+    host.do("threads_left", 0)
+    server.answer = always(order("a body", "running", 1), order("once", "stopping", 2))
+    server.reports("once", "stopping", 2)
+    host.do("threads_left", 1)
+    until(lambda: host.ask("hook_calls")[0] == 1)
+    server.next_beats(1)
+    server.reports("a body", "failed", 0)
+
+
+def test_thousands_of_stop_hooks(server, launch):
+    case = "every_hook_runs_however_short_the_budget"
+    launch(server, build("tests/c/crowd.c", flags=("-O2",)), case).succeeds(120)
+
+
+@pytest.mark.parametrize("fail_fast", ["no", "yes"])
+def test_start_from_a_constructor_under_dlopen(fail_fast, server, launch):
+    plugin = build("tests/c/plugin.c", flags=("-shared", "-fPIC"))
+    code = f"import ctypes; ctypes.CDLL({str(plugin)!r}); input()"
+    launch(server, sys.executable, "-c", code, fail_fast=fail_fast).prints("start gave 0")
+    server.next_beats(2)
+
+
+def test_no_variable_is_read_after_the_start(https, pki, puppet):
+    settings = {"core_url": f"https://core.invalid:{https.port}", "ca_file": pki / "ca.pem"}
+    host = puppet(https, flags=(), **settings).start(bodies=["again"])
+    before = host.ask("variables_read")[0]
+    host.connects()
+    https.close_connections()
+    until(lambda: len(https.connections) == 2)
+    host.more_beats(2)
+    assert host.ask("variables_read")[0] == before > 0
 
 
 def assert_no_burst(beats):

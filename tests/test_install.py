@@ -17,11 +17,13 @@ pytestmark = pytest.mark.timeout(900)
 
 INSTALL, PKG_CONFIG, CMAKE_PROJECT, FETCH_CONTENT = commands("docs/install.md")
 (GO_BUILD,) = commands("docs/go.md")
+(CARGO_ADD,) = commands("docs/rust.md")
 (PIP,) = commands("docs/python.md")
 FILES = {
     "bin/synapsys-devcore",
     "include/synapsys.h",
     "include/synapsys.hpp",
+    "lib/libsynapsys-static.a",
     *(f"lib/libsynapsys.{suffix}" for suffix in ("a", "so", "so.1", "so.1.0.0")),
     *(f"lib/pkgconfig/{name}.pc" for name in ("synapsys", "synapsys-static")),
     *(
@@ -117,6 +119,59 @@ def test_c_through_pkg_config(prefix, tmp_path):
 
 def test_cpp_through_find_package(prefix, tmp_path):
     build_with_cmake(tmp_path, CMAKE_PROJECT, f"-DCMAKE_PREFIX_PATH={prefix}")
+
+
+def test_cpp_through_pkg_check_modules(prefix, tmp_path):
+    modules = """find_package(PkgConfig REQUIRED)
+        pkg_check_modules(shared REQUIRED IMPORTED_TARGET synapsys)
+        pkg_check_modules(static REQUIRED IMPORTED_TARGET synapsys-static)"""
+    project = CMAKE_PROJECT.replace("find_package(synapsys 1.0 REQUIRED)", modules)
+    project = project.replace("synapsys::synapsys", "PkgConfig::shared")
+    build_with_cmake(
+        tmp_path, project.replace("synapsys::", "PkgConfig::"), f"-DCMAKE_PREFIX_PATH={prefix}"
+    )
+
+
+def test_find_package_keeps_to_a_range(prefix, tmp_path):
+    for number, (versions, found) in enumerate(
+        [("0.1...<1.0", 0), ("0.1...0.9", 0), ("1...<2", 1)]
+    ):
+        (tmp_path / "CMakeLists.txt").write_text(
+            "cmake_minimum_required(VERSION 3.19)\nproject(range C)\n"
+            f'find_package(synapsys {versions} QUIET)\nmessage(STATUS "found ${{synapsys_FOUND}}")'
+        )
+        assert f"found {found}" in shell(
+            f"cmake -B {number} -DCMAKE_PREFIX_PATH={prefix}", tmp_path
+        )
+
+
+def test_products_are_collected_from_wherever_cargo_puts_them(tmp_path):
+    """With a crate of the same name and no dependencies, to save minutes."""
+    (tmp_path / "lib.rs").touch()
+    (tmp_path / "Cargo.toml").write_text(
+        '[package]\nname = "synapsys"\nversion = "1.0.0"\nedition = "2024"\n'
+        '[lib]\npath = "lib.rs"\ncrate-type = ["cdylib", "staticlib"]\n'
+    )
+    shell(
+        f"cargo generate-lockfile && '{ROOT}/packaging/cargo-build.sh' target",
+        tmp_path,
+        CARGO_BUILD_BUILD_DIR=tmp_path / "elsewhere",
+        CARGO_BUILD_TARGET=shell("rustc --print host-tuple", ROOT).strip(),
+    )
+    for suffix in ("a", "so", "so.1"):
+        assert (tmp_path / f"target/release/libsynapsys.{suffix}").exists()
+
+
+def test_a_rust_program_by_git_url(repository, tmp_path):
+    shell("cargo new --quiet --vcs none worker", tmp_path)
+    program = tmp_path / "worker"
+    shutil.copy(ROOT / "examples-rust/worker.rs", program / "src/main.rs")
+    # One folder for every run of this test, which then builds only what has changed.
+    variables = {"REPOSITORY": repository, "CARGO_TARGET_DIR": ROOT / "target/outside"}
+    shell(f"{CARGO_ADD}\ncargo add signal-hook\ncargo build", program, **variables)
+    works(ROOT / "target/outside/debug/worker")
+    assert "cbindgen" not in (program / "Cargo.lock").read_text()
+    assert " synapsys_" not in shell("nm target/outside/debug/worker", ROOT)
 
 
 def test_cpp_through_fetch_content(repository, cargo_cache, tmp_path):

@@ -193,3 +193,12 @@ def test_an_identical_reply_is_obeyed_once_the_worker_has_changed(server, puppet
     host.more_beats(2)
     host.do("register_body", "late")
     server.reports("late", "running", 1)
+
+
+def test_the_test_server_lets_no_failed_assertion_pass(puppet):
+    def doubt(exchange):
+        assert exchange.beat.body["workerName"] == "someone else"
+
+    with pytest.raises(AssertionError, match="someone else"), Server() as server:
+        server.script = [doubt]
+        puppet(server).start().connects()

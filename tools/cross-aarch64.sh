@@ -7,7 +7,7 @@ target=aarch64-unknown-linux-gnu tools=aarch64-linux-gnu
 built=$PWD/target/cross/$target/release
 
 CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=$tools-gcc \
-    cargo build --release --locked --target "$target" --target-dir target/cross
+    cargo build --release --locked --package libsynapsys --target "$target" --target-dir target/cross
 LD=$tools-ld OBJCOPY=$tools-objcopy AR=$tools-ar \
     packaging/seal-archive.sh "$built/libsynapsys.a" "$built/static/libsynapsys.a"
 

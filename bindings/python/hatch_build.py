@@ -16,9 +16,12 @@ CRATE_FILES = [
     "Cargo.lock",
     "Cargo.toml",
     "build.rs",
-    "cbindgen.toml",
+    "examples-rust",
+    "ffi",
+    "packaging",
     "src",
     "tools/devcore",
+    "tools/probes",
 ]
 
 
@@ -32,7 +35,7 @@ class NativeLibrary(BuildHookInterface):  # type: ignore[type-arg]
         if not shutil.which("cargo"):
             raise RuntimeError("building libsynapsys from source needs Rust: cargo is not on PATH")
         target = crate / os.environ.get("CARGO_TARGET_DIR", "target")
-        build = ["cargo", "build", "--release", "--locked", "--target-dir", str(target)]
+        build = ["sh", "packaging/cargo-build.sh", str(target), "--package", "libsynapsys"]
         subprocess.run(build, cwd=crate, check=True)
         library = target / "release/libsynapsys.so"
         if version == "editable":

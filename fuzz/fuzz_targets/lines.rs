@@ -2,7 +2,7 @@
 
 #![no_main]
 
-// The library builds no rlib, so its modules are compiled in.
+// These modules are private to the crate, so they are compiled in.
 #[path = "../../src/output/lines.rs"]
 mod lines;
 

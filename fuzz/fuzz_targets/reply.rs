@@ -3,7 +3,7 @@
 
 #![no_main]
 
-// The library builds no rlib, so its modules are compiled in.
+// These modules are private to the crate, so they are compiled in.
 #[allow(dead_code)]
 #[path = "../../src/process/mod.rs"]
 mod process;

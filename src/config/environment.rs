@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 
-use super::{KEYS, likely_key, variable};
+use super::{keys, likely_key, variable};
 
 /// The `synapsys` command gives these to its jobs.
 const NOT_SETTINGS: [&str; 2] = ["SYNAPSYS_RUN_ID", "SYNAPSYS_PROCESS_NAME"];
@@ -16,6 +16,15 @@ impl Environment {
         std::env::vars_os()
             .filter_map(|(name, value)| Some((name.into_string().ok()?, value)))
             .collect()
+    }
+
+    /// Takes the `SYNAPSYS_` variables from an earlier copy, if there is one.
+    pub(super) fn with_settings_of(mut self, fixed: Option<&Self>) -> Self {
+        if let Some(fixed) = fixed {
+            self.0.retain(|name, _| !is_ours(name));
+            self.0.extend(fixed.0.clone().into_iter().filter(|(name, _)| is_ours(name)));
+        }
+        self
     }
 
     /// Even if it is empty.
@@ -45,7 +54,7 @@ impl Environment {
         self.0.keys().map(String::as_str).filter(move |name| {
             is_ours(name)
                 && self.non_empty(name).is_some()
-                && !KEYS.iter().any(|key| variable(key) == *name)
+                && !keys().any(|key| variable(key) == *name)
                 && !NOT_SETTINGS.contains(name)
                 && !is_service_link(name)
         })

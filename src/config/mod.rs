@@ -1,50 +1,36 @@
 //! Settings: what `set` was told, then the environment, then the defaults.
 
+mod catalogue;
 mod environment;
+mod overrides;
 #[cfg(test)]
 mod tests;
 mod value;
 
-use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
 use std::time::Duration;
 
-use serde_json::json;
+use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
 
 use crate::error::{Error, Kind, Result};
+use catalogue::keys;
+pub use catalogue::{SETTINGS, Setting, SettingKind};
 pub use environment::Environment;
+pub use overrides::Overrides;
 pub use value::{CoreUrl, Level, LogTarget, QUOTED, Token, is_quoted};
 
-const KEYS: [&str; 21] = [
-    "core-url",
-    "worker-name",
-    "core-token",
-    "core-token-file",
-    "host",
-    "framework",
-    "enabled",
-    "heartbeat-interval",
-    "connect-timeout",
-    "request-timeout",
-    "shutdown-timeout",
-    "fail-fast",
-    "capture-console",
-    "log-level",
-    "log-target",
-    "ca-file",
-    "client-cert-file",
-    "client-key-file",
-    "prompt-reports",
-    "resync-tokens",
-    "output-share",
-];
-const TOKEN_KEYS: [&str; 2] = ["core-token", "core-token-file"];
 const MAX_VALUE_BYTES: usize = 16 * 1024;
 
+/// The settings in force. Each field is the setting of that name, as [`Builder`](crate::Builder)
+/// describes it. The token cannot be read back.
 #[derive(Clone)]
+#[allow(missing_docs)]
 pub struct Config {
     pub core_url: Option<CoreUrl>,
     pub worker_name: Option<String>,
-    pub core_token: Option<Token>,
+    pub(crate) core_token: Option<Token>,
     pub core_token_file: Option<String>,
     pub host: String,
     pub framework: String,
@@ -64,9 +50,11 @@ pub struct Config {
     pub resync_tokens: bool,
     pub output_share: u32,
     /// The variables that were in force. Nothing reads the real ones later.
-    pub environment: Environment,
+    pub(crate) environment: Environment,
+    /// Where relative paths start, since the host may change its folder.
+    pub(crate) folder: PathBuf,
     /// What is allowed, but probably not meant.
-    pub warnings: Vec<String>,
+    pub(crate) warnings: Vec<String>,
 }
 
 impl Default for Config {
@@ -94,6 +82,7 @@ impl Default for Config {
             resync_tokens: false,
             output_share: 20,
             environment: Environment::default(),
+            folder: PathBuf::new(),
             warnings: Vec::new(),
         }
     }
@@ -161,8 +150,17 @@ impl Config {
         }
     }
 
+    /// One setting as text that `set` would take, or `None` if it is unset or secret.
+    pub fn get(&self, key: &str) -> Result<Option<String>> {
+        Ok(match self.public()[known_key(key)?].take() {
+            Value::Null => None,
+            Value::String(text) => Some(text),
+            other => Some(other.to_string()),
+        })
+    }
+
     /// Every setting but `core-token`.
-    pub fn public(&self) -> serde_json::Value {
+    fn public(&self) -> Value {
         let ms = |duration: Duration| format!("{}ms", duration.as_millis());
         json!({
             "core-url": self.core_url.as_ref().map(CoreUrl::to_string),
@@ -189,51 +187,15 @@ impl Config {
     }
 }
 
-/// The values given to `set`, each one valid on its own.
-#[derive(Default)]
-pub struct Settings(BTreeMap<&'static str, String>);
-
-impl Settings {
-    pub fn set(&mut self, key: &str, value: &str) -> Result {
-        if known_key(key).is_err() && known_key(value).is_ok() {
-            return Err(Kind::Config.because("the key and the value of a setting are swapped"));
-        }
-        let (key, value) = (known_key(key)?, value.trim());
-        if value.is_empty() {
-            self.0.remove(key);
-            return Ok(());
-        }
-        Config::default().assign(key, value).map_err(|why| complaint(key, why))?;
-        self.0.insert(key, value.into());
-        Ok(())
+impl Serialize for Config {
+    fn serialize<S: Serializer>(&self, to: S) -> std::result::Result<S::Ok, S::Error> {
+        self.public().serialize(to)
     }
+}
 
-    /// The best reading of the settings, and the first thing wrong with it.
-    pub fn resolve(&self) -> (Config, Result) {
-        self.resolve_in(Environment::capture())
-    }
-
-    fn resolve_in(&self, environment: Environment) -> (Config, Result) {
-        let token_is_set = TOKEN_KEYS.iter().any(|key| self.0.contains_key(key));
-        let (mut config, mut verdict) = (Config::default(), Ok(()));
-        for key in KEYS {
-            let value = match self.0.get(key) {
-                Some(value) => value.as_ref(),
-                None if token_is_set && TOKEN_KEYS.contains(&key) => continue,
-                None => environment.get(&variable(key)).unwrap_or_default(),
-            };
-            let assigned = match value.to_str().map(str::trim) {
-                Some("") => Ok(()),
-                Some(text) => config.assign(key, text),
-                None => Err("is not valid UTF-8"),
-            };
-            verdict = verdict.and(assigned.map_err(|why| complaint(key, why)));
-        }
-        config.warnings.extend(environment.strays());
-        config.environment = environment;
-        let verdict =
-            if config.enabled { verdict.and_then(|()| config.check_together()) } else { Ok(()) };
-        (config, verdict)
+impl fmt::Debug for Config {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Config {}", self.public())
     }
 }
 
@@ -247,13 +209,13 @@ fn variable(key: &str) -> String {
 
 fn known_key(typed: &str) -> Result<&'static str> {
     let typed = typed.trim();
-    KEYS.into_iter().find(|key| key.eq_ignore_ascii_case(typed)).ok_or_else(|| {
+    keys().find(|key| key.eq_ignore_ascii_case(typed)).ok_or_else(|| {
         // In `core-token=...` and the like, what follows the key is a secret.
         let (typed, more) =
             typed.split_once(['=', ':', ' ']).map_or((typed, ""), |(key, _)| (key, "..."));
         let hint = match likely_key(typed) {
             Some(key) => format!("did you mean {key}?"),
-            None => format!("the settings are {}", KEYS.join(", ")),
+            None => format!("the settings are {}", keys().collect::<Vec<_>>().join(", ")),
         };
         Kind::Config.because(format!("unknown setting \"{typed:.32}{more}\"; {hint}"))
     })
@@ -263,9 +225,9 @@ fn known_key(typed: &str) -> Result<&'static str> {
 fn likely_key(typed: &str) -> Option<&'static str> {
     let is_tail =
         |key: &&str| key.split_once('-').is_some_and(|(_, tail)| letters(tail) == letters(typed));
-    let mut tails = KEYS.into_iter().filter(is_tail);
+    let mut tails = keys().filter(is_tail);
     let only_tail = tails.next().filter(|_| tails.next().is_none());
-    KEYS.into_iter().find(|key| letters(key) == letters(typed)).or(only_tail)
+    keys().find(|key| letters(key) == letters(typed)).or(only_tail)
 }
 
 /// Equal for keys that differ only in case, separators or the order of letters.

@@ -3,7 +3,7 @@ use super::*;
 const REQUIRED: [(&str, &str); 2] = [("core-url", "http://core"), ("worker-name", "w")];
 
 fn resolve(set: &[(&str, &str)], environment: &[(&str, &str)]) -> Result<Config> {
-    let mut settings = Settings::default();
+    let mut settings = Overrides::default();
     for (key, value) in REQUIRED.iter().chain(set) {
         settings.set(key, value)?;
     }
@@ -12,7 +12,7 @@ fn resolve(set: &[(&str, &str)], environment: &[(&str, &str)]) -> Result<Config>
 }
 
 fn refusal(set: &[(&str, &str)], environment: &[(&str, &str)]) -> String {
-    let error = resolve(set, environment).err().expect("it was accepted");
+    let error = resolve(set, environment).expect_err("it was accepted");
     assert_eq!(error.kind, Kind::Config);
     error.message
 }
@@ -133,10 +133,7 @@ fn settings_that_depend_on_each_other() {
 #[test]
 fn every_setting_but_the_token_is_public() {
     let public = resolve(&[("core-token", "hunter2")], &[]).unwrap().public();
-    assert_eq!(
-        KEYS.into_iter().filter(|key| public.get(key).is_none()).collect::<Vec<_>>(),
-        ["core-token"]
-    );
+    assert_eq!(keys().filter(|key| public.get(key).is_none()).collect::<Vec<_>>(), ["core-token"]);
     assert!(!public.to_string().contains("hunter2"));
 }
 

@@ -51,18 +51,24 @@ pub fn whole_seconds(text: &str) -> Parsed<Duration> {
         .ok_or("must be a positive number of whole seconds, such as 5s")
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+/// How serious one of the library's messages is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
+    /// Detail, such as each repeat of a failure.
     Debug,
+    /// The summary, each start and stop, and Core's return.
     Info,
+    /// Core was lost, or something else needs attention.
     Warning,
+    /// A run failed, or the library did.
     Error,
+    /// As a `log-level`: no message at all.
     Silent,
 }
 
 impl Level {
-    pub fn parse(text: &str) -> Parsed<Self> {
+    pub(crate) fn parse(text: &str) -> Parsed<Self> {
         let words = [
             ("debug", Self::Debug),
             ("info", Self::Info),
@@ -78,26 +84,30 @@ impl Level {
     }
 }
 
+/// Where messages go when there is no logger.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum LogTarget {
+    /// To stderr.
     Stderr,
+    /// Into the queue of events.
     Events,
 }
 
 impl LogTarget {
-    pub fn parse(text: &str) -> Parsed<Self> {
+    pub(crate) fn parse(text: &str) -> Parsed<Self> {
         word(text, &[("stderr", Self::Stderr), ("events", Self::Events)])
             .ok_or("must be stderr or events")
     }
 }
 
-/// Holds no credentials, so it is safe to show.
+/// The address of Core. It holds no credentials, so it is safe to show.
 #[derive(Clone)]
 pub struct CoreUrl(Url);
 
 impl CoreUrl {
-    pub fn parse(text: &str) -> Parsed<Self> {
+    pub(crate) fn parse(text: &str) -> Parsed<Self> {
         let url = Url::parse(text)
             .ok()
             .filter(|url| matches!(url.scheme(), "http" | "https"))
@@ -111,21 +121,21 @@ impl CoreUrl {
         }
     }
 
-    pub fn route(&self, route: &str) -> Url {
+    pub(crate) fn route(&self, route: &str) -> Url {
         let mut url = self.0.clone();
         url.set_path(&format!("{}{route}", self.0.path().trim_end_matches('/')));
         url
     }
 
-    pub fn url(&self) -> &Url {
+    pub(crate) fn url(&self) -> &Url {
         &self.0
     }
 
-    pub fn is_https(&self) -> bool {
+    pub(crate) fn is_https(&self) -> bool {
         self.0.scheme() == "https"
     }
 
-    pub fn is_loopback(&self) -> bool {
+    pub(crate) fn is_loopback(&self) -> bool {
         match self.0.host() {
             Some(Host::Domain(name)) => {
                 name.trim_end_matches('.').rsplit('.').next() == Some("localhost")
@@ -148,7 +158,7 @@ impl fmt::Display for CoreUrl {
 pub struct Token(String);
 
 impl Token {
-    pub fn parse(text: &str) -> Parsed<Self> {
+    pub(crate) fn parse(text: &str) -> Parsed<Self> {
         if text.is_empty() {
             Err("is empty")
         } else if text.bytes().all(|byte| byte.is_ascii_graphic()) {
@@ -158,13 +168,13 @@ impl Token {
         }
     }
 
-    pub fn reveal(&self) -> &str {
+    pub(crate) fn reveal(&self) -> &str {
         &self.0
     }
 
     /// For text that others wrote. A short token counts only as a whole word, since it may well
     /// be part of an innocent one.
-    pub fn redact(&self, text: &str) -> String {
+    pub(crate) fn redact(&self, text: &str) -> String {
         let (mut clean, mut copied) = (String::new(), 0);
         for (start, token) in text.match_indices(&self.0) {
             let end = start + token.len();

@@ -70,6 +70,10 @@ impl Beater {
         self.outlet.pacer.is_checking()
     }
 
+    pub fn reported_revision(&self) -> Option<u64> {
+        self.report.as_ref().map(|&(revision, _)| revision)
+    }
+
     pub fn has_room_for_output(&self) -> bool {
         self.outlet.pacer.has_room()
     }

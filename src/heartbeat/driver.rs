@@ -1,50 +1,59 @@
 //! Waiting, for a request or for the next beat, without missing a shutdown.
 
-use std::os::fd::AsRawFd;
+use std::io;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::net::unix::pipe;
 use tokio::runtime::{self, Runtime};
 
 use super::{Outlook, Subject};
 use crate::sync::{self, Deadline};
-use crate::sys::{self, doorbell::Doorbell};
+use crate::sys::{Alarm, Waker};
 
 /// The runtime turns only while a request is in flight, because its timers would wake
 /// the thread several times in each interval.
 pub struct Driver {
-    doorbell: Arc<Doorbell>,
-    wake: pipe::Receiver,
-    runtime: Runtime,
+    alarm: Alarm,
+    runtime: OwnRuntime,
     subject: Arc<dyn Subject>,
 }
 
+/// A start that fails drops it on the host's thread, where the usual way panics inside async code.
+struct OwnRuntime(Option<Runtime>);
+
+impl OwnRuntime {
+    fn get(&self) -> &Runtime {
+        self.0.as_ref().expect("it is there until it is dropped")
+    }
+}
+
+impl Drop for OwnRuntime {
+    fn drop(&mut self) {
+        self.0.take().into_iter().for_each(Runtime::shutdown_background);
+    }
+}
+
 impl Driver {
-    pub fn new(doorbell: Arc<Doorbell>, subject: Arc<dyn Subject>) -> std::io::Result<Self> {
-        let runtime = runtime::Builder::new_current_thread()
-            .enable_io()
-            .enable_time()
-            .max_io_events_per_tick(8)
-            .build()?;
-        let wake = {
-            let _inside = runtime.enter();
-            pipe::Receiver::from_owned_fd_unchecked(doorbell.duplicate()?)?
+    pub fn new(waker: &Waker, subject: Arc<dyn Subject>) -> io::Result<Self> {
+        let mut builder = runtime::Builder::new_current_thread();
+        builder.enable_io().enable_time().max_io_events_per_tick(8);
+        let runtime = OwnRuntime(Some(builder.build()?));
+        let alarm = {
+            let _inside = runtime.get().enter();
+            waker.alarm()?
         };
-        Ok(Self { doorbell, wake, runtime, subject })
+        Ok(Self { alarm, runtime, subject })
     }
 
-    /// Ends early when the doorbell rings.
+    /// Ends early when the heartbeat is woken.
     pub fn sleep_until(&self, deadline: Deadline) {
-        if sys::fd::wait_readable(self.wake.as_raw_fd(), deadline) {
-            self.doorbell.silence();
-        }
+        self.alarm.sleep_until(deadline);
     }
 
     /// Returns whether the shutdown's budget outlasted the pause.
     pub fn pause(&self, time: Duration) -> bool {
-        let end = self.subject.outlook().ending.and_then(|ending| ending.final_beat);
+        let end = self.subject.attend().ending.and_then(|ending| ending.final_beat);
         let deadline = sync::earlier(sync::after(Some(time)), end);
         while !sync::has_passed(deadline) {
             self.sleep_until(deadline);
@@ -58,7 +67,7 @@ impl Driver {
         request: impl Future<Output = T>,
         cutoff: impl FnMut(Outlook) -> Deadline,
     ) -> Option<T> {
-        self.runtime.block_on(self.watch(request, cutoff))
+        self.runtime.get().block_on(self.watch(request, cutoff))
     }
 
     async fn watch<T>(
@@ -68,7 +77,7 @@ impl Driver {
     ) -> Option<T> {
         let mut request = pin!(request);
         loop {
-            let deadline = cutoff(self.subject.outlook());
+            let deadline = cutoff(self.subject.attend());
             if sync::has_passed(deadline) {
                 return None;
             }
@@ -82,7 +91,7 @@ impl Driver {
                 biased;
                 outcome = &mut request => return Some(outcome),
                 () = expiry => return None,
-                _ = self.wake.readable() => drop(self.wake.try_read(&mut [0; 256])),
+                () = self.alarm.woken() => {}
             }
         }
     }

@@ -1,6 +1,7 @@
 //! Whether Core answers, and the few messages that this is worth.
 
 use std::sync::Mutex;
+use std::time::Instant;
 
 use super::Context;
 use crate::output::Finding;
@@ -11,6 +12,7 @@ use crate::transport::{Cause, Failure};
 pub struct Vitals {
     pub connected: bool,
     pub last_error: Option<String>,
+    pub last_success: Option<Instant>,
     pub beats: u64,
     pub failed_beats: u64,
     outage: Option<Cause>,
@@ -40,7 +42,7 @@ impl Context {
     pub(super) fn beat_succeeded(&self) {
         let mut vitals = lock(&self.health.0);
         vitals.beats += 1;
-        vitals.connected = true;
+        (vitals.connected, vitals.last_success) = (true, Some(Instant::now()));
         if vitals.outage.take().is_some() {
             self.log.info(format_args!("Core at {} is back", self.core));
         }

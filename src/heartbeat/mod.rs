@@ -4,28 +4,26 @@ mod beat;
 mod driver;
 mod farewell;
 mod health;
+mod launch;
 #[cfg(test)]
 mod tests;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
-use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use once_cell::sync::OnceCell;
-
 use crate::config::{Config, CoreUrl};
-use crate::error::{Error, Kind, Result};
-use crate::log::Log;
+use crate::error::{Error, panics};
+use crate::message::Log;
 use crate::output::Buffer;
-use crate::sync::{self, Deadline, Latch};
-use crate::sys::doorbell::Doorbell;
+use crate::sync::{self, Deadline};
+use crate::sys::Waker;
 use crate::transport::Transport;
 use crate::wire::reply::Entry;
-use crate::{panics, sys};
 use beat::{Beater, Cargo, Outcome};
 use driver::Driver;
 pub use health::Health;
+pub use launch::{Patience, start};
 
 /// Between the starts of two beats, when the second is an extra one: under five a second.
 const SHORTEST_GAP: Duration = Duration::from_millis(205);
@@ -37,14 +35,16 @@ const LAST_WAIT: Duration = Duration::from_secs(1);
 pub trait Subject: Send + Sync {
     /// The start has succeeded, and the first beat is about to go.
     fn begin(&self);
-    fn outlook(&self) -> Outlook;
+    fn fail_to_begin(&self, error: &Error);
+    /// Heeds a request for a shutdown, and says how things stand.
+    fn attend(&self) -> Outlook;
     /// Changes whenever the report would, or the same reply would have a different effect.
     fn revision(&self) -> u64;
     /// A beat without output.
     fn report(&self) -> Vec<u8>;
     fn obey(&self, entries: &mut dyn Iterator<Item = Entry>);
-    /// Called after every ordinary beat, whatever became of it.
-    fn tend(&self);
+    /// Called after every ordinary beat, with the revision that Core has heard, if it has.
+    fn tend(&self, heard: Option<u64>);
     fn name_stragglers(&self);
     fn finish(&self);
 }
@@ -54,21 +54,27 @@ pub struct Outlook {
     /// A state or a token has changed since the last report.
     pub has_news: bool,
     pub has_runs: bool,
-    pub ending: Option<Ending>,
+    pub ending: Option<Deadlines>,
 }
 
-/// The deadlines of a shutdown.
-#[derive(Clone, Copy)]
-pub struct Ending {
+/// Of a shutdown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Deadlines {
+    pub began: Instant,
     pub runs: Deadline,
     pub final_beat: Deadline,
 }
 
-impl Ending {
+impl Deadlines {
     pub fn within(budget: Option<Duration>) -> Self {
         let final_beat = sync::after(budget);
         let kept = (budget.unwrap_or_default() / 4).min(Duration::from_secs(1));
-        Self { runs: final_beat.map(|end| end - kept), final_beat }
+        Self { began: Instant::now(), runs: final_beat.map(|end| end - kept), final_beat }
+    }
+
+    /// A little past the budget, for the library's threads to exit and its last messages to go.
+    pub fn with_grace(self) -> Deadline {
+        self.final_beat.and_then(|end| end.checked_add(Duration::from_millis(25)))
     }
 }
 
@@ -79,38 +85,8 @@ pub struct Context {
     pub log: Arc<Log>,
     pub output: Arc<Buffer>,
     pub health: Health,
-    /// Rung when the outlook changes.
-    pub wake: Arc<Doorbell>,
-}
-
-/// Returns once the thread is ready to beat, which with `fail-fast` is after the health check.
-pub fn start(context: Arc<Context>, subject: Arc<dyn Subject>) -> Result<JoinHandle<()>> {
-    let transport = Transport::new(&context.config, &context.core, Arc::clone(&context.log))?;
-    let outcome = Arc::new((OnceCell::<Result>::new(), Latch::default()));
-    let told = Arc::clone(&outcome);
-    let tell = move |result| {
-        told.0.get_or_init(|| result);
-        told.1.set();
-    };
-    let thread = sys::thread::spawn("synapsys-beat", move || {
-        let prepared = panics::catch(|| Heartbeat::prepare(context, subject, transport));
-        match prepared.unwrap_or_else(|panic| Err(Kind::Internal.because(panic))) {
-            Ok(heartbeat) => {
-                tell(Ok(()));
-                heartbeat.run();
-            }
-            Err(error) => tell(Err(error)),
-        }
-    })
-    .map_err(|error| Error::system("start the heartbeat thread", error))?;
-    outcome.1.wait(None);
-    match outcome.0.get() {
-        Some(Err(error)) => {
-            let _ = thread.join();
-            Err(error.clone())
-        }
-        _ => Ok(thread),
-    }
+    /// Woken when the outlook changes.
+    pub waker: Arc<Waker>,
 }
 
 struct Heartbeat {
@@ -123,47 +99,27 @@ struct Heartbeat {
 }
 
 impl Heartbeat {
-    fn prepare(
+    fn new(
         context: Arc<Context>,
         subject: Arc<dyn Subject>,
-        mut transport: Transport,
-    ) -> Result<Self> {
-        let driver = Driver::new(Arc::clone(&context.wake), Arc::clone(&subject))
-            .map_err(|error| Error::system("set up the heartbeat", error))?;
-        if context.config.fail_fast {
-            driver
-                .drive(transport.check_health(), |outlook| outlook.ending?.runs)
-                .ok_or_else(|| {
-                    Kind::State.because("the worker was shut down while it was starting")
-                })?
-                .map_err(|failure| {
-                    Kind::Unreachable
-                        .because(format!("cannot reach Core at {}: {}", context.core, failure.text))
-                })?;
-        }
-        subject.begin();
+        driver: Driver,
+        transport: Transport,
+    ) -> Self {
         let beater = Beater::new(Arc::clone(&context), Arc::clone(&subject), transport);
-        Ok(Self {
-            context,
-            subject,
-            beater,
-            driver,
-            last_start: None,
-            last_outcome: Outcome::Failed,
-        })
+        Self { context, subject, beater, driver, last_start: None, last_outcome: Outcome::Failed }
     }
 
     fn run(mut self) {
-        let mut last_panic = String::new();
+        let mut last_panic = None;
         loop {
             match panics::catch(|| self.step()) {
                 Ok(ControlFlow::Continue(())) => {}
                 Ok(ControlFlow::Break(())) => break,
                 Err(panic) => {
-                    if panic != last_panic {
+                    if last_panic.as_ref() != Some(&panic) {
                         self.context.log.error(&panic);
                     }
-                    last_panic = panic;
+                    last_panic = Some(panic);
                     self.driver.sleep_until(sync::after(Some(SHORTEST_GAP)));
                 }
             }
@@ -179,7 +135,7 @@ impl Heartbeat {
 
     /// Sleeps or beats once. Breaks when it is time for the final beat.
     fn step(&mut self) -> ControlFlow<()> {
-        let outlook = self.subject.outlook();
+        let outlook = self.subject.attend();
         if outlook.ending.is_some_and(|ending| !outlook.has_runs || sync::has_passed(ending.runs)) {
             return ControlFlow::Break(());
         }
@@ -201,7 +157,8 @@ impl Heartbeat {
             let cargo = if is_ending_soon { Cargo::None } else { Cargo::WithinShare };
             self.last_outcome =
                 self.beater.beat(&self.driver, cargo, making_way_for_the_final_beat());
-            self.subject.tend();
+            let is_heard = matches!(self.last_outcome, Outcome::Answered { .. });
+            self.subject.tend(self.beater.reported_revision().filter(|_| is_heard));
         }
         ControlFlow::Continue(())
     }

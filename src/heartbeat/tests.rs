@@ -11,12 +11,15 @@ use crate::wire::request::{self, Identity};
 #[derive(Default)]
 struct Buggy {
     replies: AtomicU64,
-    ending: Mutex<Option<Ending>>,
+    ending: Mutex<Option<Deadlines>>,
 }
 
 impl Subject for Buggy {
     fn begin(&self) {}
-    fn outlook(&self) -> Outlook {
+    fn fail_to_begin(&self, error: &Error) {
+        panic!("{error}");
+    }
+    fn attend(&self) -> Outlook {
         Outlook { ending: *lock(&self.ending), ..Outlook::default() }
     }
     fn revision(&self) -> u64 {
@@ -31,9 +34,9 @@ impl Subject for Buggy {
     fn obey(&self, _: &mut dyn Iterator<Item = Entry>) {
         let mut ending = lock(&self.ending);
         assert!(self.replies.fetch_add(1, SeqCst) > 0, "a planted bug");
-        ending.get_or_insert(Ending::within(None));
+        ending.get_or_insert(Deadlines::within(None));
     }
-    fn tend(&self) {}
+    fn tend(&self, _: Option<u64>) {}
     fn name_stragglers(&self) {}
     fn finish(&self) {}
 }
@@ -57,11 +60,14 @@ fn a_panic_is_reported_and_the_loop_goes_on() {
             .into(),
         output: Buffer::new(|| {}).into(),
         health: Health::default(),
-        wake: Arc::default(),
+        waker: Arc::default(),
     });
     panics::install_quiet_hook();
 
-    start(Arc::clone(&context), Arc::new(Buggy::default())).unwrap().join().unwrap();
+    start(Arc::clone(&context), Arc::new(Buggy::default()), Patience::Wait)
+        .unwrap()
+        .join()
+        .unwrap();
 
     let messages: Vec<_> = messages.try_iter().collect();
     assert!(
@@ -78,7 +84,7 @@ fn a_panic_is_reported_and_the_loop_goes_on() {
 #[test]
 fn the_last_quarter_of_a_budget_is_kept_for_the_final_beat_up_to_a_second() {
     for (budget, kept) in [(2000, 500), (10_000, 1000), (0, 0)] {
-        let ending = Ending::within(Some(Duration::from_millis(budget)));
+        let ending = Deadlines::within(Some(Duration::from_millis(budget)));
         assert_eq!(ending.final_beat.unwrap() - ending.runs.unwrap(), Duration::from_millis(kept));
     }
 }

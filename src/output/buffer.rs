@@ -4,8 +4,6 @@ use std::collections::{BinaryHeap, VecDeque};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use serde::Serialize;
-
 use super::lines::{SplitLine, Splitter};
 use super::queue::{Line, LineQueue};
 use crate::sync::lock;
@@ -19,8 +17,7 @@ const BACKLOG: usize = 256 * 1024;
 /// A long write is taken in pieces, so that it cannot overshoot the capacity by much.
 const PIECE: usize = 16 * 1024;
 
-#[derive(Default, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Default)]
 pub struct Counters {
     pub lines_sent: AtomicU64,
     pub lines_queued: AtomicU64,

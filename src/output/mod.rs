@@ -12,7 +12,7 @@ mod simulation;
 mod tests;
 
 pub use batch::Batch;
-pub use buffer::{Buffer, Counters, RunOutput};
+pub use buffer::{Buffer, RunOutput};
 pub use lines::Splitter;
 pub use outlet::{Finding, Outlet};
 pub use pace::{Fate, Load, Terms};

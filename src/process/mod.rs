@@ -7,20 +7,28 @@ mod tests;
 
 use serde::Serialize;
 
+/// Whether a process ends by itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ProcessType {
+    /// It runs until it is told to stop.
     Endless,
+    /// It finishes by itself, and can be cancelled.
     Progressive,
 }
 
+/// What a process is doing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum State {
+    /// It has no run.
     #[default]
     Idle,
+    /// It has a run.
     Running,
+    /// Its run has been asked to stop.
     Stopping,
+    /// Its last run failed, or could not begin.
     Failed,
 }
 

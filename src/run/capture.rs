@@ -1,14 +1,13 @@
 //! A run's ways in to the output buffer: direct writes and pipes.
 
-use std::io::{ErrorKind, PipeReader, PipeWriter, Read};
-use std::os::fd::AsRawFd;
+use std::io::PipeWriter;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, Weak};
 
 use crate::error::{Error, Kind, Result};
 use crate::output::{Buffer, RunOutput, Splitter};
 use crate::sync::lock;
-use crate::sys;
+use crate::sys::{self, OutputPipe};
 use crate::wire::request::Stream;
 
 /// Where a run's lines go. There is none when they are not to be sent.
@@ -46,7 +45,7 @@ impl Capture {
             return Err(Kind::State.into());
         }
         let (reader, writer) =
-            sys::fd::pipe().map_err(|error| Error::system("open a pipe", error))?;
+            OutputPipe::open().map_err(|error| Error::system("open a pipe", error))?;
         let flow =
             Flow { destination: self.destination.clone(), stream, splitter: Splitter::default() };
         let pipe = Arc::new(Pipe { reader, flow: Mutex::new(flow) });
@@ -98,7 +97,7 @@ impl Flow {
 }
 
 struct Pipe {
-    reader: PipeReader,
+    reader: OutputPipe,
     /// Held across each read, so that `drain` sees every byte either queued or still in the pipe.
     flow: Mutex<Flow>,
 }
@@ -109,13 +108,11 @@ impl Pipe {
     fn pump(&self) {
         let mut bytes = [0; 16 * 1024];
         loop {
-            sys::fd::wait_readable(self.reader.as_raw_fd(), None);
+            self.reader.wait();
             let mut flow = lock(&self.flow);
-            match (&self.reader).read(&mut bytes) {
-                Ok(count @ 1..) => flow.write(&bytes[..count]),
-                Err(error)
-                    if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
-                Ok(0) | Err(_) => return flow.close(),
+            match self.reader.read(&mut bytes) {
+                Some(count) => flow.write(&bytes[..count]),
+                None => return flow.close(),
             }
         }
     }
@@ -123,11 +120,9 @@ impl Pipe {
     /// Takes only what is there now, since a child that outlives the run may never stop writing.
     fn drain(&self) {
         let mut flow = lock(&self.flow);
-        let mut bytes = Vec::new();
-        let _ = (&self.reader)
-            .take(sys::fd::bytes_waiting(&self.reader) as u64)
-            .read_to_end(&mut bytes);
-        flow.write(&bytes);
+        let mut bytes = vec![0; self.reader.bytes_waiting()];
+        let count = self.reader.read(&mut bytes).unwrap_or(0);
+        flow.write(&bytes[..count]);
         flow.close();
     }
 }

@@ -1,89 +1,112 @@
-//! One execution of a process: its stop signal, its stop hook, and its end.
+//! One execution of a process: its stop signal, its output, and its end.
 
 mod capture;
+mod hook;
+mod hosted;
+mod progress;
 
-use std::cell::Cell;
 use std::ffi::{CStr, CString};
-use std::os::fd::RawFd;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
-use std::{io, ptr};
+use std::sync::{Arc, Condvar, Mutex, Weak};
+use std::time::Duration;
+use std::{fmt, io};
 
-use crate::callback::{Hook, Lease, WorkerId};
+use serde::Serialize;
+
 use crate::error::{Error, Kind, Result};
-use crate::sync::{Deadline, Latch, lock};
-use crate::sys::doorbell::Doorbell;
-use crate::sys::thread::SignalMask;
-use crate::sys::{self, fork};
+use crate::sync::lease::{Lease, WorkerId};
+use crate::sync::{self, Signal, lock};
+use crate::sys::{Flag, Pollable, ThreadContext, fork};
 use crate::wire::request::Stream;
 pub use capture::Capture;
+pub use hosted::HostedRun;
+use progress::{Progress, Stage};
 
-/// Returns the C body's status.
-pub type Body = Arc<dyn Fn(&Run) -> i32 + Send + Sync>;
-
-thread_local! {
-    static IN_HOOK_OF: Cell<*const Run> = const { Cell::new(ptr::null()) };
-}
+/// Returns why it failed.
+pub type Body = Arc<dyn Fn(&Run) -> Option<String> + Send + Sync>;
 
 /// The worker, as a run sees it.
 pub trait Owner: Send + Sync {
-    fn host_signal_mask(&self) -> SignalMask;
+    fn thread_context(&self) -> ThreadContext;
+    /// Acknowledges the start, and calls `begin`. Returns false if it is no longer on offer.
+    fn confirm(&self, run: &Run) -> bool;
+    fn decline(&self, run: &Run, reason: &str);
     /// Makes the process `stopping`, and calls `signal_stop`.
     fn stop(&self, run: &Run);
-    /// Asks for `retry_hook` to be called later. Must not take the process table's lock.
+    /// Asks for `launch_due_hook` to be called later. Must not take the process table's lock.
     fn hook_got_no_thread(&self, run: &Run, first_error: Option<io::Error>);
-    fn ended(&self, run: &Run, failure: Option<&str>, was_stopped: bool);
+    fn ended(&self, run: &Run, failure: Option<&str>, stopper: Option<Stopper>);
 }
 
 /// Who asked a run to stop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Stopper {
+    /// An operator, through Core.
     Operator,
+    /// This program, with [`Run::request_stop`].
     Host,
+    /// The worker's shutdown.
     Shutdown,
 }
 
+/// How a run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Ending {
+    /// By itself, and well.
+    Finished,
+    /// Well, after it was asked to stop.
+    Stopped,
+    /// Badly.
+    Failed,
+}
+
+/// What became of a run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Outcome {
+    /// Core's id for it, if it had one.
+    pub run_id: Option<i64>,
+    /// How it ended.
+    pub result: Ending,
+    /// The start of the reason for a failure.
+    pub reason: Option<String>,
+}
+
 pub struct Origin {
-    /// The process's place in the worker's table.
-    pub index: usize,
     pub name: Arc<str>,
     pub id: i64,
-    pub user_data: usize,
-    /// The host holds this run, rather than a body borrowing it.
+    pub tag: usize,
+    /// The host reports this run's end, rather than a body's return.
     pub is_hosted: bool,
 }
 
-#[derive(Default)]
-struct Progress {
-    /// Held until the run ends.
-    lease: Option<Lease>,
-    /// Installed, and not yet given to a thread.
-    hook: Option<Hook>,
-    hooks_running: usize,
-    hook_got_no_thread: bool,
-    stopper: Option<Stopper>,
-    is_reported: bool,
-    is_ending: bool,
-    failure: Option<String>,
-}
-
+/// One execution of a process. Any thread may use it.
 pub struct Run {
-    stop: Latch,
-    pub origin: Origin,
+    stop: Signal,
+    origin: Origin,
     c_name: CString,
     generation: u32,
     worker: WorkerId,
     me: Weak<Self>,
     owner: Arc<dyn Owner>,
     capture: Capture,
-    stop_descriptor: Doorbell,
+    stop_flag: Flag,
     progress: Mutex<Progress>,
     hooks_done: Condvar,
 }
 
 impl Run {
-    pub fn new(origin: Origin, owner: Arc<dyn Owner>, capture: Capture, lease: Lease) -> Arc<Self> {
+    pub(crate) fn new(
+        origin: Origin,
+        owner: Arc<dyn Owner>,
+        capture: Capture,
+        lease: Lease,
+    ) -> Arc<Self> {
         Arc::new_cyclic(|me| Self {
-            stop: Latch::default(),
+            stop: Signal::default(),
             c_name: CString::new(&*origin.name).unwrap_or_default(),
             origin,
             generation: fork::generation(),
@@ -91,17 +114,111 @@ impl Run {
             me: me.clone(),
             owner,
             capture,
-            stop_descriptor: Doorbell::default(),
-            progress: Mutex::new(Progress { lease: Some(lease), ..Progress::default() }),
+            stop_flag: Flag::default(),
+            progress: Mutex::new(Progress::new(lease)),
             hooks_done: Condvar::new(),
         })
     }
 
+    /// The name of its process.
+    pub fn name(&self) -> &str {
+        &self.origin.name
+    }
+
+    /// The same, for C.
     pub fn c_name(&self) -> &CStr {
         &self.c_name
     }
 
-    pub fn is_inherited(&self) -> bool {
+    /// Core's id for it. A start that is delivered twice has the same id both times.
+    pub fn id(&self) -> Option<i64> {
+        Some(self.origin.id).filter(|&id| id != 0)
+    }
+
+    /// The [tag](crate::Job::tag) of its job.
+    pub fn tag(&self) -> usize {
+        self.origin.tag
+    }
+
+    /// Whether its job is [hosted](crate::Job::hosted).
+    pub fn is_hosted(&self) -> bool {
+        self.origin.is_hosted
+    }
+
+    /// The same run, for a thread that may outlive the borrow.
+    pub fn share(&self) -> Arc<Self> {
+        self.me.upgrade().expect("a run lives in the Arc that it was made in")
+    }
+
+    /// Whether it has been asked to stop, or has been reported. This is one atomic load.
+    pub fn should_stop(&self) -> bool {
+        self.stop.is_set()
+    }
+
+    /// Who asked it to stop, if anyone did before it was reported.
+    pub fn stopper(&self) -> Option<Stopper> {
+        self.check_own().ok().and_then(|()| lock(&self.progress).stopper)
+    }
+
+    /// Sleeps until the timeout or a stop, and returns [`should_stop`](Self::should_stop).
+    pub fn wait_stop(&self, timeout: impl Into<Option<Duration>>) -> bool {
+        match sync::after(timeout.into()) {
+            // No stop can reach a forked child, so a wait for ever would be just that.
+            None if self.is_inherited() => self.should_stop(),
+            deadline => self.stop.wait(deadline),
+        }
+    }
+
+    /// Resolves once [`should_stop`](Self::should_stop) is true. It works on any async runtime.
+    pub async fn stopped(&self) {
+        self.stop.wait_async().await;
+    }
+
+    /// Ready once [`should_stop`](Self::should_stop) is true. It lasts as long as the run.
+    pub fn stop_pollable(&self) -> Result<Pollable> {
+        self.check_own()?;
+        let pollable =
+            self.stop_flag.open().map_err(|error| Error::system("open a descriptor", error))?;
+        if self.should_stop() {
+            self.stop_flag.raise();
+        }
+        Ok(pollable)
+    }
+
+    /// Asks it to stop, just as a stop from Core does. `Closed` once it has been reported.
+    pub fn request_stop(&self) -> Result {
+        self.check_own()?;
+        if lock(&self.progress).stage != Stage::Running {
+            return Err(Kind::Closed.into());
+        }
+        self.owner.stop(self);
+        Ok(())
+    }
+
+    /// Output that Core shows as information. It goes to Core alone, and never waits for it.
+    pub fn stdout(&self) -> Output<'_> {
+        Output { run: self, stream: Stream::Stdout }
+    }
+
+    /// Output that Core shows as errors.
+    pub fn stderr(&self) -> Output<'_> {
+        Output { run: self, stream: Stream::Stderr }
+    }
+
+    /// Queues output, which need not be whole lines or UTF-8. `Closed` once the run is reported.
+    pub fn write(&self, stream: Stream, bytes: &[u8]) -> Result {
+        self.check_own()?;
+        self.capture.write(stream, bytes)
+    }
+
+    /// A pipe to Core, such as for a child's stdout. What is in it when the run ends is sent, and
+    /// what comes later is discarded. Each open pipe takes a thread.
+    pub fn open_output(&self, stream: Stream) -> Result<io::PipeWriter> {
+        self.check_own()?;
+        self.capture.open_pipe(stream)
+    }
+
+    fn is_inherited(&self) -> bool {
         self.generation != fork::generation()
     }
 
@@ -109,171 +226,44 @@ impl Run {
         if self.is_inherited() { Err(Kind::Forked.into()) } else { Ok(()) }
     }
 
-    pub fn should_stop(&self) -> bool {
-        self.stop.is_set()
-    }
-
-    pub fn wait_stop(&self, deadline: Deadline) -> bool {
-        // No stop can reach a forked child, so a wait for ever would be just that.
-        if deadline.is_none() && self.is_inherited() {
-            self.should_stop()
-        } else {
-            self.stop.wait(deadline)
-        }
-    }
-
-    pub fn stop_descriptor(&self) -> Result<RawFd> {
-        self.check_own()?;
-        let descriptor = self
-            .stop_descriptor
-            .open()
-            .map_err(|error| Error::system("open a descriptor", error))?;
-        if self.should_stop() {
-            self.stop_descriptor.ring();
-        }
-        Ok(descriptor)
-    }
-
-    pub fn request_stop(&self) -> Result {
-        self.check_own()?;
-        if lock(&self.progress).is_reported {
-            return Err(Kind::Closed.into());
-        }
-        self.owner.stop(self);
-        Ok(())
-    }
-
-    pub fn signal_stop(&self, by: Stopper) {
-        let mut progress = lock(&self.progress);
-        if !progress.is_reported {
-            progress.stopper = Some(by);
-            self.raise_signal();
-            self.launch_hook_or_defer(&mut progress);
-        }
-    }
-
-    pub fn retry_hook(&self) {
-        self.launch_hook_or_defer(&mut lock(&self.progress));
-    }
-
-    fn raise_signal(&self) {
-        self.stop.set_and(|| self.stop_descriptor.ring());
-    }
-
-    /// Replaces or removes the hook, and waits for a call of the old one, unless this is it.
-    pub fn set_hook(&self, hook: Option<Hook>) -> Result {
-        self.check_own()?;
-        let mut progress = lock(&self.progress);
-        progress.hook = None;
-        while progress.hooks_running > 0 && !ptr::eq(IN_HOOK_OF.get(), self) {
-            progress = self.hooks_done.wait(progress).unwrap_or_else(PoisonError::into_inner);
-        }
-        if hook.is_some() && progress.is_reported {
-            return Err(Kind::Closed.into());
-        }
-        progress.hook = hook;
-        self.launch_hook(&mut progress).map_err(|error| {
-            progress.hook = None;
-            Error::system("start a thread", error)
-        })
-    }
-
-    fn launch_hook_or_defer(&self, progress: &mut Progress) {
-        if let Err(error) = self.launch_hook(progress) {
-            let is_first = !std::mem::replace(&mut progress.hook_got_no_thread, true);
-            self.owner.hook_got_no_thread(self, is_first.then_some(error));
-        }
-    }
-
-    fn launch_hook(&self, progress: &mut Progress) -> io::Result<()> {
-        if let Some(hook) = progress.hook.clone().filter(|_| progress.stopper.is_some()) {
-            self.on_host_thread("synapsys-hook", move |run| {
-                IN_HOOK_OF.set(run);
-                hook();
-                if !run.is_inherited() {
-                    let mut progress = lock(&run.progress);
-                    progress.hooks_running -= 1;
-                    run.hooks_done.notify_all();
-                    run.end_if_over(progress);
-                }
-            })?;
-            progress.hook = None;
-            progress.hooks_running += 1;
-        }
-        Ok(())
-    }
-
-    pub fn launch_body(&self, body: Body) -> io::Result<()> {
-        self.on_host_thread("synapsys-run", move |run| {
-            let status = body(run);
-            // A body that forked returns in the child too.
-            if !run.is_inherited() {
-                let mut progress = lock(&run.progress);
-                if status != 0 && progress.failure.is_none() {
-                    progress.failure = Some(format!("the body returned {status}"));
-                }
-                progress.is_reported = true;
-                run.raise_signal();
-                run.end_if_over(progress);
-            }
-        })
-    }
-
     fn on_host_thread(
         &self,
         name: &str,
         work: impl FnOnce(&Self) + Send + 'static,
     ) -> io::Result<()> {
-        let run = self.me.upgrade().ok_or(io::ErrorKind::NotFound)?;
-        sys::thread::spawn_with_mask(name, self.owner.host_signal_mask(), move || {
+        let run = self.share();
+        self.owner.thread_context().spawn(name, move || {
             run.worker.claim_thread();
             work(&run);
         })
     }
+}
 
-    /// For a hosted run this is its report. For a borrowed one it is a note for the body's return.
-    pub fn report(&self, failure: Option<String>) -> Result {
-        self.check_own()?;
-        let mut progress = lock(&self.progress);
-        if progress.is_ending || (self.origin.is_hosted && progress.is_reported) {
-            return Err(Kind::State.into());
-        }
-        progress.failure = progress.failure.take().or(failure);
-        if self.origin.is_hosted {
-            progress.is_reported = true;
-            self.capture.refuse_writes();
-            self.raise_signal();
-            self.end_if_over(progress);
-        }
+impl fmt::Debug for Run {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Run").field("name", &self.name()).field("id", &self.id()).finish()
+    }
+}
+
+/// One of a run's two streams. A write fails only once the run has been reported.
+#[derive(Clone, Copy, Debug)]
+pub struct Output<'a> {
+    run: &'a Run,
+    stream: Stream,
+}
+
+impl io::Write for Output<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let written = self.run.write(self.stream, bytes);
+        written.map(|()| bytes.len()).map_err(|it| io::Error::new(io::ErrorKind::BrokenPipe, it))
+    }
+
+    /// In one piece, so that the lines of several threads do not mix.
+    fn write_fmt(&mut self, text: fmt::Arguments) -> io::Result<()> {
+        self.write_all(fmt::format(text).as_bytes())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
         Ok(())
-    }
-
-    fn end_if_over(&self, mut progress: MutexGuard<Progress>) {
-        if !progress.is_reported || progress.hooks_running > 0 {
-            return;
-        }
-        progress.is_ending = true;
-        let missed_hook = progress.hook.take().filter(|_| progress.stopper.is_some());
-        let failure = progress
-            .failure
-            .take()
-            .or(missed_hook.map(|_| "its stop hook could get no thread".into()));
-        let (lease, stopper) = (progress.lease.take(), progress.stopper);
-        drop(progress);
-
-        self.capture.close(stopper == Some(Stopper::Shutdown), failure.as_deref());
-        // Before the worker hears of the end, so that a `free` after `shutdown` holds the last one.
-        drop(lease);
-        self.owner.ended(self, failure.as_deref(), stopper.is_some());
-    }
-
-    pub fn write(&self, stream: Stream, bytes: &[u8]) -> Result {
-        self.check_own()?;
-        self.capture.write(stream, bytes)
-    }
-
-    pub fn open_output(&self, stream: Stream) -> Result<io::PipeWriter> {
-        self.check_own()?;
-        self.capture.open_pipe(stream)
     }
 }

@@ -1,8 +1,23 @@
-//! Every call to the platform. What is Linux-only has a POSIX path beside it.
+//! Every call to the platform. A platform is a folder that provides these:
+//!
+//! | Item | What it is |
+//! | --- | --- |
+//! | `Waker`, `Alarm` | Wakes the heartbeat thread from anywhere, a signal handler included; and what that thread sleeps on |
+//! | `Flag`, `Pollable` | A flag that a host's event loop can wait for, and what it waits on |
+//! | `OutputPipe` | The reading end of a pipe that a run writes to |
+//! | `ThreadContext` | What a thread for the host's code inherits |
+//! | `thread` | The library's own threads |
+//! | `futex` | Sleeping until a word changes |
+//! | `fork` | Noticing a fork, and holding one off |
+//! | `host` | The machine's name and roots, stderr, and courtesies to the program |
+//!
+//! Nothing here depends on the rest of the crate.
 
-pub mod doorbell;
-pub mod fd;
-pub mod fork;
-pub mod futex;
-pub mod host;
-pub mod thread;
+#[cfg(unix)]
+mod unix;
+#[cfg(unix)]
+use unix as platform;
+
+pub use platform::{
+    Alarm, Flag, OutputPipe, Pollable, ThreadContext, Waker, fork, futex, host, thread,
+};

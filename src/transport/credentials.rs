@@ -9,7 +9,7 @@ use super::files::NamedFile;
 use super::offload::Offload;
 use crate::config::{Config, QUOTED, Token, complaint, is_quoted};
 use crate::error::Result;
-use crate::log::Log;
+use crate::message::Log;
 
 const FILE_KEY: &str = "core-token-file";
 
@@ -23,7 +23,7 @@ pub struct Credentials {
 
 impl Credentials {
     pub fn new(config: &Config, log: Arc<Log>) -> Result<Self> {
-        let file = NamedFile::new(FILE_KEY, &config.core_token_file);
+        let file = NamedFile::new(FILE_KEY, &config.folder, &config.core_token_file);
         let from_file =
             file.as_ref().map(read_token).transpose().map_err(|why| complaint(FILE_KEY, why))?;
         let mut credentials = Self {

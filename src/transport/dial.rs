@@ -21,13 +21,14 @@ use tokio_rustls::TlsConnector;
 use tower_service::Service;
 use url::{Host, Url};
 
+use super::Recipe;
 use super::connection::{Body, Connection, Stream};
 use super::failure::{Cause, Failure};
-use super::proxy::{self, Proxy, Route};
+use super::proxy::{Proxy, Route};
 use super::resolver::Resolver;
 use super::tls::Tls;
-use crate::config::{Config, CoreUrl};
-use crate::log::Log;
+use crate::config::CoreUrl;
+use crate::message::Log;
 
 pub const AGENT: &str = concat!("libsynapsys/", env!("CARGO_PKG_VERSION"));
 
@@ -42,14 +43,13 @@ pub struct Dialer {
 }
 
 impl Dialer {
-    pub fn new(config: &Config, core: &CoreUrl, log: Arc<Log>) -> crate::error::Result<Self> {
-        let route = proxy::route(core, &config.environment, |warning| log.warn(warning));
-        let needs_tls = core.is_https()
-            || matches!(&route, Route::Through(proxy) if proxy.url.scheme() == "https");
+    pub fn new(recipe: Recipe) -> crate::error::Result<Self> {
+        let Recipe { config, core, route, system_roots, log } = recipe;
+        let needs_tls = system_roots.is_some();
         let has_files = config.ca_file.is_some() || config.client_cert_file.is_some();
-        let tls = (needs_tls || has_files).then(|| Tls::new(config, needs_tls)).transpose()?;
+        let tls = (needs_tls || has_files).then(|| Tls::new(&config, system_roots)).transpose()?;
         Ok(Self {
-            core: core.clone(),
+            core,
             route,
             resolver: Resolver::default(),
             tls: tls.filter(|_| needs_tls),

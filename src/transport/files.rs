@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::path::{self, PathBuf};
+use std::path::{Path, PathBuf};
 
 use crate::config::complaint;
 use crate::error::{Error, Result};
@@ -10,14 +10,12 @@ use crate::error::{Error, Result};
 #[derive(Clone)]
 pub struct NamedFile {
     key: &'static str,
-    /// Absolute, since the host may change its folder.
     path: PathBuf,
 }
 
 impl NamedFile {
-    pub fn new(key: &'static str, path: &Option<String>) -> Option<Self> {
-        let path = path.as_ref()?;
-        Some(Self { key, path: path::absolute(path).unwrap_or_else(|_| path.into()) })
+    pub fn new(key: &'static str, folder: &Path, path: &Option<String>) -> Option<Self> {
+        Some(Self { key, path: folder.join(path.as_ref()?) })
     }
 
     /// It leaves out the path, in case that is the secret itself, given in the wrong setting.

@@ -7,6 +7,7 @@ mod failure;
 mod files;
 mod offload;
 mod proxy;
+mod recipe;
 mod resolver;
 mod response;
 #[cfg(test)]
@@ -22,12 +23,13 @@ use hyper::{Method, Request, Uri};
 use tokio::time::timeout;
 use url::Position;
 
-use crate::config::{Config, CoreUrl, complaint};
-use crate::log::Log;
+use crate::config::complaint;
+use crate::message::Log;
 use connection::{Body, Connection};
 use credentials::Credentials;
 use dial::Dialer;
 pub use failure::{Cause, Failure};
+pub use recipe::Recipe;
 use response::Summary;
 
 pub struct Answer {
@@ -52,10 +54,11 @@ pub struct Transport {
 }
 
 impl Transport {
-    /// Reads the files that the settings name.
-    pub fn new(config: &Config, core: &CoreUrl, log: Arc<Log>) -> crate::error::Result<Self> {
-        let credentials = Credentials::new(config, Arc::clone(&log))?;
-        let dialer = Dialer::new(config, core, Arc::clone(&log))?;
+    fn new(recipe: Recipe) -> crate::error::Result<Self> {
+        let (core, log) = (recipe.core.clone(), Arc::clone(&recipe.log));
+        let request_timeout = recipe.config.request_timeout;
+        let credentials = Credentials::new(&recipe.config, Arc::clone(&log))?;
+        let dialer = Dialer::new(recipe)?;
         let forwarder = dialer.proxy().filter(|_| !core.is_https());
         let unusable = || complaint("core-url", "has characters that HTTP does not allow");
         let uri = |route| {
@@ -80,7 +83,7 @@ impl Transport {
             idle: None,
             headers,
             credentials,
-            request_timeout: config.request_timeout,
+            request_timeout,
             log,
             reply: Vec::new(),
         })

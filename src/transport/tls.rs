@@ -1,6 +1,6 @@
 //! Whom to trust and what to show, kept in step with the files that say so.
 
-use std::path::{self, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -11,9 +11,10 @@ use rustls::{ClientConfig, InconsistentKeys, RootCertStore};
 
 use super::files::NamedFile;
 use super::offload::Offload;
-use crate::config::{Config, Environment};
+use crate::config::Config;
 use crate::error::{Kind, Result};
-use crate::log::Log;
+use crate::message::Log;
+use crate::sys;
 
 const NO_CERTIFICATE: &str = "holds no PEM certificate; `openssl x509 -in FILE -out NEW.pem` converts a DER file or a TRUSTED CERTIFICATE";
 
@@ -27,14 +28,18 @@ pub struct Tls {
 }
 
 impl Tls {
-    /// The system's roots are slow to load and may not exist, so plain HTTP goes without.
-    pub fn new(config: &Config, is_needed: bool) -> Result<Self> {
+    /// `system` is from `system_roots`, or `None` if only the settings' files are to be checked.
+    pub fn new(config: &Config, system: Option<Vec<PathBuf>>) -> Result<Self> {
         let sources = Sources {
-            system: if is_needed { system_roots(&config.environment) } else { Vec::new() },
-            ca: NamedFile::new("ca-file", &config.ca_file),
-            certificate: NamedFile::new("client-cert-file", &config.client_cert_file),
-            key: NamedFile::new("client-key-file", &config.client_key_file),
-            is_needed,
+            is_needed: system.is_some(),
+            system: system.unwrap_or_default(),
+            ca: NamedFile::new("ca-file", &config.folder, &config.ca_file),
+            certificate: NamedFile::new(
+                "client-cert-file",
+                &config.folder,
+                &config.client_cert_file,
+            ),
+            key: NamedFile::new("client-key-file", &config.folder, &config.client_key_file),
         };
         Ok(Self {
             current: sources.load(None)?,
@@ -163,13 +168,12 @@ fn certificates(file: &NamedFile, pem: &[u8]) -> Result<Vec<CertificateDer<'stat
     all.filter(|all| !all.is_empty()).ok_or_else(|| file.complaint(NO_CERTIFICATE))
 }
 
-fn system_roots(environment: &Environment) -> Vec<PathBuf> {
-    let file = environment.non_empty("SSL_CERT_FILE").map(PathBuf::from);
-    let folders = environment.non_empty("SSL_CERT_DIR").into_iter().flat_map(std::env::split_paths);
-    let named: Vec<_> = file.into_iter().chain(folders).flat_map(path::absolute).collect();
-    if !named.is_empty() {
-        return named;
-    }
-    let usual = openssl_probe::probe();
-    usual.cert_file.into_iter().chain(usual.cert_dir).collect()
+/// It may read the real environment.
+pub fn system_roots(config: &Config) -> Vec<PathBuf> {
+    let file = config.environment.non_empty("SSL_CERT_FILE").map(PathBuf::from);
+    let folders =
+        config.environment.non_empty("SSL_CERT_DIR").into_iter().flat_map(std::env::split_paths);
+    let named = file.into_iter().chain(folders).filter(|path| !path.as_os_str().is_empty());
+    let named: Vec<_> = named.map(|path| config.folder.join(path)).collect();
+    if named.is_empty() { sys::host::root_paths() } else { named }
 }

@@ -38,10 +38,13 @@ impl<'a> ProcessEntry<'a> {
     }
 }
 
+/// One of a run's two outputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Stream {
+    /// Core shows it as information.
     Stdout,
+    /// Core shows it as errors.
     Stderr,
 }
 

@@ -1,31 +1,39 @@
 //! Which process a worker belongs to, across `fork`.
 
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
+use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::SeqCst};
 
 use crate::error::{Kind, Result};
 use crate::sys::fork::{self, Gate};
 
+/// What a forked child makes of the worker. It changes only while the gate is held.
+#[derive(Clone, Copy)]
+pub enum Claim {
+    /// The child adopts it, so calls hold the gate, and no lock is inherited held.
+    None,
+    /// The child leaves it alone. The start may yet fail, so calls still hold the gate.
+    Starting,
+    /// The child leaves it alone, for good.
+    Started,
+}
+
 pub struct Lineage {
     generation: AtomicU32,
-    is_started: AtomicBool,
+    claim: AtomicU8,
+}
+
+impl Default for Lineage {
+    fn default() -> Self {
+        Self { generation: fork::generation().into(), claim: AtomicU8::new(Claim::None as u8) }
+    }
 }
 
 impl Lineage {
-    pub fn new() -> Self {
-        Self { generation: fork::generation().into(), is_started: false.into() }
-    }
-
     /// Must precede every use of the worker's locks, with the result held for as long as they are.
-    ///
-    /// A started worker stays with its parent. An unstarted one passes to the child, with `adopt`,
-    /// and the gate ensures that it gets there with no lock held.
     pub fn enter(&self, adopt: impl FnOnce()) -> Result<Option<Gate>> {
-        let gate = (!self.is_started()).then(Gate::hold);
+        let gate = (self.claim.load(SeqCst) != Claim::Started as u8).then(Gate::hold);
         if self.is_inherited() {
-            if gate.is_none() {
-                return Err(Kind::Forked.because(
-                    "this worker was started before a fork; make a new one in the child",
-                ));
+            if self.is_claimed() {
+                return Err(Kind::Forked.into());
             }
             adopt();
             self.generation.store(fork::generation(), SeqCst);
@@ -37,11 +45,12 @@ impl Lineage {
         self.generation.load(SeqCst) != fork::generation()
     }
 
-    pub fn is_started(&self) -> bool {
-        self.is_started.load(SeqCst)
+    pub fn is_claimed(&self) -> bool {
+        self.claim.load(SeqCst) != Claim::None as u8
     }
 
-    pub fn set_started(&self, is_started: bool) {
-        self.is_started.store(is_started, SeqCst);
+    pub fn claim(&self, claim: Claim) {
+        let _gate = Gate::hold();
+        self.claim.store(claim as u8, SeqCst);
     }
 }

@@ -1,70 +1,148 @@
-//! The JSON of `synapsys_worker_status`. It only ever gains fields.
+//! A snapshot of a worker. As JSON, it only ever gains fields.
 
-use serde::Serialize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use serde::{Serialize, Serializer};
 
 use super::table::Table;
 use crate::config::Config;
 use crate::heartbeat::Context;
-use crate::output::Counters;
 use crate::process::{ProcessType, State};
+use crate::run::Outcome;
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Status<'a> {
-    version: &'a str,
-    phase: &'a str,
-    settings: serde_json::Value,
-    connected: bool,
-    last_error: Option<String>,
-    counters: AllCounters<'a>,
-    processes: Vec<ProcessStatus<'a>>,
+/// Where a worker is in its life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Phase {
+    /// Not started.
+    New,
+    /// Started, or starting.
+    Started,
+    /// A shutdown has been requested.
+    Stopping,
+    /// The shutdown is done.
+    Stopped,
 }
 
-#[derive(Serialize)]
+/// What [`Worker::status`](crate::Worker::status) gives. It holds no secret.
+#[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct AllCounters<'a> {
-    beats: u64,
-    failed_beats: u64,
-    #[serde(flatten)]
-    lines: &'a Counters,
+#[non_exhaustive]
+pub struct Status {
+    /// Of the library.
+    pub version: &'static str,
+    /// Where the worker is in its life.
+    pub phase: Phase,
+    /// The settings in force, or that a start would use.
+    pub settings: Config,
+    /// Whether Core is answering the beats.
+    pub connected: bool,
+    /// The cause of the last beat that failed.
+    pub last_error: Option<String>,
+    /// The time since the last beat that succeeded.
+    #[serde(rename = "lastBeatAgeMs", serialize_with = "in_ms")]
+    pub last_beat_age: Option<Duration>,
+    /// Totals since the start.
+    pub counters: Counters,
+    /// In the order of registration.
+    pub processes: Vec<ProcessStatus>,
 }
 
-#[derive(Serialize)]
+/// Totals since a worker's start.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct ProcessStatus<'a> {
-    name: &'a str,
-    r#type: ProcessType,
-    current_state: State,
-    ack_token: i64,
-    run_id: Option<i64>,
-    state_known: bool,
-    start_offered: bool,
+#[non_exhaustive]
+pub struct Counters {
+    /// Beats, failed ones included.
+    pub beats: u64,
+    /// Beats that failed.
+    pub failed_beats: u64,
+    /// Lines that Core has confirmed.
+    pub lines_sent: u64,
+    /// Lines that wait now.
+    pub lines_queued: u64,
+    /// Lines that will never be sent.
+    pub lines_dropped: u64,
+    /// Lines that were too long.
+    pub lines_cut: u64,
 }
 
-pub fn render(phase: &str, config: &Config, context: Option<&Context>, table: &Table) -> String {
-    let vitals = context.map(|context| context.health.vitals()).unwrap_or_default();
-    let no_lines = Counters::default();
-    let lines = context.map_or(&no_lines, |context| &context.output.counters);
-    let processes = table.slots.iter().map(|slot| {
-        let report = slot.process().report();
-        ProcessStatus {
-            name: &slot.name,
-            r#type: slot.kind,
-            current_state: report.state,
-            ack_token: report.ack_token,
-            run_id: report.run_id,
-            state_known: slot.is_known,
-            start_offered: slot.process().offer().is_some(),
+/// One process in a [`Status`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ProcessStatus {
+    /// Its name.
+    pub name: String,
+    /// Its type.
+    #[serde(rename = "type")]
+    pub kind: ProcessType,
+    /// What beats report.
+    pub current_state: State,
+    /// The token of the last command that was acknowledged.
+    pub ack_token: i64,
+    /// The run id that beats report.
+    pub run_id: Option<i64>,
+    /// False while it is left out of beats.
+    pub state_known: bool,
+    /// A start waits to be accepted.
+    pub start_offered: bool,
+    /// It has been removed, and goes once Core has heard its last state.
+    pub removed: bool,
+    /// What became of its last run.
+    pub last_outcome: Option<Outcome>,
+}
+
+impl Status {
+    pub(super) fn of(
+        phase: Phase,
+        settings: Config,
+        context: Option<&Context>,
+        table: &Table,
+    ) -> Self {
+        let vitals = context.map(|context| context.health.vitals()).unwrap_or_default();
+        let counters = context.map(|context| &context.output.counters).map(|lines| Counters {
+            beats: vitals.beats,
+            failed_beats: vitals.failed_beats,
+            lines_sent: lines.lines_sent.load(Relaxed),
+            lines_queued: lines.lines_queued.load(Relaxed),
+            lines_dropped: lines.lines_dropped.load(Relaxed),
+            lines_cut: lines.lines_cut.load(Relaxed),
+        });
+        let processes = table.slots().iter().map(|slot| {
+            let report = slot.process.report();
+            ProcessStatus {
+                name: slot.name.to_string(),
+                kind: slot.kind,
+                current_state: report.state,
+                ack_token: report.ack_token,
+                run_id: report.run_id,
+                state_known: slot.is_known,
+                start_offered: slot.process.offer().is_some(),
+                removed: slot.is_leaving,
+                last_outcome: slot.last_outcome.as_deref().cloned(),
+            }
+        });
+        Self {
+            version: crate::VERSION,
+            phase,
+            settings,
+            connected: vitals.connected && phase != Phase::Stopped,
+            last_error: vitals.last_error,
+            last_beat_age: vitals.last_success.map(|at| at.elapsed()),
+            counters: counters.unwrap_or_default(),
+            processes: processes.collect(),
         }
-    });
-    let status = Status {
-        version: env!("CARGO_PKG_VERSION"),
-        phase,
-        settings: config.public(),
-        connected: vitals.connected && phase != "stopped",
-        last_error: vitals.last_error,
-        counters: AllCounters { beats: vitals.beats, failed_beats: vitals.failed_beats, lines },
-        processes: processes.collect(),
-    };
-    serde_json::to_string(&status).expect("strings and integers always encode into memory")
+    }
+
+    /// As the C API gives it.
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).expect("strings and integers always encode into memory")
+    }
+}
+
+fn in_ms<S: Serializer>(time: &Option<Duration>, to: S) -> Result<S::Ok, S::Error> {
+    time.map(|time| time.as_millis() as u64).serialize(to)
 }

@@ -140,3 +140,25 @@ CASE(forking_while_other_threads_are_inside) {
     synapsys_worker_free(started);
     synapsys_worker_free(unstarted);
 }
+
+static void *keep_failing_to_start(void *unused) {
+    while (!done) CHECK(synapsys_worker_start(worker, NULL) == SYNAPSYS_ERR_CONFIG);
+    return unused;
+}
+
+static void find_it_whole_or_inert(void) {
+    int64_t length = synapsys_worker_status(worker, NULL, 0);
+    CHECK(length == SYNAPSYS_ERR_FORKED || status_has(worker, "\"phase\":\"new\""));
+}
+
+CASE(forking_while_an_unstarted_worker_begins_to_start) {
+    pthread_t threads[2];
+    worker = new_with("once", NULL, NULL);
+    OK(synapsys_worker_set(worker, "core-token-file", "/nonexistent", NULL));
+    CHECK(!pthread_create(&threads[0], NULL, keep_failing_to_start, NULL));
+    CHECK(!pthread_create(&threads[1], NULL, keep_the_locks_busy, worker));
+    for (int i = 0; i < 300; i++) in_child(find_it_whole_or_inert);
+    done = 1;
+    for (int i = 0; i < 2; i++) pthread_join(threads[i], NULL);
+    synapsys_worker_free(worker);
+}

@@ -97,6 +97,7 @@ static int call(const char *verb, const char *a, const char *b, const char *c,
     ON("clock_step", assign(&clock_step, a));
     ON("uptime_step", assign(&uptime_step, a));
     ON("dns_host", assign(&dns_host, a));
+    ON("variables_read", variables_read);
     ON("chdir", chdir(a));
     abort();
 }

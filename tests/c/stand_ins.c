@@ -6,6 +6,7 @@
 #include <netdb.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -13,7 +14,7 @@
 #define REAL(function) (__extension__(__typeof__(&function)) dlsym(RTLD_NEXT, #function))
 
 atomic_int dns_mode, threads_left = -1;
-atomic_int clock_step, uptime_step, dns_host = 1;
+atomic_int variables_read, clock_step, uptime_step, dns_host = 1;
 
 int getaddrinfo(const char *name, const char *service, const struct addrinfo *hints,
                 struct addrinfo **found) {
@@ -39,4 +40,9 @@ int clock_gettime(clockid_t clock, struct timespec *now) {
     if (clock == CLOCK_REALTIME) now->tv_sec += clock_step;
     if (clock == CLOCK_MONOTONIC) now->tv_sec += uptime_step;
     return result;
+}
+
+char *getenv(const char *name) {
+    variables_read++;
+    return REAL(getenv)(name);
 }

@@ -14,4 +14,7 @@ extern atomic_int threads_left;
 /* Seconds added to the wall clock, and to the monotonic one. */
 extern atomic_int clock_step, uptime_step;
 
+/* How often the library has called `getenv`. */
+extern atomic_int variables_read;
+
 #endif

@@ -244,6 +244,25 @@ CASE(a_body_may_free_its_worker) {
     UNTIL(releases == 1 && thread_count() == 1);
 }
 
+static void free_from_the_logger(int32_t level, const char *message, void *unused) {
+    (void)level, (void)message, (void)unused;
+    if (!step++) synapsys_worker_free(worker);
+}
+
+CASE(a_callback_may_free_its_worker_before_start_has_returned) {
+    for (int round = 1; round <= 200; round++) {
+        step = 0;
+        synapsys_worker *handle = worker = synapsys_worker_new();
+        OK(synapsys_worker_set_logger(worker, free_from_the_logger, NULL));
+        OK(synapsys_worker_on_release(worker, count_release, &releases));
+        /* A worker that is off waits for its logger, so then the race is always lost. */
+        OK(synapsys_worker_set(worker, "enabled", round % 2 ? "no" : "yes", NULL));
+        OK(synapsys_worker_start(handle, NULL));
+        UNTIL(releases == round);
+    }
+    UNTIL(thread_count() == 1);
+}
+
 static void *shut_down(void *unused) {
     OK(synapsys_worker_shutdown(worker, SYNAPSYS_FOREVER));
     return unused;

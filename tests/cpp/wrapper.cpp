@@ -101,6 +101,52 @@ CASE(stop_callbacks_are_scoped_and_may_be_many) {
     });
 }
 
+CASE(a_stop_callback_may_destroy_its_job) {
+    struct Job {
+        Run run;
+        std::optional<StopCallback> first, second;
+    };
+    Worker worker;
+    worker.progressive("once").start();
+    std::unique_ptr<Job> job(new Job{worker.accept().value(), {}, {}});
+    synapsys_run *const handle = job->run.native_handle();
+    std::promise<void> asked;
+    job->first.emplace(job->run, [&job, go = asked.get_future()] {
+        go.wait();
+        job->run.complete();
+        job.reset();
+    });
+    job->second.emplace(job->run, [] { CHECK(!"it was destroyed first"); });
+    OK(synapsys_run_request_stop(handle));
+    asked.set_value();
+    UNTIL(is(worker, "idle"));
+}
+
+CASE(a_stop_callback_waits_only_for_its_own_call) {
+    ends_as("idle", [](Run &run) {
+        std::promise<void> entered, released;
+        std::optional<StopCallback> before(std::in_place, run, [] {});
+        StopCallback stuck(run, [&] { entered.set_value(), released.get_future().wait(); });
+        std::optional<StopCallback> behind(std::in_place, run, [] { CHECK(!"it is gone"); });
+        run.request_stop();
+        entered.get_future().wait();
+        before.reset();
+        behind.reset();
+        released.set_value();
+    });
+}
+
+CASE(a_life_need_not_block) {
+    Worker worker;
+    worker.endless("gone", [] {}).remove("gone");
+    worker.begin_start();
+    CHECK(worker.next_event()->kind == Event::Kind::started);
+    worker.begin_shutdown();
+    CHECK(worker.next_event()->kind == Event::Kind::shutdown);
+    const Event last = worker.next_event().value();
+    CHECK(last.kind == Event::Kind::finished && last.result() == SYNAPSYS_OK);
+}
+
 CASE(host_run_processes_suit_an_event_loop) {
     Worker worker;
     worker.progressive("once").progressive("once-dropped").start();

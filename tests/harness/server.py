@@ -3,6 +3,7 @@
 import contextlib
 import json
 import socket
+import sys
 import threading
 import time
 from dataclasses import dataclass
@@ -90,6 +91,8 @@ class Exchange(BaseHTTPRequestHandler):
             # As proxies do: refuse and close, without reading the body.
             return self.send(413, b"too large", Connection="close")
         self.beat = Beat(time.monotonic(), self.path, self.headers, self.rfile.read(size))
+        if len(self.beat.raw) < size:
+            raise ConnectionError("the worker hung up in mid-upload")
         answer = self.server.script.pop(0) if self.server.script else self.server.answer
         self.server.beats.append(self.beat)
         answer(self)
@@ -126,6 +129,7 @@ class Server(ThreadingHTTPServer):
         self.settings = {"core_url": self.url, "core_token": TOKEN}
         self.answer, self.health, self.body_limit = by_name, 200, float("inf")
         self.health_page = b"ok"
+        self.errors = []
         self.script = []  # Answers to use once each, before `answer`.
         self.beats, self.health_checks, self.connections, self.tunnels = [], [], [], []
 
@@ -134,12 +138,18 @@ class Server(ThreadingHTTPServer):
         return self
 
     def __exit__(self, *_):
+        errors = list(self.errors)
         self.shutdown()
         self.close_connections()
         self.server_close()
+        if errors:
+            raise errors[0]
 
     def handle_error(self, *_):
-        """Workers hang up on purpose in many tests."""
+        """Fails the test, unless a worker hung up, as they do on purpose in many."""
+        error = sys.exc_info()[1]
+        if not isinstance(error, OSError):
+            self.errors.append(error)
 
     def close_connections(self):
         for connection in self.connections:

@@ -1,0 +1,24 @@
+use std::{error::Error, io::Write, time::Duration};
+
+use signal_hook::consts::{SIGINT, SIGTERM};
+use synapsys::Worker;
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
+    // The environment gives whatever the builder does not.
+    let worker = Worker::builder()
+        .request_timeout(Duration::from_secs(3))
+        .endless("ticker", |run| {
+            while !run.wait_stop(Duration::from_millis(500)) {
+                writeln!(run.stdout(), "tick")?;
+            }
+            Ok(())
+        })
+        .progressive("report", |run| Ok(writeln!(run.stdout(), "page 3 of 3")?))
+        .start()?;
+
+    let shutdown = worker.shutdown_handle();
+    std::thread::spawn(move || signals.forever().for_each(|_| shutdown.request()));
+    worker.wait();
+    Ok(()) // dropping the worker stops the jobs, and tells Core
+}

@@ -1,0 +1,34 @@
+//! The C API: pointers in, safe calls out. The doc comments here become `synapsys.h`.
+//!
+//! It is a crate of its own, so that it can use nothing but the public API of `synapsys`.
+//!
+//! Every export relies on the rules at the top of that header (`preamble.h`): a pointer is NULL
+//! or valid, and a string ends in NUL. A `SAFETY` comment that cites "the header" means those.
+
+#![allow(non_camel_case_types)]
+
+mod boundary;
+mod library;
+mod types;
+
+// Blank lines keep rustfmt from sorting these: the header follows their order.
+mod settings;
+
+mod worker;
+
+mod serving;
+
+mod shutdown;
+
+mod run;
+
+#[test]
+fn committed_header_is_what_cbindgen_makes() {
+    let generated = concat!(env!("OUT_DIR"), "/synapsys.h");
+    let committed = concat!(env!("CARGO_MANIFEST_DIR"), "/../include/synapsys.h");
+    if std::env::var_os("UPDATE_HEADER").is_some() {
+        std::fs::copy(generated, committed).unwrap();
+    }
+    let is_current = std::fs::read(generated).unwrap() == std::fs::read(committed).unwrap();
+    assert!(is_current, "include/synapsys.h is out of date: run `make header`");
+}

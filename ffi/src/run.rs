@@ -1,0 +1,253 @@
+//! The exports that take a `synapsys_run`.
+
+use std::cell::Cell;
+use std::ffi::{c_char, c_void};
+use std::os::fd::IntoRawFd;
+use std::sync::Arc;
+use std::{ptr, slice, thread};
+
+use synapsys::{ErrorKind as Kind, HostedRun, Job, ProcessType, Run, embed};
+
+use crate::boundary::*;
+use crate::types::*;
+
+thread_local! {
+    static CURRENT: Cell<*mut synapsys_run> = const { Cell::new(ptr::null_mut()) };
+}
+
+/// # Safety
+/// `function` may be called on any thread, until the worker is released.
+pub unsafe fn to_job(name: &str, kind: ProcessType, function: synapsys_body_fn) -> Job {
+    let Some(function) = function else { return Job::hosted(name, kind) };
+    Job::new(name, kind, move |run| {
+        let handle = ptr::from_ref(run).cast_mut().cast();
+        CURRENT.set(handle);
+        // SAFETY: the caller vouches for the function, and `run` outlives the call.
+        let status = unsafe { function(handle, run.tag() as *mut c_void) };
+        CURRENT.set(ptr::null_mut());
+        if status == 0 { Ok(()) } else { Err(format!("the body returned {status}").into()) }
+    })
+}
+
+/// Returns the run whose body this thread is in, borrowed; on any other thread, NULL.
+#[unsafe(no_mangle)]
+pub extern "C" fn synapsys_run_current() -> *mut synapsys_run {
+    CURRENT.get()
+}
+
+/// The second half of `synapsys_worker_reserve`: makes the process `running`, and acknowledges the
+/// start. Call it where the work will be done, before that begins.
+///
+/// Returns OK; CLOSED if the start has been withdrawn meanwhile, so that the work must not begin and
+/// the run is only to be freed; or ERR_STATE if it is confirmed already.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_run_confirm(run: *mut synapsys_run) -> synapsys_result {
+    // SAFETY: the header's rules cover the handle.
+    unsafe { with_run(run, Run::confirm) }
+}
+
+/// Returns the name of the run's process, which lasts as long as the run. For NULL it is "".
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_run_name(run: *const synapsys_run) -> *const c_char {
+    // SAFETY: the header's rules cover the handle.
+    unsafe { run_ref(run) }.map_or(c"", Run::c_name).as_ptr()
+}
+
+/// Returns Core's id for the run: 0 if Core sent none, or for NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_run_id(run: *const synapsys_run) -> i64 {
+    // SAFETY: the header's rules cover the handle.
+    unsafe { run_ref(run) }.and_then(Run::id).unwrap_or(0)
+}
+
+/// Returns the `user_data` that the run's process was registered with, or NULL for NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_run_user_data(run: *const synapsys_run) -> *mut c_void {
+    // SAFETY: the header's rules cover the handle.
+    unsafe { run_ref(run) }.map_or(0, Run::tag) as *mut c_void
+}
+
+/// Returns whether the run has been asked to stop, or has been reported. For NULL it is false.
+/// This is one atomic load, and async-signal-safe.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_run_should_stop(run: *const synapsys_run) -> bool {
+    // SAFETY: the header's rules cover the handle.
+    unsafe { run_ref(run) }.is_some_and(Run::should_stop)
+}
+
+/// Returns whether the run was asked to stop before it was reported. Unlike `synapsys_run_should_stop`
+/// it stays false for a run that ends by itself. For NULL, and in a forked child, it is false.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_run_stop_requested(run: *const synapsys_run) -> bool {
+    // SAFETY: the header's rules cover the handle.
+    unsafe { run_ref(run).is_some_and(|run| run.stopper().is_some()) }
+}
+
+/// Sleeps for `timeout_ms`, or until a stop, and returns `synapsys_run_should_stop`.
+///
+/// Where no stop can come (for NULL, or in a forked child) it is a plain sleep, and with
+/// SYNAPSYS_FOREVER it returns at once.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_run_wait_stop(run: *const synapsys_run, timeout_ms: i32) -> bool {
+    // SAFETY: the header's rules cover the handle.
+    let run = unsafe { run_ref(run) };
+    let wait = || match (run, timeout(timeout_ms)) {
+        (Some(run), Ok(timeout)) => run.wait_stop(timeout),
+        (None, Ok(Some(timeout))) => {
+            thread::sleep(timeout);
+            false
+        }
+        _ => run.is_some_and(Run::should_stop),
+    };
+    embed::catch(wait).unwrap_or(false)
+}
+
+/// Returns a descriptor that is readable once `synapsys_run_should_stop` is true, or ERR_SYSTEM.
+/// It belongs to the run and lasts as long as it does: poll it, and never read or close it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_run_stop_fd(run: *mut synapsys_run) -> i32 {
+    // SAFETY: the header's rules cover the handle.
+    unsafe { with_run(run, Run::stop_pollable) }
+}
+
+/// Sets a hook that unblocks the body, like C++'s `std::stop_callback`. It runs at most once, on a
+/// thread of its own, when a stop is requested, or at once if one has been. A run that ends by
+/// itself does not call it.
+///
+/// NULL removes the hook, and another hook replaces it. Both wait for a call in progress, unless
+/// made from it, so the body can then release what the hook touches. A hook left in place may run
+/// after the body has returned, and the run is `stopping` until it is done.
+///
+/// Returns OK, CLOSED for a hook on a reported run, or ERR_SYSTEM if it is due and gets no thread.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_run_on_stop(
+    run: *mut synapsys_run,
+    hook: synapsys_hook_fn,
+    user_data: *mut c_void,
+) -> synapsys_result {
+    // SAFETY: the header's rules cover the handle and the hook.
+    unsafe {
+        with_run(run, |run| {
+            to_hook(hook, user_data).map_or_else(|| run.remove_stop_hook(), |it| run.on_stop(it))
+        })
+    }
+}
+
+/// For a host that runs stop hooks itself: call it on a STOP event. It returns true at most once for
+/// a run, if a stop has been requested and the run is not yet reported. The run then stays
+/// `stopping`, and takes output, until `synapsys_run_end_stop_hook`; do not free it before that.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_run_begin_stop_hook(run: *mut synapsys_run) -> bool {
+    // SAFETY: the header's rules cover the handle.
+    unsafe { run_ref(run).is_some_and(Run::begin_stop_hook) }
+}
+
+/// Says that the host's stop hook has returned.
+///
+/// Returns OK, or ERR_STATE unless `synapsys_run_begin_stop_hook` has returned true.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_run_end_stop_hook(run: *mut synapsys_run) -> synapsys_result {
+    // SAFETY: the header's rules cover the handle.
+    unsafe { with_run(run, Run::end_stop_hook) }
+}
+
+/// Asks the run to stop, just as a stop from Core does.
+///
+/// Returns OK, or CLOSED once the run has been reported.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_run_request_stop(run: *mut synapsys_run) -> synapsys_result {
+    // SAFETY: the header's rules cover the handle.
+    unsafe { with_run(run, Run::request_stop) }
+}
+
+/// Queues output for Core, and for Core alone. The bytes are copied, need not be whole lines or
+/// valid UTF-8, and may be NULL if `length` is 0. It never waits for Core.
+///
+/// Returns OK, or CLOSED once the run has been reported.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_run_write(
+    run: *mut synapsys_run,
+    stream: synapsys_stream,
+    bytes: *const c_char,
+    length: usize,
+) -> synapsys_result {
+    // SAFETY: the header's rules cover the handle and the bytes, whose pointer and length are checked.
+    unsafe {
+        with_run(run, |run| {
+            let bytes = match length {
+                0 => &[],
+                _ if bytes.is_null() || length > isize::MAX as usize => {
+                    return Err(Kind::Argument.into());
+                }
+                _ => slice::from_raw_parts(bytes.cast(), length),
+            };
+            run.write(to_stream(stream)?, bytes)
+        })
+    }
+}
+
+/// Returns the writing end of a pipe to Core, such as for a child's stdout. The caller owns it and
+/// closes it. What is in the pipe when the run ends is sent, and what comes later is discarded,
+/// without SIGPIPE. Each open pipe takes a thread.
+///
+/// Returns the descriptor, ERR_SYSTEM, or ERR_STATE once the run has been reported.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_run_open_output(
+    run: *mut synapsys_run,
+    stream: synapsys_stream,
+) -> i32 {
+    // SAFETY: the header's rules cover the handle.
+    unsafe { with_run(run, |run| Ok(run.open_output(to_stream(stream)?)?.into_raw_fd())) }
+}
+
+/// Reports that a host-run run has ended well, so that its process becomes `idle`. The caller
+/// still frees it. On a library-run run it does nothing: the body's return decides.
+///
+/// Returns OK, or ERR_STATE if the run has already been reported.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_run_complete(run: *mut synapsys_run) -> synapsys_result {
+    // SAFETY: the header's rules cover the handle.
+    unsafe { with_run(run, Run::complete) }
+}
+
+/// Reports that a host-run run has failed. The caller still frees it. On a library-run run, the
+/// first reason given counts when the body returns, whatever it returns. `reason` becomes the
+/// run's last output. It may be NULL, and invalid UTF-8 in it is replaced.
+///
+/// Returns OK, or ERR_STATE if the run has already been reported.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_run_fail(
+    run: *mut synapsys_run,
+    reason: *const c_char,
+) -> synapsys_result {
+    // SAFETY: the header's rules cover the handle and the string.
+    unsafe { with_run(run, |run| run.fail(c_str(reason).unwrap_or_default().to_string_lossy())) }
+}
+
+/// Reports an error of a kind that a stop causes, such as a socket that the stop hook closed. After a
+/// stop it is `synapsys_run_complete`, with `reason` in the run's output. Otherwise it is
+/// `synapsys_run_fail`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_run_fail_unless_stopped(
+    run: *mut synapsys_run,
+    reason: *const c_char,
+) -> synapsys_result {
+    // SAFETY: the header's rules cover the handle and the string.
+    unsafe {
+        with_run(run, |run| {
+            run.fail_unless_stopped(c_str(reason).unwrap_or_default().to_string_lossy())
+        })
+    }
+}
+
+/// Frees a run that the caller owns. If it has not been reported, it has failed. No other
+/// call on it may be in progress, except from its stop hook. On a library-run run it does nothing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_run_free(run: *mut synapsys_run) {
+    // SAFETY: the header's rules cover the handle.
+    if unsafe { run_ref(run) }.is_some_and(Run::is_hosted) {
+        // SAFETY: a hosted run's handle came from `Arc::into_raw`, and the host gives it up here.
+        let run = HostedRun::from(unsafe { Arc::from_raw(run.cast::<Run>()) });
+        let _ = embed::catch(|| drop(run));
+    }
+}

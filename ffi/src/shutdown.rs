@@ -1,0 +1,77 @@
+//! The exports that end a worker.
+
+use std::sync::Arc;
+
+use synapsys::{Budget, Worker, embed};
+
+use crate::boundary::*;
+use crate::types::*;
+
+/// Ends commands, withdraws offers and has every run asked to stop, while the beats go on.
+///
+/// It is async-signal-safe, never blocks and keeps `errno`. Remove a signal handler that calls it
+/// before `synapsys_worker_free`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_worker_request_shutdown(worker: *mut synapsys_worker) {
+    // SAFETY: the header's rules cover the handle.
+    // No guard: it cannot panic, and the guard's thread-local storage may allocate.
+    if let Some(worker) = unsafe { worker.cast::<Worker>().as_ref() } {
+        worker.request_shutdown();
+    }
+}
+
+/// Waits until a shutdown has been requested.
+///
+/// Returns OK or TIMEOUT.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_worker_wait(
+    worker: *mut synapsys_worker,
+    timeout_ms: i32,
+) -> synapsys_result {
+    // SAFETY: the header's rules cover the handle.
+    unsafe { with_worker(worker, |worker| worker.wait_timeout(timeout(timeout_ms)?)) }
+}
+
+/// Requests a shutdown, waits for the runs, and sends a final beat, all within `timeout_ms`, which
+/// may be SYNAPSYS_CONFIGURED_TIMEOUT. Its last quarter, 1 s at most, is kept for that beat. Runs
+/// that outlive it are named in a warning, never killed. A second call only waits for the first.
+///
+/// Returns OK if no run remains, TIMEOUT if some do, or ERR_STATE from one of this worker's
+/// bodies, stop hooks or its logger.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_worker_shutdown(
+    worker: *mut synapsys_worker,
+    timeout_ms: i32,
+) -> synapsys_result {
+    // SAFETY: the header's rules cover the handle.
+    unsafe { with_worker(worker, |worker| worker.shutdown(budget(timeout_ms)?)) }
+}
+
+/// Like `synapsys_worker_shutdown`, but it returns at once, and a callback may call it. A FINISHED
+/// event follows with the outcome, after which `synapsys_worker_free` does not wait.
+///
+/// Returns OK.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_worker_begin_shutdown(
+    worker: *mut synapsys_worker,
+    timeout_ms: i32,
+) -> synapsys_result {
+    // SAFETY: the header's rules cover the handle.
+    unsafe { with_worker(worker, |worker| worker.begin_shutdown(budget(timeout_ms)?)) }
+}
+
+/// Shuts the worker down if nobody has, and frees it. No other call on it may be in progress.
+/// Its runs stay valid. From a callback it does not wait: the shutdown goes on in the background.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_worker_free(worker: *mut synapsys_worker) {
+    if !worker.is_null() {
+        // SAFETY: the handle came from `Arc::into_raw`, and the host gives it up here.
+        let worker = unsafe { Arc::from_raw(worker.cast::<Worker>()) };
+        let _ = embed::catch(move || {
+            // Then its start has not returned yet, and must not be the one to wait.
+            if Arc::strong_count(&worker) > 1 {
+                let _ = worker.begin_shutdown(Budget::Configured);
+            }
+        });
+    }
+}

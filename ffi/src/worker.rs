@@ -1,0 +1,146 @@
+//! The exports that make a worker, give it processes, and start it.
+
+use std::ffi::{c_char, c_void};
+use std::ptr;
+use std::sync::Arc;
+
+use synapsys::{Worker, embed};
+
+use crate::boundary::*;
+use crate::run::to_job;
+use crate::types::*;
+
+/// Returns a new worker, which the caller owns and frees with `synapsys_worker_free`. It has no
+/// thread and no descriptor yet. NULL means a bug in the library.
+#[unsafe(no_mangle)]
+pub extern "C" fn synapsys_worker_new() -> *mut synapsys_worker {
+    let make = || {
+        let worker = Worker::new("c");
+        embed::install_quiet_hook();
+        Arc::into_raw(Arc::new(worker)).cast_mut().cast()
+    };
+    embed::catch(make).unwrap_or(ptr::null_mut())
+}
+
+/// Sets the hook that says when every `user_data` may be released. It is called once: after
+/// `synapsys_worker_free`, after the last run has ended, and after the last call of the logger.
+/// That is within `synapsys_worker_free`, unless one of those outlives it; then it is on that one's
+/// thread. A second call replaces the hook, and NULL removes it.
+///
+/// Returns OK.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_worker_on_release(
+    worker: *mut synapsys_worker,
+    hook: synapsys_hook_fn,
+    user_data: *mut c_void,
+) -> synapsys_result {
+    // SAFETY: the header's rules cover the handle and the hook.
+    unsafe { with_worker(worker, |worker| worker.on_release(to_hook(hook, user_data))) }
+}
+
+/// Adds a process, before or after the start. `name` is trimmed, and must then be 1 to 255 bytes.
+///
+/// With a `body`, the process is library-run: each run gets a thread, with the default stack size
+/// and the signal mask of the thread that called `synapsys_worker_start`. With NULL it is host-run:
+/// take its starts with `synapsys_worker_accept`. `user_data` must last until the release hook runs.
+///
+/// Returns OK, ERR_ARGUMENT, ERR_LIMIT, or ERR_STATE once a shutdown has been requested.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_worker_register(
+    worker: *mut synapsys_worker,
+    name: *const c_char,
+    r#type: synapsys_process_type,
+    body: synapsys_body_fn,
+    user_data: *mut c_void,
+    error: *mut synapsys_error,
+) -> synapsys_result {
+    // SAFETY: the header's rules cover the handle, the string, the body and `error`.
+    unsafe {
+        explain(worker, error, |worker| {
+            let job = to_job(utf8(name, "the process name")?, process_type(r#type)?, body);
+            worker.register(job.tag(user_data as usize))
+        })
+    }
+}
+
+/// Removes a process. It takes no more starts, a run of it goes on and can be stopped, and it leaves
+/// the beats once Core has heard its last state. Registering its name again keeps it.
+///
+/// Returns OK, or ERR_ARGUMENT for an unknown name.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_worker_remove(
+    worker: *mut synapsys_worker,
+    name: *const c_char,
+) -> synapsys_result {
+    // SAFETY: the header's rules cover the handle and the string.
+    unsafe { with_worker(worker, |worker| worker.remove(utf8(name, "the process name")?)) }
+}
+
+/// Says whether the program can tell what state a process is in. While it cannot, the process is
+/// left out of beats and takes no commands; Core goes on showing its last state.
+///
+/// Returns OK, or ERR_ARGUMENT for an unknown name.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_worker_set_state_known(
+    worker: *mut synapsys_worker,
+    name: *const c_char,
+    known: bool,
+) -> synapsys_result {
+    // SAFETY: the header's rules cover the handle and the string.
+    unsafe {
+        with_worker(worker, |worker| worker.set_state_known(utf8(name, "the process name")?, known))
+    }
+}
+
+/// Reads the environment and any files that the settings name, and begins to beat. It waits for
+/// Core only with `fail-fast`. A start that failed can be tried again.
+///
+/// Returns OK, ERR_CONFIG, ERR_UNREACHABLE, ERR_SYSTEM, or ERR_STATE after a start or a shutdown.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_worker_start(
+    worker: *mut synapsys_worker,
+    error: *mut synapsys_error,
+) -> synapsys_result {
+    // SAFETY: the header's rules cover the handle and `error`.
+    unsafe { explain(worker, error, |_| keep_alive(worker.cast()).start()) }
+}
+
+/// Like `synapsys_worker_start`, but it waits for no file and no health check. If it returns OK, a
+/// STARTED event follows with the outcome.
+///
+/// Returns OK, ERR_CONFIG, ERR_SYSTEM, or ERR_STATE after a start or a shutdown.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_worker_begin_start(
+    worker: *mut synapsys_worker,
+    error: *mut synapsys_error,
+) -> synapsys_result {
+    // SAFETY: the header's rules cover the handle and `error`.
+    unsafe { explain(worker, error, |_| keep_alive(worker.cast()).begin_start()) }
+}
+
+/// A body or the logger may free the worker before its start has returned.
+///
+/// # Safety
+/// `worker` is a live handle.
+unsafe fn keep_alive(worker: *const Worker) -> Arc<Worker> {
+    // SAFETY: a handle came from `Arc::into_raw`, and this takes a count of its own.
+    unsafe {
+        Arc::increment_strong_count(worker);
+        Arc::from_raw(worker)
+    }
+}
+
+/// Writes the worker's status to the caller's buffer as JSON: its settings without secrets, its
+/// connection, its counters and its processes. Later versions only add fields.
+///
+/// Like `snprintf`, writes at most `size` bytes, NUL included, and returns the length of the whole
+/// text; or a negative error. `json` may be NULL if `size` is 0.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_worker_status(
+    worker: *mut synapsys_worker,
+    json: *mut c_char,
+    size: usize,
+) -> i64 {
+    // SAFETY: the header's rules cover the handle and the buffer.
+    unsafe { with_worker(worker, |worker| print_out(&worker.status()?.to_json(), json, size)) }
+}

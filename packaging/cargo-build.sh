@@ -1,0 +1,21 @@
+#!/bin/sh
+# A release build whose products end up in TARGET_DIR/release, wherever Cargo's configuration has
+# it put them. usage: cargo-build.sh TARGET_DIR CARGO_ARGUMENT...
+set -eu
+target=$1
+shift
+report=$("${CARGO:-cargo}" build --release --locked --target-dir "$target" \
+    --message-format json-render-diagnostics "$@")
+
+mkdir -p "$target/release"
+printf '%s\n' "$report" |
+    grep -oE '"executable":"[^"]*"|"[^"]*/libsynapsys\.(so|a|dylib)"' |
+    sed 's/^"executable"://; s/"//g' |
+    while IFS= read -r product; do
+        place=$target/release/${product##*/}
+        # By way of a new file, since the old one may be running.
+        cmp -s "$product" "$place" || { cp "$product" "$place.$$" && mv "$place.$$" "$place"; }
+    done
+
+soname=$target/release/libsynapsys.so.$(sed -n 's/^version = "\([0-9]*\).*/\1/p' Cargo.toml)
+[ ! -e "$target/release/libsynapsys.so" ] || [ -L "$soname" ] || ln -s libsynapsys.so "$soname"

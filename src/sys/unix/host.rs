@@ -1,0 +1,79 @@
+//! Facts about, and courtesies to, the program that the library lives in.
+
+use std::mem::MaybeUninit;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Instant;
+
+#[cfg(any(target_os = "android", target_os = "netbsd", target_os = "openbsd"))]
+use libc::__errno as errno_location;
+#[cfg(target_os = "linux")]
+use libc::__errno_location as errno_location;
+#[cfg(any(target_vendor = "apple", target_os = "freebsd"))]
+use libc::__error as errno_location;
+
+use rustix::event::PollFlags;
+use rustix::io::Errno;
+use rustix::stdio::stderr;
+
+use super::{pipe, thread};
+
+pub fn machine_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// The files and folders that usually hold the system's CA certificates. It reads the environment.
+pub fn root_paths() -> Vec<PathBuf> {
+    let usual = openssl_probe::probe();
+    usual.cert_file.into_iter().chain(usual.cert_dir).collect()
+}
+
+/// Bypasses `io::stderr`, whose lock a forked child could inherit held.
+pub fn write_to_stderr(line: &str) {
+    let mut bytes = line.as_bytes();
+    while !bytes.is_empty() {
+        match rustix::io::write(stderr(), bytes) {
+            Ok(written @ 1..) => bytes = &bytes[written..],
+            Err(Errno::INTR) => {}
+            Err(Errno::AGAIN) => _ = pipe::wait(stderr(), PollFlags::OUT, None),
+            _ => return,
+        }
+    }
+}
+
+/// Writes one short line from a thread of the host's, unless that would block or raise SIGPIPE.
+pub fn offer_to_stderr(line: &str) {
+    if pipe::wait(stderr(), PollFlags::OUT, Some(Instant::now())) {
+        thread::without_sigpipe(|| write_to_stderr(line));
+    }
+}
+
+/// Runs `work`, and leaves `errno` as it was, as a signal handler must.
+pub fn keeping_errno(work: impl FnOnce()) {
+    // SAFETY: the location is this thread's errno, valid for as long as the thread.
+    let saved = unsafe { *errno_location() };
+    work();
+    // SAFETY: as above.
+    unsafe { *errno_location() = saved };
+}
+
+/// Keeps `dlclose` from unmapping code that our threads run. Done here and not by a linker flag,
+/// so that it also covers a plugin which links the static library.
+pub fn stay_loaded() {
+    static PINNED: AtomicBool = AtomicBool::new(false);
+    if !PINNED.swap(true, SeqCst) {
+        let mut object = MaybeUninit::uninit();
+        // SAFETY: dladdr has filled `object` when it returns non-zero, with a name that lives as
+        // long as this code. RTLD_NOLOAD runs no constructor.
+        unsafe {
+            if libc::dladdr(stay_loaded as *const _, object.as_mut_ptr()) == 0 {
+                return;
+            }
+            let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
+            if libc::dlopen(object.assume_init().dli_fname, flags).is_null() {
+                // We are in the executable, which stays. The host must not find our error.
+                libc::dlerror();
+            }
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Begins runs, and hears how they end.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::Session;
+use crate::output::RunOutput;
+use crate::process::Process;
+use crate::run::{Body, Capture, Ending, Origin, Outcome, Owner, Run, Stopper};
+use crate::sys::ThreadContext;
+use crate::worker::job::Work;
+use crate::worker::table::Table;
+
+impl Session {
+    /// Makes a run for the start on offer, which stays unacknowledged.
+    pub fn reserve(&self, table: &mut Table, index: usize) -> Option<Arc<Run>> {
+        let slot = &table.slots()[index];
+        let id = slot.process.offer()?.run_id.unwrap_or(0);
+        let name = Arc::clone(&slot.name);
+        let destination = (self.context.config.capture_console && id > 0)
+            .then(|| (Arc::clone(&self.context.output), RunOutput::new(Arc::clone(&name), id)));
+        let origin =
+            Origin { name, id, tag: slot.tag, is_hosted: matches!(slot.work, Work::Hosted) };
+        let (owner, lease) = (self.me.upgrade()?, self.release.upgrade()?);
+        let run = Run::new(origin, owner, Capture::new(destination), lease);
+        table.reserve(index, &run);
+        Some(run)
+    }
+
+    pub(super) fn launch(&self, table: &mut Table, index: usize, body: Body) {
+        let Some(run) = self.reserve(table, index) else { return };
+        // A stop that waits for a thread comes before a start.
+        self.retry_hooks(table);
+        run.begin();
+        let launched = match self.has_deferred_hooks.load(Relaxed) {
+            true => Err(io::Error::other("a stop hook is waiting for one")),
+            false => run.launch_body(body),
+        };
+        match launched {
+            Ok(()) => self.acknowledge(table, index, run),
+            Err(error) => {
+                self.refuse(table, index, &format!("cannot start a thread for it: {error}"))
+            }
+        }
+    }
+
+    fn acknowledge(&self, table: &mut Table, index: usize, run: Arc<Run>) {
+        self.log().info(format_args!("process \"{}\" started", run.name()));
+        table.begin_run(index, run);
+    }
+
+    fn refuse(&self, table: &mut Table, index: usize, reason: &str) {
+        if table.first_complaint(index) {
+            let name = &table.slots()[index].name;
+            self.log().error(format_args!("process \"{name}\" failed: {reason}"));
+        }
+        table.update(index, Process::fail_to_start);
+    }
+
+    pub(super) fn retry_hooks(&self, table: &Table) {
+        if self.has_deferred_hooks.swap(false, Relaxed) {
+            table.runs().for_each(|run| run.launch_due_hook());
+        }
+    }
+}
+
+impl Owner for Session {
+    fn thread_context(&self) -> ThreadContext {
+        self.thread_context
+    }
+
+    fn confirm(&self, run: &Run) -> bool {
+        let table = &mut self.shared.ledger().table;
+        let index =
+            table.find_reservation(run).filter(|_| self.shared.takes_commands() && run.begin());
+        index.map(|index| self.acknowledge(table, index, run.share())).is_some()
+    }
+
+    fn decline(&self, run: &Run, reason: &str) {
+        let reason = self.log().quote(reason, 500);
+        let table = &mut self.shared.ledger().table;
+        if let Some(index) = table.find_reservation(run) {
+            self.refuse(table, index, &reason);
+        }
+    }
+
+    fn stop(&self, run: &Run) {
+        let table = &mut self.shared.ledger().table;
+        if table
+            .find_run(run)
+            .is_some_and(|index| self.shared.stop_run(table, index, Stopper::Host))
+        {
+            run.deliver_stop();
+            let name = run.name();
+            self.log().info(format_args!("process \"{name}\" was asked to stop by this program"));
+        }
+    }
+
+    fn hook_got_no_thread(&self, run: &Run, first_error: Option<io::Error>) {
+        self.has_deferred_hooks.store(true, Relaxed);
+        if let Some(error) = first_error {
+            let name = run.name();
+            self.log().error(format_args!("cannot start a thread for the stop hook of process \"{name}\": {error}; trying again at each beat"));
+        }
+    }
+
+    fn ended(&self, run: &Run, failure: Option<&str>, stopper: Option<Stopper>) {
+        let (name, reason) = (run.name(), failure.map(|reason| self.log().quote(reason, 500)));
+        // Said under the lock, so that it follows the line about the start and precedes the shutdown.
+        let mut ledger = self.shared.ledger();
+        let result = if let Some(reason) = &reason {
+            self.log().error(format_args!("process \"{name}\" failed: {reason}"));
+            Ending::Failed
+        } else if stopper.is_some() {
+            self.log().info(format_args!("process \"{name}\" stopped"));
+            Ending::Stopped
+        } else {
+            self.log().info(format_args!("process \"{name}\" finished"));
+            Ending::Finished
+        };
+        if let Some(index) = ledger.table.find_run(run) {
+            ledger.table.end_run(index, Outcome { run_id: run.id(), result, reason });
+        }
+        if !ledger.life.is_open() && !ledger.table.has_runs() {
+            self.shared.trigger.waker.wake();
+        }
+    }
+}
