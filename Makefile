@@ -24,7 +24,7 @@ C_SOURCES := $(filter-out include/synapsys.h ffi/%,$(shell git ls-files '*.c' '*
 export PYTHONDONTWRITEBYTECODE := 1
 
 .PHONY: all library devcore stage python-package examples demo probes header abi bench fuzz soak lint format clean
-.PHONY: test test-rust test-programs test-python test-go test-posix test-oldest-rust test-aarch64
+.PHONY: test test-rust test-programs test-python test-pythons test-frameworks test-go test-posix test-oldest-rust test-aarch64
 
 all: library $(ARCHIVE) devcore
 
@@ -96,9 +96,23 @@ python-package: all $(VENV)/.test
 test-python: python-package
 	$(VENV)/bin/pytest -n $(TEST_JOBS) --dist worksteal bindings/python/tests
 
+# PYTHONS are interpreters. Each gets the tests that need no other package.
+test-pythons: all
+	for python in $(PYTHONS); do \
+		$$python --version && rm -rf target/venv-other && $$python -m venv target/venv-other && \
+		target/venv-other/bin/pip install --quiet --disable-pip-version-check \
+			pytest pytest-timeout pytest-xdist ./bindings/python && \
+		target/venv-other/bin/pytest -n $(TEST_JOBS) --dist worksteal bindings/python/tests || exit; \
+	done
+
+# Inside real servers and packagers, and beside the official SDK.
+test-frameworks: python-package
+	$(PIP) -r bindings/python/frameworks/requirements.txt
+	$(VENV)/bin/pytest -n $(TEST_JOBS) --dist worksteal bindings/python/frameworks
+
 test-go: stage
-	$(IN_GO) $(GO) test -count=1 -race ./...
-	$(IN_GO) GOEXPERIMENT=cgocheck2 $(GO) test -count=1 -tags synapsys_static ./...
+	$(IN_GO) $(GO) test -timeout 3m -count=1 -race ./...
+	$(IN_GO) GOEXPERIMENT=cgocheck2 $(GO) test -timeout 3m -count=1 -tags synapsys_static ./...
 
 # About six minutes, on a machine that is otherwise idle. ONLY=idle picks measures by name.
 bench: probes python-package
@@ -137,7 +151,7 @@ lint: stage $(VENV)/.lint
 	$(IN_GO) $(GO) vet ./...
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
-	$(VENV)/bin/mypy --strict $(addprefix bindings/python/,src examples hatch_build.py)
+	$(VENV)/bin/mypy --strict $(addprefix bindings/python/,src examples/worker.py examples/pool.py hatch_build.py)
 	MYPYPATH=tests $(VENV)/bin/mypy --strict --allow-untyped-calls --follow-imports=silent bench
 
 format: $(VENV)/.lint

@@ -685,6 +685,21 @@ synapsys_result synapsys_run_fail_unless_stopped(struct synapsys_run *run,
  */
 void synapsys_run_free(struct synapsys_run *run);
 
+/**
+ * For unit tests of a job: returns a host-run run that belongs to no worker, and whose id is 1.
+ * The caller owns it. Stop it with `synapsys_run_request_stop`. NULL means a bad `name`.
+ */
+struct synapsys_run *synapsys_run_rehearse(const char *name);
+
+/**
+ * Writes what Core would know of a rehearsal, as JSON: `outcome`, which is null or as
+ * `lastOutcome` in the status, and `lines`, each an array of its stream's name and its text.
+ *
+ * Like `snprintf`, writes at most `size` bytes, NUL included, and returns the length of the whole
+ * text; or ERR_STATE for any other run. `json` may be NULL if `size` is 0.
+ */
+int64_t synapsys_run_transcript(struct synapsys_run *run, char *json, size_t size);
+
 #ifdef __cplusplus
 }  // extern "C"
 #endif  // __cplusplus

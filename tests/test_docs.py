@@ -16,7 +16,9 @@ EXAMPLES = [
     "examples-rust/worker.rs",
     "examples-rust/tasks.rs",
     "bindings/go/examples/worker/main.go",
-    "bindings/python/examples/worker.py",
+    "bindings/go/synapsystest/synapsystest_test.go",
+    "bindings/python/tests/test_testing.py",
+    *(str(path.relative_to(ROOT)) for path in ROOT.glob("bindings/python/examples/*.py")),
 ]
 
 

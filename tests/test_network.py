@@ -107,7 +107,7 @@ def test_a_name_that_moves_is_followed_and_a_failed_lookup_keeps_the_address(
         host.do("dns", mode)
         moved.close_connections()
         until(lambda count=connections: len(moved.connections) == count)
-    host.more_beats(1)
+        host.more_beats(1)
     assert host.counter("failedBeats") == failed
 
 

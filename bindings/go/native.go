@@ -21,8 +21,9 @@ const (
 
 	eventStart    = C.SYNAPSYS_EVENT_START
 	eventStop     = C.SYNAPSYS_EVENT_STOP
-	eventShutdown = C.SYNAPSYS_EVENT_SHUTDOWN
-	eventLog      = C.SYNAPSYS_EVENT_LOG
+	eventStarted  = C.SYNAPSYS_EVENT_STARTED
+	eventFinished = C.SYNAPSYS_EVENT_FINISHED
+	eventMessages = C.SYNAPSYS_EVENT_MESSAGES
 
 	configuredBudget time.Duration = -1
 )
@@ -87,6 +88,7 @@ type nativeWorker struct {
 
 func newNativeWorker() *nativeWorker {
 	worker := &nativeWorker{handle: C.synapsys_worker_new()}
+	C.synapsys_worker_queue_messages(worker.handle)
 	// For one that is dropped without ever being started or stopped.
 	runtime.SetFinalizer(worker, (*nativeWorker).free)
 	return worker
@@ -137,65 +139,104 @@ func (w *nativeWorker) register(name string, kind int32) error {
 	})
 }
 
-func (w *nativeWorker) start() error {
+func (w *nativeWorker) remove(name string) error {
+	err := w.call(func(*C.synapsys_error) C.synapsys_result {
+		return C.synapsys_worker_remove(w.handle, cString(name))
+	})
+	if err == ErrArgument {
+		return explain(err, "no process is named %q", name)
+	}
+	return err
+}
+
+func (w *nativeWorker) beginStart() error {
 	return w.call(func(detail *C.synapsys_error) C.synapsys_result {
-		return C.synapsys_worker_start(w.handle, detail)
+		return C.synapsys_worker_begin_start(w.handle, detail)
 	})
 }
 
-func (w *nativeWorker) status() (json []byte, err error) {
-	err = w.call(func(*C.synapsys_error) C.synapsys_result {
-		for length := 0; ; {
-			json = make([]byte, length+4096)
-			text := (*C.char)(unsafe.Pointer(&json[0]))
-			length = int(C.synapsys_worker_status(w.handle, text, C.size_t(len(json))))
-			if length < len(json) {
-				json = json[:max(length, 0)]
-				return C.synapsys_result(min(length, C.SYNAPSYS_OK))
-			}
+func (w *nativeWorker) beginShutdown(budget time.Duration) {
+	timeout := C.int32_t(C.SYNAPSYS_CONFIGURED_TIMEOUT)
+	if budget != configuredBudget {
+		timeout = C.int32_t(min(budget.Milliseconds(), math.MaxInt32))
+	}
+	_ = w.call(func(*C.synapsys_error) C.synapsys_result {
+		return C.synapsys_worker_begin_shutdown(w.handle, timeout)
+	})
+}
+
+// printed calls a function that fills a buffer as snprintf does.
+func printed(print func(*C.char, C.size_t) C.int64_t) ([]byte, C.synapsys_result) {
+	for length := 0; ; {
+		text := make([]byte, length+4096)
+		length = int(print((*C.char)(unsafe.Pointer(&text[0])), C.size_t(len(text))))
+		if length < len(text) {
+			return text[:max(length, 0)], C.synapsys_result(min(length, C.SYNAPSYS_OK))
 		}
+	}
+}
+
+func (w *nativeWorker) status() (json []byte, err error) {
+	err = w.call(func(*C.synapsys_error) (result C.synapsys_result) {
+		json, result = printed(func(text *C.char, size C.size_t) C.int64_t {
+			return C.synapsys_worker_status(w.handle, text, size)
+		})
+		return result
 	})
 	return json, err
 }
 
-func (w *nativeWorker) requestShutdown() {
-	w.lifetime.RLock()
-	defer w.lifetime.RUnlock()
-	C.synapsys_worker_request_shutdown(w.handle)
+func (w *nativeWorker) logError(text string) error {
+	return w.call(func(*C.synapsys_error) C.synapsys_result {
+		return C.synapsys_worker_log(w.handle, C.SYNAPSYS_LOG_ERROR, cString(escapeNUL(text)))
+	})
+}
+
+type message struct {
+	level slog.Level
+	text  string
+}
+
+func (w *nativeWorker) nextMessage() (message, bool) {
+	var next C.synapsys_event
+	err := w.call(func(*C.synapsys_error) C.synapsys_result {
+		return C.synapsys_worker_next_message(w.handle, &next)
+	})
+	return message{logLevels[next.level], C.GoString(&next.text[0])}, err == nil
+}
+
+func (w *nativeWorker) eventDescriptor() (descriptor int, err error) {
+	err = w.call(func(*C.synapsys_error) C.synapsys_result {
+		descriptor = int(C.synapsys_worker_event_fd(w.handle))
+		return C.synapsys_result(min(descriptor, C.SYNAPSYS_OK))
+	})
+	return descriptor, err
 }
 
 // The methods below are for the goroutine that frees the worker, so they need no lock.
 
 type event struct {
-	kind  int32
-	level slog.Level
-	text  string
+	kind int32
+	text string
+	err  error // Of the start or the shutdown.
 }
 
-func (w *nativeWorker) nextEvent(wait bool) (event, bool) {
+func (w *nativeWorker) nextEvent() (event, bool) {
 	var next C.synapsys_event
-	var timeout C.int32_t
-	if wait {
-		timeout = C.SYNAPSYS_FOREVER
+	result := C.synapsys_worker_next_event(w.handle, 0, &next)
+	found := event{int32(next.kind), C.GoString(&next.text[0]), toError(next.level)}
+	if found.kind == eventStarted && found.err != nil {
+		found.err = explained{found.err, found.text}
 	}
-	result := C.synapsys_worker_next_event(w.handle, timeout, &next)
-	return event{int32(next.kind), logLevels[next.level], C.GoString(&next.text[0])}, result == C.SYNAPSYS_OK
+	return found, result == C.SYNAPSYS_OK
 }
 
-func (w *nativeWorker) accept(name string) *nativeRun {
+func (w *nativeWorker) reserve(name string) *nativeRun {
 	var handle *C.synapsys_run
-	if C.synapsys_worker_accept(w.handle, cString(name), 0, &handle) != C.SYNAPSYS_OK {
+	if C.synapsys_worker_reserve(w.handle, cString(name), 0, &handle) != C.SYNAPSYS_OK {
 		return nil
 	}
 	return &nativeRun{handle: handle, id: int64(C.synapsys_run_id(handle))}
-}
-
-func (w *nativeWorker) shutdown(budget time.Duration) error {
-	timeout := C.int32_t(C.SYNAPSYS_CONFIGURED_TIMEOUT)
-	if budget != configuredBudget {
-		timeout = C.int32_t(min(budget.Milliseconds(), math.MaxInt32))
-	}
-	return toError(C.synapsys_worker_shutdown(w.handle, timeout))
 }
 
 // A goroutine that waits for a lock inside C holds an OS thread, so runs enter it a few at a time.
@@ -208,13 +249,12 @@ type nativeRun struct {
 	handle   *C.synapsys_run
 }
 
-func (r *nativeRun) shouldStop() bool {
-	r.lifetime.RLock()
-	defer r.lifetime.RUnlock()
-	return bool(C.synapsys_run_should_stop(r.handle))
+func newRehearsal(name string) *nativeRun {
+	handle := C.synapsys_run_rehearse(cString(strings.ToValidUTF8(name, "?")))
+	return &nativeRun{handle: handle, id: int64(C.synapsys_run_id(handle))}
 }
 
-func (r *nativeRun) write(stream Stream, bytes []byte) error {
+func (r *nativeRun) call(function func() C.synapsys_result) error {
 	r.lifetime.RLock()
 	defer r.lifetime.RUnlock()
 	if r.handle == nil {
@@ -222,22 +262,69 @@ func (r *nativeRun) write(stream Stream, bytes []byte) error {
 	}
 	turnstile <- struct{}{}
 	defer func() { <-turnstile }()
-	// A *C.char holds no pointers, so cgo accepts bytes that lie inside any Go object.
-	data := (*C.char)(unsafe.Pointer(unsafe.SliceData(bytes)))
-	return toError(C.synapsys_run_write(r.handle, C.int32_t(stream), data, C.size_t(len(bytes))))
+	return toError(function())
 }
 
-// end reports and frees the run. An empty reason is a success.
-func (r *nativeRun) end(reason string) {
+func (r *nativeRun) confirm() bool {
+	return r.call(func() C.synapsys_result { return C.synapsys_run_confirm(r.handle) }) == nil
+}
+
+func (r *nativeRun) requestStop() {
+	_ = r.call(func() C.synapsys_result { return C.synapsys_run_request_stop(r.handle) })
+}
+
+// beginStopHook skips the turnstile, so that no run can hold up the dispatcher.
+func (r *nativeRun) beginStopHook() bool {
+	r.lifetime.RLock()
+	defer r.lifetime.RUnlock()
+	return bool(C.synapsys_run_begin_stop_hook(r.handle))
+}
+
+func (r *nativeRun) endStopHook() {
+	_ = r.call(func() C.synapsys_result { return C.synapsys_run_end_stop_hook(r.handle) })
+}
+
+func (r *nativeRun) transcript() (json []byte) {
+	_ = r.call(func() (result C.synapsys_result) {
+		json, result = printed(func(text *C.char, size C.size_t) C.int64_t {
+			return C.synapsys_run_transcript(r.handle, text, size)
+		})
+		return result
+	})
+	return json
+}
+
+func (r *nativeRun) write(stream Stream, bytes []byte) error {
+	// A *C.char holds no pointers, so cgo accepts bytes that lie inside any Go object.
+	data := (*C.char)(unsafe.Pointer(unsafe.SliceData(bytes)))
+	return r.call(func() C.synapsys_result {
+		return C.synapsys_run_write(r.handle, C.int32_t(stream), data, C.size_t(len(bytes)))
+	})
+}
+
+// report takes an empty reason for a success.
+func (r *nativeRun) report(reason string, mayComeOfAStop bool) {
+	_ = r.call(func() C.synapsys_result {
+		switch {
+		case reason == "":
+			return C.synapsys_run_complete(r.handle)
+		case mayComeOfAStop:
+			return C.synapsys_run_fail_unless_stopped(r.handle, cString(escapeNUL(reason)))
+		default:
+			return C.synapsys_run_fail(r.handle, cString(escapeNUL(reason)))
+		}
+	})
+}
+
+func (r *nativeRun) free() {
 	r.lifetime.Lock()
 	defer r.lifetime.Unlock()
 	turnstile <- struct{}{}
 	defer func() { <-turnstile }()
-	if reason == "" {
-		C.synapsys_run_complete(r.handle)
-	} else {
-		C.synapsys_run_fail(r.handle, cString(strings.ReplaceAll(reason, "\x00", `\0`)))
-	}
 	C.synapsys_run_free(r.handle)
 	r.handle = nil
+}
+
+func escapeNUL(text string) string {
+	return strings.ReplaceAll(text, "\x00", `\0`)
 }

@@ -1,6 +1,9 @@
+//go:build cgo
+
 package synapsys
 
 import (
+	"io"
 	"log/slog"
 	"strconv"
 	"time"
@@ -14,6 +17,15 @@ type Option func(*Worker) error
 func WithLogger(logger *slog.Logger) Option {
 	return func(w *Worker) error {
 		w.logger = logger
+		return nil
+	}
+}
+
+// WithRunHandler makes the handlers through which [Worker.Logger] writes to Core. Give it one that
+// hides what the handler of your logger hides.
+func WithRunHandler(handler func(io.Writer) slog.Handler) Option {
+	return func(w *Worker) error {
+		w.runHandler = handler
 		return nil
 	}
 }

@@ -1,13 +1,13 @@
+//go:build cgo
+
 package synapsys
 
 import (
 	"context"
 	"errors"
 	"io"
-	"log/slog"
 	"os"
 	"strings"
-	"time"
 )
 
 type writerFunc func([]byte) error
@@ -48,45 +48,4 @@ func (w *Worker) Writer(name string, stream Stream, tee io.Writer) io.Writer {
 		}
 		return err
 	})
-}
-
-// Logger returns a logger to whichever run of the named process is under way, and to the worker's
-// own logger. Core gets the records from Info up, or lower if that logger takes them, and shows
-// those of Error and above as errors.
-func (w *Worker) Logger(name string) *slog.Logger {
-	return slog.New(runHandler{
-		local:  w.log().With("process", name).Handler(),
-		stdout: slog.NewTextHandler(w.Writer(name, Stdout, nil), nil),
-		stderr: slog.NewTextHandler(w.Writer(name, Stderr, nil), nil),
-	})
-}
-
-type runHandler struct {
-	local, stdout, stderr slog.Handler
-}
-
-func (h runHandler) Enabled(ctx context.Context, level slog.Level) bool {
-	return level >= slog.LevelInfo || h.local.Enabled(ctx, level)
-}
-
-func (h runHandler) Handle(ctx context.Context, record slog.Record) error {
-	toCore := h.stdout
-	if record.Level >= slog.LevelError {
-		toCore = h.stderr
-	}
-	untimed := record
-	untimed.Time = time.Time{} // Each line has a timestamp already.
-	err := toCore.Handle(ctx, untimed)
-	if h.local.Enabled(ctx, record.Level) {
-		err = errors.Join(err, h.local.Handle(ctx, record))
-	}
-	return err
-}
-
-func (h runHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return runHandler{h.local.WithAttrs(attrs), h.stdout.WithAttrs(attrs), h.stderr.WithAttrs(attrs)}
-}
-
-func (h runHandler) WithGroup(name string) slog.Handler {
-	return runHandler{h.local.WithGroup(name), h.stdout.WithGroup(name), h.stderr.WithGroup(name)}
 }

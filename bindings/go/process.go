@@ -1,3 +1,5 @@
+//go:build cgo
+
 package synapsys
 
 import (
@@ -7,10 +9,11 @@ import (
 
 // A Process is a function that Core can start and stop. Give it to [Worker.Register].
 type Process struct {
-	name   string
-	kind   int32
-	body   func(context.Context) error
-	onStop func() error
+	name      string
+	kind      int32
+	body      func(context.Context) error
+	onStop    func() error
+	afterStop func() error
 }
 
 // A ProcessOption changes a [Process].
@@ -20,17 +23,21 @@ type ProcessOption func(*Process)
 // goroutine when a stop arrives, and the run ends only after it has returned. Its error or panic
 // goes to the run's output and the logger, and fails nothing.
 func WithOnStop[Hook func() | func() error](hook Hook) ProcessOption {
-	return func(p *Process) {
-		if hook == nil {
-			return
-		}
-		switch hook := any(hook).(type) {
-		case func() error:
-			p.onStop = hook
-		case func():
-			p.onStop = func() error { hook(); return nil }
-		}
+	return func(p *Process) { p.onStop = returningError(hook) }
+}
+
+// WithAfterStop sets a hook that runs after the body of a run that was asked to stop has returned,
+// such as a file's Close. Its error or panic is treated as for [WithOnStop].
+func WithAfterStop[Hook func() | func() error](hook Hook) ProcessOption {
+	return func(p *Process) { p.afterStop = returningError(hook) }
+}
+
+func returningError[Hook func() | func() error](hook Hook) func() error {
+	if plain, isPlain := any(hook).(func()); isPlain && plain != nil {
+		return func() error { plain(); return nil }
 	}
+	returning, _ := any(hook).(func() error)
+	return returning
 }
 
 // Endless is a process that runs until its [WithOnStop] hook makes it return.

@@ -1,11 +1,16 @@
+//go:build cgo
+
 package synapsys
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -21,7 +26,7 @@ type run struct {
 	turns        sync.Mutex
 	wasStopped   bool
 	bodyHasEnded bool
-	hook         sync.WaitGroup
+	hooks        sync.WaitGroup
 }
 
 // RunID returns Core's id for the run that a body's context belongs to. A start that is delivered
@@ -40,37 +45,53 @@ func newRun(process Process, native *nativeRun, logError func(string)) (*run, co
 	return r, ctx
 }
 
-func (r *run) execute(ctx context.Context) {
-	guard(func() error { return r.process.body(ctx) }, func(err error) {
+// execute calls ended once the run has been reported.
+func (r *run) execute(ctx context.Context, ended func()) {
+	body := func() error {
+		if !r.native.confirm() {
+			return nil
+		}
+		return r.process.body(ctx)
+	}
+	guard(body, func(err error) {
 		r.turns.Lock()
 		r.bodyHasEnded = true
 		r.turns.Unlock()
 		r.cancel()
-		r.hook.Wait()
-		if err == nil || (r.wasStopped && isOnlyCancellation(err)) {
-			r.native.end("")
-		} else {
-			r.native.end(describe(err))
+		r.hooks.Wait()
+		if r.wasStopped {
+			r.launchHook("after-stop", r.process.afterStop)
+			r.hooks.Wait()
+			r.native.endStopHook()
 		}
+		if err == nil || (r.wasStopped && isOnly(err, isCancellation)) {
+			r.native.report("", false)
+		} else {
+			r.native.report(describe(err), isOnly(err, comesOfAStop))
+		}
+		ended()
 	})
 }
 
 func (r *run) stop() {
 	r.turns.Lock()
 	defer r.turns.Unlock()
-	if r.wasStopped || r.bodyHasEnded {
+	if !r.bodyHasEnded && r.native.beginStopHook() {
+		r.wasStopped = true
+		r.cancel()
+		r.launchHook("stop", r.process.onStop)
+	}
+}
+
+func (r *run) launchHook(kind string, hook func() error) {
+	if hook == nil {
 		return
 	}
-	r.wasStopped = true
-	r.cancel()
-	if r.process.onStop == nil {
-		return
-	}
-	r.hook.Add(1)
-	go guard(r.process.onStop, func(err error) {
-		defer r.hook.Done()
+	r.hooks.Add(1)
+	go guard(hook, func(err error) {
+		defer r.hooks.Done()
 		if err != nil {
-			message := fmt.Sprintf("the stop hook of process %q failed: %s", r.process.name, describe(err))
+			message := fmt.Sprintf("the %s hook of process %q failed: %s", kind, r.process.name, describe(err))
 			_ = r.native.write(Stderr, []byte(message+"\n"))
 			r.logError(message)
 		}
@@ -89,15 +110,33 @@ func guard(work func() error, then func(error)) {
 	err = work()
 }
 
-// isOnlyCancellation differs from errors.Is in that a real error joined to it still counts.
-func isOnlyCancellation(err error) (is bool) {
+// isOnly differs from errors.Is in that a real error joined to a harmless one still counts.
+func isOnly(err error, isHarmless func(error) bool) (is bool) {
 	defer func() { _ = recover() }() // The methods of a nil pointer.
 	for inner := err; inner != nil; inner = errors.Unwrap(inner) {
 		if joined, isJoined := inner.(interface{ Unwrap() []error }); isJoined {
-			return !slices.ContainsFunc(joined.Unwrap(), func(err error) bool { return !isOnlyCancellation(err) })
+			return !slices.ContainsFunc(joined.Unwrap(), func(err error) bool { return !isOnly(err, isHarmless) })
 		}
 	}
+	return isHarmless(err)
+}
+
+func isCancellation(err error) bool {
 	return errors.Is(err, context.Canceled)
+}
+
+// These go by their text, since importing net/http and os/exec would put them in every program.
+var wordsOfAStop = []string{
+	"use of closed network connection", "http: Server closed", "grpc: the server has been stopped",
+	"signal: killed", "signal: terminated", "signal: interrupt",
+	"exit status 130", "exit status 137", "exit status 143",
+}
+
+// comesOfAStop knows what a body gets when its hook or its context closes or kills something.
+func comesOfAStop(err error) bool {
+	known := []error{context.Canceled, os.ErrClosed, os.ErrDeadlineExceeded, io.ErrClosedPipe}
+	return slices.ContainsFunc(known, func(it error) bool { return errors.Is(err, it) }) ||
+		slices.ContainsFunc(wordsOfAStop, func(it string) bool { return strings.HasSuffix(err.Error(), it) })
 }
 
 // describe is never empty, and survives an Error method that panics.

@@ -1,17 +1,11 @@
-// Package synapsys lets the operators of a Synapsys Core start and stop this program's functions.
-//
-// It wraps libsynapsys, which it finds with pkg-config. Build with the tag synapsys_static to link
-// that library statically.
-//
-// Each run of a process is a goroutine, and a stop cancels its context. Returning nil, or the
-// context's error after a stop, leaves the process idle. Any other error, a panic or
-// [runtime.Goexit] leaves it failed, and the reason reaches Core.
+//go:build cgo
+
 package synapsys
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
+	"io"
 	"log/slog"
 	"sync"
 	"time"
@@ -26,19 +20,21 @@ const (
 // A Worker reports a set of processes to Core, and carries out its commands. Its methods may be
 // called from any goroutine. It is started once.
 type Worker struct {
-	native   *nativeWorker
-	logger   *slog.Logger
-	messages courier
+	native     *nativeWorker
+	logger     *slog.Logger
+	runHandler func(io.Writer) slog.Handler
 
 	mutex     sync.RWMutex
 	processes map[string]Process
 	runs      map[string]*run // The latest of each process, which may have ended.
 
-	dispatching sync.Once
+	dispatching sync.Mutex // Held by the one goroutine that takes events.
+	delivering  sync.Mutex // Held by the one goroutine that calls the logger.
 	stopping    sync.Once
-	budget      chan time.Duration
+	started     chan error
 	stopped     chan struct{}
-	outcome     error // Set before stopped is closed.
+	outcome     error         // Set before stopped is closed.
+	delivered   chan struct{} // Closed after the last message.
 }
 
 // New checks the options and the environment. It does not contact Core.
@@ -47,10 +43,10 @@ func New(options ...Option) (*Worker, error) {
 		native:    newNativeWorker(),
 		processes: map[string]Process{},
 		runs:      map[string]*run{},
-		budget:    make(chan time.Duration, 1),
+		started:   make(chan error, 1),
+		delivered: make(chan struct{}),
 		stopped:   make(chan struct{}),
 	}
-	w.messages.logger = w.log
 	for _, option := range append([]Option{WithFramework("go"), WithLogTarget("events")}, options...) {
 		if option == nil {
 			continue
@@ -63,13 +59,6 @@ func New(options ...Option) (*Worker, error) {
 		return nil, err
 	}
 	return w, nil
-}
-
-func (w *Worker) log() *slog.Logger {
-	if w.logger != nil {
-		return w.logger
-	}
-	return slog.Default()
 }
 
 // Register adds processes, before or after [Worker.Start]. It stops at the first that is refused.
@@ -88,14 +77,23 @@ func (w *Worker) Register(processes ...Process) error {
 	return nil
 }
 
+// Remove takes a process away. It takes no more starts, a run of it goes on and can be stopped,
+// and it leaves the beats once Core has heard its last state.
+func (w *Worker) Remove(name string) error {
+	return w.native.remove(name)
+}
+
 // Start begins to beat, and returns. It waits for Core only with [WithFailFast], and a start that
 // failed can be tried again.
 func (w *Worker) Start() error {
-	if err := w.native.start(); err != nil {
+	if _, err := w.native.eventDescriptor(); err != nil {
 		return err
 	}
-	w.dispatching.Do(func() { go w.dispatch() })
-	return nil
+	if err := w.native.beginStart(); err != nil {
+		return err
+	}
+	go w.dispatch()
+	return <-w.started
 }
 
 // Stop cancels every run, waits for them, and sends a final beat. The budget for all that is the
@@ -120,15 +118,18 @@ func (w *Worker) Stop(ctx context.Context) error {
 			return ctx.Err()
 		}
 	}
-	w.messages.flush(ctx, loggerPatience)
+	select {
+	case <-w.delivered:
+	case <-ctx.Done():
+	case <-time.After(loggerPatience):
+	}
 	return w.outcome
 }
 
 func (w *Worker) beginStop(budget time.Duration) {
 	w.stopping.Do(func() {
-		w.budget <- budget
-		w.native.requestShutdown()
-		w.dispatching.Do(func() { go w.dispatch() })
+		w.native.beginShutdown(budget)
+		go w.dispatch()
 	})
 }
 
@@ -141,56 +142,4 @@ func (w *Worker) Run(ctx context.Context) error {
 	}
 	<-w.stopped
 	return w.Stop(context.Background())
-}
-
-// Status returns the library's JSON account of its settings, connection, counters and processes.
-// After the worker has stopped it returns [ErrState].
-func (w *Worker) Status() (json.RawMessage, error) {
-	return w.native.status()
-}
-
-// dispatch is the only goroutine that waits inside C.
-func (w *Worker) dispatch() {
-	w.handleEvents(true)
-	w.outcome = w.native.shutdown(<-w.budget)
-	w.handleEvents(false)
-	w.native.free()
-	close(w.stopped)
-}
-
-// handleEvents returns at the shutdown request, which comes after the stop of every run.
-func (w *Worker) handleEvents(wait bool) {
-	for {
-		event, ok := w.native.nextEvent(wait)
-		switch {
-		case !ok || event.kind == eventShutdown:
-			return
-		case event.kind == eventStart:
-			w.beginRun(event.text)
-		case event.kind == eventStop:
-			if r := w.latestRun(event.text); r != nil && r.native.shouldStop() {
-				r.stop()
-			}
-		case event.kind == eventLog:
-			w.messages.post(event.level, event.text)
-		}
-	}
-}
-
-func (w *Worker) beginRun(name string) {
-	native := w.native.accept(name)
-	if native == nil {
-		return
-	}
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	r, ctx := newRun(w.processes[name], native, func(text string) { w.messages.post(slog.LevelError, prefix+text) })
-	w.runs[name] = r
-	go r.execute(ctx)
-}
-
-func (w *Worker) latestRun(name string) *run {
-	w.mutex.RLock()
-	defer w.mutex.RUnlock()
-	return w.runs[name]
 }

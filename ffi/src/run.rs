@@ -251,3 +251,30 @@ pub unsafe extern "C" fn synapsys_run_free(run: *mut synapsys_run) {
         let _ = embed::catch(|| drop(run));
     }
 }
+
+/// For unit tests of a job: returns a host-run run that belongs to no worker, and whose id is 1.
+/// The caller owns it. Stop it with `synapsys_run_request_stop`. NULL means a bad `name`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_run_rehearse(name: *const c_char) -> *mut synapsys_run {
+    // SAFETY: the header's rules cover the string.
+    let name = unsafe { utf8(name, "the process name") };
+    let run = name.and_then(|name| embed::catch(|| Run::rehearse(name).into_shared()));
+    run.map_or(ptr::null_mut(), |run| Arc::into_raw(run).cast_mut().cast())
+}
+
+/// Writes what Core would know of a rehearsal, as JSON: `outcome`, which is null or as
+/// `lastOutcome` in the status, and `lines`, each an array of its stream's name and its text.
+///
+/// Like `snprintf`, writes at most `size` bytes, NUL included, and returns the length of the whole
+/// text; or ERR_STATE for any other run. `json` may be NULL if `size` is 0.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_run_transcript(
+    run: *mut synapsys_run,
+    json: *mut c_char,
+    size: usize,
+) -> i64 {
+    // SAFETY: the header's rules cover the handle and the buffer.
+    unsafe {
+        with_run(run, |run| print_out(&run.transcript().ok_or(Kind::State)?.to_json(), json, size))
+    }
+}

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::buffer::{Buffer, Outbox, RunOutput};
 use super::queue::Line;
 use crate::sync::lock;
-use crate::wire::request::LogLine;
+use crate::wire::request::{LogLine, Stream};
 
 /// Lines leave a run's queue this many bytes at a time, to keep its lock free for its writers.
 const HANDFUL: usize = 4 * 1024;
@@ -45,6 +45,18 @@ impl Batch {
             });
         }
         batch
+    }
+
+    /// Empties the buffer, as if Core had taken everything.
+    pub fn take_all(buffer: &Buffer) -> Vec<(Stream, String)> {
+        let (batch, mut lines) = (Self::gather(buffer, usize::MAX), Vec::new());
+        for share in &batch.shares {
+            let outbox = lock(&share.run.outbox);
+            let taken = outbox.lines.iter().take(share.lines);
+            lines.extend(taken.map(|line| (line.stream, line.text.to_string())));
+        }
+        batch.delivered(buffer);
+        lines
     }
 
     /// Moves the first `limit` bytes of a batch that failed, or its first line, to a new one.

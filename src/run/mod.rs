@@ -4,6 +4,7 @@ mod capture;
 mod hook;
 mod hosted;
 mod progress;
+mod rehearsal;
 
 use std::ffi::{CStr, CString};
 use std::sync::{Arc, Condvar, Mutex, Weak};
@@ -20,6 +21,7 @@ use crate::wire::request::Stream;
 pub use capture::Capture;
 pub use hosted::HostedRun;
 use progress::{Progress, Stage};
+pub use rehearsal::Transcript;
 
 /// Returns why it failed.
 pub type Body = Arc<dyn Fn(&Run) -> Option<String> + Send + Sync>;
@@ -35,6 +37,10 @@ pub trait Owner: Send + Sync {
     /// Asks for `launch_due_hook` to be called later. Must not take the process table's lock.
     fn hook_got_no_thread(&self, run: &Run, first_error: Option<io::Error>);
     fn ended(&self, run: &Run, failure: Option<&str>, stopper: Option<Stopper>);
+    /// Only a rehearsal has one.
+    fn transcript(&self) -> Option<Transcript> {
+        None
+    }
 }
 
 /// Who asked a run to stop.
@@ -73,6 +79,17 @@ pub struct Outcome {
     pub result: Ending,
     /// The start of the reason for a failure.
     pub reason: Option<String>,
+}
+
+impl Outcome {
+    pub(crate) fn of(run: &Run, reason: Option<String>, stopper: Option<Stopper>) -> Self {
+        let result = match (&reason, stopper) {
+            (Some(_), _) => Ending::Failed,
+            (None, Some(_)) => Ending::Stopped,
+            (None, None) => Ending::Finished,
+        };
+        Self { run_id: run.id(), result, reason }
+    }
 }
 
 pub struct Origin {

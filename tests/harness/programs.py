@@ -1,10 +1,12 @@
 """Building and running the programs under test."""
 
+import contextlib
 import fcntl
 import functools
 import json
 import os
 import re
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -55,13 +57,17 @@ class Program:
         env = environment(**{"worker_name": "test", "heartbeat_interval": "1s", **settings})
         with self._out.open("wb") as out, self._err.open("wb") as err:
             streams = {"stdin": subprocess.PIPE, "stdout": stdout or out, "stderr": stderr or err}
-            self.process = subprocess.Popen(command, env=env, cwd=cwd, **streams)
+            self.process = subprocess.Popen(
+                command, env=env, cwd=cwd, start_new_session=True, **streams
+            )
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        self.process.kill()
+        # The group that it leads, since a server has children.
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
         self.process.communicate()
         self._folder.cleanup()
 

@@ -106,21 +106,19 @@ impl Owner for Session {
     }
 
     fn ended(&self, run: &Run, failure: Option<&str>, stopper: Option<Stopper>) {
-        let (name, reason) = (run.name(), failure.map(|reason| self.log().quote(reason, 500)));
+        let outcome =
+            Outcome::of(run, failure.map(|reason| self.log().quote(reason, 500)), stopper);
         // Said under the lock, so that it follows the line about the start and precedes the shutdown.
-        let mut ledger = self.shared.ledger();
-        let result = if let Some(reason) = &reason {
-            self.log().error(format_args!("process \"{name}\" failed: {reason}"));
-            Ending::Failed
-        } else if stopper.is_some() {
-            self.log().info(format_args!("process \"{name}\" stopped"));
-            Ending::Stopped
-        } else {
-            self.log().info(format_args!("process \"{name}\" finished"));
-            Ending::Finished
-        };
+        let (name, mut ledger) = (run.name(), self.shared.ledger());
+        match (&outcome.reason, outcome.result) {
+            (Some(reason), _) => {
+                self.log().error(format_args!("process \"{name}\" failed: {reason}"))
+            }
+            (None, Ending::Stopped) => self.log().info(format_args!("process \"{name}\" stopped")),
+            (None, _) => self.log().info(format_args!("process \"{name}\" finished")),
+        }
         if let Some(index) = ledger.table.find_run(run) {
-            ledger.table.end_run(index, Outcome { run_id: run.id(), result, reason });
+            ledger.table.end_run(index, outcome);
         }
         if !ledger.life.is_open() && !ledger.table.has_runs() {
             self.shared.trigger.waker.wake();

@@ -1,7 +1,7 @@
 """A Synapsys worker client: lets Core's operators start and stop this program's functions."""
 
 from . import _native
-from ._capture import bind, open_output
+from ._context import bind, open_output, outside_run, print_to
 from ._errors import StopRequested, SynapsysConfigError, SynapsysError, SynapsysStartupError
 from ._process import ProcessState, ProcessType, RegisteredProcess
 from ._stop_signal import StopSignal
@@ -21,4 +21,6 @@ __all__ = [
     "SynapsysStartupError",
     "bind",
     "open_output",
+    "outside_run",
+    "print_to",
 ]

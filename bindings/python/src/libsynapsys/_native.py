@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import ctypes
-import json
 import os
 from ctypes import POINTER, c_bool, c_char, c_char_p, c_int32, c_int64, c_size_t, c_void_p
 from typing import Any
 
-from ._errors import PREFIX, SynapsysConfigError, SynapsysStartupError
+from ._errors import PREFIX, SynapsysConfigError, SynapsysError, SynapsysStartupError
 
 OK = 0
-ERR_UNREACHABLE = -4
-ERR_SYSTEM = -7
-ERR_INTERNAL = -8
+ERR_ARGUMENT, ERR_CONFIG = -1, -2
+ERR_LIMIT = -5
 ENDLESS, PROGRESSIVE = 1, 2
 STDOUT, STDERR = 1, 2
-EVENT_START, EVENT_STOP, EVENT_SHUTDOWN, EVENT_LOG = 1, 2, 3, 4
+EVENT_START, EVENT_STOP, EVENT_STARTED, EVENT_FINISHED, EVENT_MESSAGES = 1, 2, 5, 6, 7
 LOG_DEBUG, LOG_INFO, LOG_WARNING, LOG_ERROR = 1, 2, 3, 4
-FOREVER = -1
+SETTING_SECRET, SETTING_BOOLEAN, SETTING_DURATION, SETTING_NUMBER = 2, 3, 4, 5
 
 
 class Error(ctypes.Structure):
@@ -29,50 +27,60 @@ class Event(ctypes.Structure):
     _fields_ = (("kind", c_int32), ("level", c_int32), ("text", c_char * 1024))
 
 
+_CALL = [c_int32, c_void_p]
 # Each function's result, and then its arguments.
 SIGNATURES: dict[str, list[Any]] = {
     "synapsys_version": [c_char_p],
     "synapsys_result_text": [c_char_p, c_int32],
+    "synapsys_setting_key": [c_char_p, c_size_t],
+    "synapsys_setting_kind": [c_int32, c_size_t],
     "synapsys_worker_new": [c_void_p],
-    "synapsys_worker_set": [c_int32, c_void_p, c_char_p, c_char_p, POINTER(Error)],
-    "synapsys_worker_register": [
-        c_int32,
-        c_void_p,
-        c_char_p,
-        c_int32,
-        c_void_p,
-        c_void_p,
-        POINTER(Error),
-    ],
-    "synapsys_worker_set_state_known": [c_int32, c_void_p, c_char_p, c_bool],
-    "synapsys_worker_start": [c_int32, c_void_p, POINTER(Error)],
-    "synapsys_worker_accept": [c_int32, c_void_p, c_char_p, c_int32, POINTER(c_void_p)],
-    "synapsys_worker_next_event": [c_int32, c_void_p, c_int32, POINTER(Event)],
+    "synapsys_worker_set": [*_CALL, c_char_p, c_char_p, POINTER(Error)],
+    "synapsys_worker_get": [c_int64, c_void_p, c_char_p, c_char_p, c_size_t],
+    "synapsys_worker_fix_environment": [*_CALL, POINTER(Error)],
+    "synapsys_worker_copy_settings": [*_CALL, c_void_p],
+    "synapsys_worker_queue_messages": _CALL,
+    "synapsys_worker_register": [*_CALL, c_char_p, c_int32, c_void_p, c_void_p, POINTER(Error)],
+    "synapsys_worker_set_state_known": [*_CALL, c_char_p, c_bool],
+    "synapsys_worker_remove": [*_CALL, c_char_p],
+    "synapsys_worker_begin_start": [*_CALL, POINTER(Error)],
+    "synapsys_worker_event_fd": _CALL,
+    "synapsys_worker_next_event": [*_CALL, c_int32, POINTER(Event)],
+    "synapsys_worker_next_message": [*_CALL, POINTER(Event)],
+    "synapsys_worker_log": [*_CALL, c_int32, c_char_p],
+    "synapsys_worker_reserve": [*_CALL, c_char_p, c_int32, POINTER(c_void_p)],
     "synapsys_worker_status": [c_int64, c_void_p, c_char_p, c_size_t],
-    "synapsys_worker_request_shutdown": [None, c_void_p],
-    "synapsys_worker_shutdown": [c_int32, c_void_p, c_int32],
+    "synapsys_worker_begin_shutdown": [*_CALL, c_int32],
     "synapsys_worker_free": [None, c_void_p],
+    "synapsys_run_rehearse": [c_void_p, c_char_p],
+    "synapsys_run_transcript": [c_int64, c_void_p, c_char_p, c_size_t],
     "synapsys_run_id": [c_int64, c_void_p],
-    "synapsys_run_should_stop": [c_bool, c_void_p],
-    "synapsys_run_write": [c_int32, c_void_p, c_int32, c_char_p, c_size_t],
-    "synapsys_run_open_output": [c_int32, c_void_p, c_int32],
-    "synapsys_run_complete": [c_int32, c_void_p],
-    "synapsys_run_fail": [c_int32, c_void_p, c_char_p],
+    "synapsys_run_confirm": _CALL,
+    "synapsys_run_request_stop": _CALL,
+    "synapsys_run_begin_stop_hook": [c_bool, c_void_p],
+    "synapsys_run_end_stop_hook": _CALL,
+    "synapsys_run_write": [*_CALL, c_int32, c_char_p, c_size_t],
+    "synapsys_run_open_output": [*_CALL, c_int32],
+    "synapsys_run_complete": _CALL,
+    "synapsys_run_fail": [*_CALL, c_char_p],
     "synapsys_run_free": [None, c_void_p],
 }
 
 
-def _load(loader: type[ctypes.CDLL]) -> ctypes.CDLL:
-    loaded = loader(os.path.join(os.path.dirname(__file__), "libsynapsys.so"))
+def _load() -> ctypes.CDLL:
+    path = os.path.join(os.path.dirname(__file__), "libsynapsys.so")
+    # Calls keep the GIL, since none waits. Beside a busy thread, giving it up would cost 5 ms.
+    loaded, yielding = ctypes.PyDLL(path), ctypes.CDLL(path)
+    for name in ("synapsys_run_confirm", "synapsys_worker_free"):
+        setattr(loaded, name, getattr(yielding, name))
     for name, (result, *arguments) in SIGNATURES.items():
         function = getattr(loaded, name)
         function.restype, function.argtypes = result, arguments
     return loaded
 
 
-library = _load(ctypes.CDLL)
-# Keeps the GIL. Beside a busy thread, giving it up would cost 5 ms for each print.
-_write = _load(ctypes.PyDLL).synapsys_run_write
+library = _load()
+_write = library.synapsys_run_write
 
 
 def encode(text: str) -> bytes:
@@ -86,6 +94,31 @@ def _c_string(text: str, what: str) -> bytes:
     return text.encode("utf-8", "surrogatepass")
 
 
+def _printed(function: Any, *arguments: object) -> str:
+    """Calls a function that fills a buffer as snprintf does."""
+    size = 256
+    while (length := function(*arguments, text := (c_char * size)(), size)) >= size:
+        size = length + 4096
+    return text.value.decode()
+
+
+def _words(result: int) -> str:
+    return str(library.synapsys_result_text(result).decode())
+
+
+def error_for(result: int, message: bytes) -> SynapsysError:
+    is_callers = result in (ERR_ARGUMENT, ERR_CONFIG, ERR_LIMIT)
+    return (SynapsysConfigError if is_callers else SynapsysStartupError)(message.decode())
+
+
+def settings() -> dict[str, int]:
+    """Each setting's kind, by its key."""
+    found: dict[str, int] = {}
+    while key := library.synapsys_setting_key(index := len(found)):
+        found[key.decode()] = library.synapsys_setting_kind(index)
+    return found
+
+
 class NativeRun:
     """Freed only when nothing refers to it, so a write that comes late is merely refused."""
 
@@ -96,8 +129,24 @@ class NativeRun:
     def __del__(self) -> None:
         self._free(self._handle)
 
-    def should_stop(self) -> bool:
-        return bool(library.synapsys_run_should_stop(self._handle))
+    @classmethod
+    def rehearse(cls, name: str) -> NativeRun:
+        return cls(library.synapsys_run_rehearse(encode(name)))
+
+    def transcript(self) -> str:
+        return _printed(library.synapsys_run_transcript, self._handle)
+
+    def confirm(self) -> bool:
+        return bool(library.synapsys_run_confirm(self._handle) == OK)
+
+    def request_stop(self) -> None:
+        library.synapsys_run_request_stop(self._handle)
+
+    def begin_stop_hook(self) -> bool:
+        return bool(library.synapsys_run_begin_stop_hook(self._handle))
+
+    def end_stop_hook(self) -> None:
+        library.synapsys_run_end_stop_hook(self._handle)
 
     def write(self, stream: int, data: bytes) -> None:
         _write(self._handle, stream, data, len(data))
@@ -105,8 +154,7 @@ class NativeRun:
     def open_output(self, stream: int) -> int:
         descriptor: int = library.synapsys_run_open_output(self._handle, stream)
         if descriptor < 0:
-            why = library.synapsys_result_text(descriptor).decode()
-            raise OSError(f"{PREFIX}cannot open the run's output: {why}")
+            raise OSError(f"{PREFIX}cannot open the run's output: {_words(descriptor)}")
         return descriptor
 
     def report(self, failure: str | None) -> None:
@@ -119,22 +167,27 @@ class NativeRun:
 class NativeWorker:
     """Freed only when nothing refers to it, so never beside another call."""
 
-    def __init__(self) -> None:
+    def __init__(self, like: NativeWorker | None = None) -> None:
         self._handle, self._free = library.synapsys_worker_new(), library.synapsys_worker_free
+        library.synapsys_worker_queue_messages(self._handle)
+        if like is not None:
+            library.synapsys_worker_copy_settings(self._handle, like._handle)
 
     def __del__(self) -> None:
         self._free(self._handle)
 
     def _call(self, function: Any, *arguments: object) -> None:
-        error = Error()
-        result = function(self._handle, *arguments, error)
-        if result in (ERR_UNREACHABLE, ERR_SYSTEM, ERR_INTERNAL):
-            raise SynapsysStartupError(error.message.decode())
-        if result != OK:
-            raise SynapsysConfigError(error.message.decode())
+        if result := function(self._handle, *arguments, error := Error()):
+            raise error_for(result, error.message)
 
     def set(self, key: str, value: str) -> None:
-        self._call(library.synapsys_worker_set, _c_string(key, "a key"), _c_string(value, key))
+        self._call(library.synapsys_worker_set, key.encode(), _c_string(value, key))
+
+    def get(self, key: str) -> str:
+        return _printed(library.synapsys_worker_get, self._handle, key.encode())
+
+    def fix_environment(self) -> None:
+        self._call(library.synapsys_worker_fix_environment)
 
     def register(self, name: str, kind: int) -> None:
         self._call(library.synapsys_worker_register, _c_string(name, "a name"), kind, None, None)
@@ -142,30 +195,33 @@ class NativeWorker:
     def set_state_known(self, name: str, known: bool) -> None:
         library.synapsys_worker_set_state_known(self._handle, name.encode(), known)
 
-    def start(self) -> None:
-        self._call(library.synapsys_worker_start)
+    def remove(self, name: str) -> None:
+        library.synapsys_worker_remove(self._handle, name.encode())
 
-    def accept(self, name: str) -> NativeRun | None:
-        run = c_void_p()
-        result = library.synapsys_worker_accept(self._handle, name.encode(), 0, run)
+    def begin_start(self) -> None:
+        self._call(library.synapsys_worker_begin_start)
+
+    def begin_shutdown(self, timeout_ms: int) -> None:
+        library.synapsys_worker_begin_shutdown(self._handle, timeout_ms)
+
+    def event_fd(self) -> int:
+        descriptor: int = library.synapsys_worker_event_fd(self._handle)
+        if descriptor < 0:
+            raise SynapsysStartupError(PREFIX + _words(descriptor))
+        return descriptor
+
+    def next_event(self) -> Event | None:
+        return None if library.synapsys_worker_next_event(self._handle, 0, it := Event()) else it
+
+    def next_message(self) -> Event | None:
+        return None if library.synapsys_worker_next_message(self._handle, it := Event()) else it
+
+    def log(self, level: int, message: str) -> None:
+        library.synapsys_worker_log(self._handle, level, encode(message.replace("\0", "\\0")))
+
+    def reserve(self, name: bytes) -> NativeRun | None:
+        result = library.synapsys_worker_reserve(self._handle, name, 0, run := c_void_p())
         return NativeRun(run.value) if result == OK else None
 
-    def next_event(self, timeout_ms: int) -> Event | None:
-        event = Event()
-        result = library.synapsys_worker_next_event(self._handle, timeout_ms, event)
-        return event if result == OK else None
-
-    def status(self) -> dict[str, Any]:
-        size = 4096
-        while True:
-            text = ctypes.create_string_buffer(size)
-            length = library.synapsys_worker_status(self._handle, text, size)
-            if length < size:
-                return dict(json.loads(text.value))
-            size = length + 4096
-
-    def request_shutdown(self) -> None:
-        library.synapsys_worker_request_shutdown(self._handle)
-
-    def shutdown(self, timeout_ms: int) -> None:
-        library.synapsys_worker_shutdown(self._handle, timeout_ms)
+    def status(self) -> str:
+        return _printed(library.synapsys_worker_status, self._handle)

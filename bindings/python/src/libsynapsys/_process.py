@@ -10,6 +10,8 @@ from enum import Enum
 
 from ._errors import PREFIX, SynapsysConfigError
 
+Hook = Callable[[], object]
+
 
 class ProcessState(str, Enum):
     IDLE = "idle"
@@ -35,14 +37,25 @@ class RegisteredProcess:
 
 
 class Process:
-    __slots__ = ("body", "kind", "last_run_ended", "name", "on_stop", "takes_signal")
+    __slots__ = (
+        "after_stop",
+        "body",
+        "kind",
+        "last_run_ended",
+        "name",
+        "on_stop",
+        "own_tasks",
+        "takes_signal",
+    )
 
     def __init__(
         self,
         kind: ProcessType,
         body: Callable[..., object],
-        name: str | None,
-        on_stop: Callable[[], object] | None,
+        name: str | None = None,
+        on_stop: Hook | None = None,
+        after_stop: Hook | None = None,
+        own_tasks: bool = True,
     ) -> None:
         if not callable(body):
             raise SynapsysConfigError(f"{PREFIX}a process must be callable; a name goes in name=")
@@ -51,6 +64,7 @@ class Process:
         if not isinstance(name, str) or name == "<lambda>":
             raise SynapsysConfigError(f"{PREFIX}{body!r} needs a name=, as a string")
         self.kind, self.body, self.name, self.on_stop = kind, body, name.strip(), on_stop
+        self.after_stop, self.own_tasks = after_stop, own_tasks
         self.last_run_ended: Future[None] | None = None
 
         if inspect.isgeneratorfunction(body) or inspect.isasyncgenfunction(body):
@@ -60,8 +74,9 @@ class Process:
         is_variadic = any(p.kind is p.VAR_POSITIONAL for p in signature.parameters.values())
         if is_variadic or not (self.takes_signal or _accepts(signature, 0)):
             raise self._refusal("must take no argument, or one StopSignal")
-        if on_stop is not None and not (callable(on_stop) and _accepts(_signature(on_stop), 0)):
-            raise self._refusal("needs an on_stop that can be called with no argument")
+        for keyword, hook in (("on_stop", on_stop), ("after_stop", after_stop)):
+            if hook is not None and not (callable(hook) and _accepts(_signature(hook), 0)):
+                raise self._refusal(f"needs an {keyword} that can be called with no argument")
 
     def _refusal(self, why: str) -> SynapsysConfigError:
         return SynapsysConfigError(f"{PREFIX}process {self.name!r} {why}")

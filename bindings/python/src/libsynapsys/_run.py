@@ -1,4 +1,4 @@
-"""One execution of a process: its thread, its stop hook, and how it ended."""
+"""One execution of a process: its thread, its hooks, and how it ended."""
 
 from __future__ import annotations
 
@@ -11,10 +11,11 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from typing import TYPE_CHECKING
 
-from ._capture import current_run, writing_to
+from . import _capture, _exit
+from ._context import current_run, writing_to
 from ._errors import StopRequested
-from ._native import STDERR, NativeRun, encode
-from ._process import Process
+from ._native import LOG_ERROR, LOG_WARNING, STDERR, NativeRun, encode
+from ._process import Hook, Process
 from ._stop_signal import StopSignal
 
 if TYPE_CHECKING:
@@ -29,16 +30,18 @@ class Run:
         process: Process,
         native: NativeRun,
         loop: AbstractEventLoop | None,
-        log_error: Callable[[str], None],
+        log: Callable[[int, str], None],
     ) -> None:
         self.native = native
         self.ended: Future[None] = Future()
-        self._process, self._loop, self._log_error = process, loop, log_error
+        self.error: BaseException | None = None
+        self._process, self._loop, self._log = process, loop, log
         self._signal = StopSignal(process.name, native.id or None)
         self._lock = threading.Lock()
         self._family: Family | None = None
         self._was_stopped = self._body_has_ended = False
-        self._hook_is_due: Future[bool] = Future()
+        # The stop has come, or the body has ended without one.
+        self._hook_is_decided = threading.Event()
         self._hook_ended: Future[None] = Future()
 
     def launch(self) -> None:
@@ -48,8 +51,9 @@ class Run:
                 self._spawn(self._run_hook)
             self._spawn(self._run_body)
         except RuntimeError as error:
+            self.native.report(f"cannot start a thread for it: {error}")
             self._end_body()
-            self._end(f"cannot start a thread: {error}")
+            self.ended.set_result(None)
 
     def _spawn(self, work: Callable[[], None]) -> None:
         def in_this_run() -> None:
@@ -57,15 +61,19 @@ class Run:
             work()
 
         name = f"synapsys-{self._process.name}"
-        threading.Thread(target=in_this_run, name=name, daemon=True).start()
+        thread = threading.Thread(target=in_this_run, name=name, daemon=True)
+        _exit.job_threads.add(thread)
+        thread.start()
 
     def stop(self) -> None:
         with self._lock:
-            if self._was_stopped or self._body_has_ended:
+            if self._body_has_ended or not self.native.begin_stop_hook():
                 return
             self._was_stopped = True
+            if self._process.on_stop is None:
+                self.native.end_stop_hook()
             self._signal.event.set()
-            self._hook_is_due.set_result(True)
+            self._hook_is_decided.set()
             if self._family is not None:
                 self._family.cancel_from_any_thread()
 
@@ -73,56 +81,73 @@ class Run:
         """Returns the end of the stop hook, if it was called."""
         with self._lock:
             self._body_has_ended = True
-            if not self._hook_is_due.done():
-                self._hook_is_due.set_result(False)
+            self._hook_is_decided.set()
         return self._hook_ended if self._was_stopped and self._process.on_stop is not None else None
 
     def _run_body(self) -> None:
-        process, error = self._process, None
+        error = self._call_body() if self.native.confirm() else None
+        if (hook := self._end_body()) is not None:
+            hook.result()
+        if self._was_stopped:
+            self._call_hook("after_stop", self._process.after_stop)
+        _capture.finish_lines(self.native)
+        self.error = error = None if error is None or self._is_clean(error) else error
+        whole, summary = self._describe(error) if error is not None else ("", None)
+        self.native.report(summary)
+        self.ended.set_result(None)
+        # Last, since stderr may be blocked.
+        _print(whole)
+
+    def _call_body(self) -> BaseException | None:
+        process = self._process
         try:
             result = process.body(self._signal) if process.takes_signal else process.body()
             if inspect.isawaitable(result):
                 from . import _tasks
 
-                error = _tasks.run_on(self._loop, self._supervise(result))
+                return _tasks.run_on(self._loop, self._supervise(result))
         except BaseException as raised:
-            error = raised
-        if (hook := self._end_body()) is not None:
-            hook.result()
-        failure = None
-        try:
-            if error is not None and not self._is_clean(error):
-                failure = type(error).__name__
-                failure = self._show(error)
-        finally:
-            self._end(failure)
+            return raised
+        return None
 
     async def _supervise(self, body: Awaitable[object]) -> BaseException | None:
         from ._tasks import Family
 
+        def warn(task: str) -> None:
+            self._log(
+                LOG_WARNING,
+                f"the end of a run of process {self._process.name!r} cancelled the task {task}; "
+                "if it must live on, create it within outside_run(), or pass own_tasks=False",
+            )
+
         with self._lock:
-            self._family = Family()
+            self._family = Family(self._process.own_tasks, warn)
             if self._was_stopped:
                 self._family.cancel_from_any_thread()
         return await self._family.run(body, self._end_body)
 
     def _run_hook(self) -> None:
-        if not self._hook_is_due.result() or self._process.on_stop is None:
-            return
+        self._hook_is_decided.wait()
+        if self._was_stopped:
+            try:
+                self._call_hook("on_stop", self._process.on_stop)
+            finally:
+                self.native.end_stop_hook()
+                self._hook_ended.set_result(None)
+
+    def _call_hook(self, name: str, hook: Hook | None) -> None:
         try:
-            result = self._process.on_stop()
-            if inspect.isawaitable(result):
+            if hook is not None and inspect.isawaitable(result := hook()):
                 from . import _tasks
 
-                loop = self._family.loop if self._family else self._loop
+                family = self._family
+                loop = family.loop if family and not family.has_ended else self._loop
                 if (raised := _tasks.run_on(loop, _tasks.outcome_of(result))) is not None:
                     raise raised
         except BaseException as error:
-            summary = self._show(error)
+            summary = self._describe(error)[1]
             self.native.write(STDERR, encode(f"{summary}\n"))
-            self._log_error(f"on_stop of process {self._process.name!r} raised {summary}")
-        finally:
-            self._hook_ended.set_result(None)
+            self._log(LOG_ERROR, f"{name} of process {self._process.name!r} raised {summary}")
 
     def _is_clean(self, error: BaseException) -> bool:
         if isinstance(error, SystemExit):
@@ -133,15 +158,18 @@ class Run:
         cancellations = (StopRequested, asyncio.CancelledError) if asyncio else StopRequested
         return self._signal.requested and isinstance(error, cancellations)
 
-    def _show(self, error: BaseException) -> str:
-        """Prints the traceback. The run gets all but its last lines, which are returned."""
-        whole = "".join(traceback.format_exception(type(error), error, error.__traceback__))
-        summary = "".join(traceback.format_exception_only(type(error), error))
+    def _describe(self, error: BaseException) -> tuple[str, str]:
+        """Returns the traceback and its last lines. The run gets the rest."""
+        try:
+            whole = "".join(traceback.format_exception(type(error), error, error.__traceback__))
+            summary = "".join(traceback.format_exception_only(type(error), error))
+        except Exception:
+            whole = summary = f"{type(error).__name__}\n"
         self.native.write(STDERR, encode(whole.removesuffix(summary)))
-        with writing_to(None), contextlib.suppress(AttributeError, OSError, ValueError):
-            sys.stderr.write(whole)
-        return summary.rstrip()
+        return whole, summary.rstrip()
 
-    def _end(self, failure: str | None) -> None:
-        self.native.report(failure)
-        self.ended.set_result(None)
+
+def _print(text: str) -> None:
+    if text and not _capture.Tee.are_jobs_muted:
+        with writing_to(None), contextlib.suppress(AttributeError, OSError, ValueError):
+            sys.stderr.write(text)

@@ -9,6 +9,8 @@ from concurrent.futures import Future
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
+from ._context import current_run
+
 T = TypeVar("T")
 
 _current_family: ContextVar[Family | None] = ContextVar("libsynapsys_family", default=None)
@@ -33,7 +35,8 @@ class _Factory:
     def __call__(self, loop: asyncio.AbstractEventLoop, coroutine: Any, **options: Any) -> Any:
         context = options.get("context")
         family = _current_family.get() if context is None else context.get(_current_family)
-        if family is not None and not family.has_ended:
+        run = current_run.get() if context is None else context.get(current_run)
+        if family is not None and run is not None and not family.has_ended:
             return family.adopt(_Member(coroutine, loop=loop, **options))
         if self.previous is not None:
             return self.previous(loop, coroutine, **options)
@@ -43,8 +46,9 @@ class _Factory:
 class Family:
     """Lives on one loop. Only `cancel_from_any_thread` may be called from elsewhere."""
 
-    def __init__(self) -> None:
+    def __init__(self, owns_tasks: bool, on_cancel: Callable[[str], None]) -> None:
         self.loop = asyncio.get_running_loop()
+        self._owns_tasks, self._on_cancel = owns_tasks, on_cancel
         self.is_ending = self.has_ended = False
         self._members: dict[_Member, None] = {}
         self._head: asyncio.Task[BaseException | None] | None = None
@@ -74,7 +78,7 @@ class Family:
         factory.families += 1
         self.loop.set_task_factory(factory)
         try:
-            _current_family.set(self)
+            _current_family.set(self if self._owns_tasks else None)
             self._head = head = self.loop.create_task(outcome_of(body))
             await _outlast([head])
             self.is_ending = True
@@ -94,6 +98,8 @@ class Family:
             if not any(task.is_cleaning_up for task in living):
                 for task in living:
                     if not task.is_cleaning_up:
+                        coroutine = getattr(task.get_coro(), "__qualname__", "a coroutine")
+                        self._on_cancel(f"{task.get_name()} ({coroutine})")
                         task.cancel()
             await _outlast([task for task in living if task.is_cleaning_up])
 

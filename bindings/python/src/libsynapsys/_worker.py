@@ -4,25 +4,35 @@ from __future__ import annotations
 
 import contextlib
 import logging
-import os
-import signal
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, overload
 
+from . import _forks
 from ._errors import PREFIX, SynapsysConfigError, SynapsysStartupError
-from ._process import Process, ProcessType, RegisteredProcess
+from ._process import Hook, Process, ProcessType, RegisteredProcess
 from ._session import Session
-from ._settings import Duration, Settings, budget_ms
+from ._settings import Duration, Settings, naming_keywords, seconds
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
+    from typing_extensions import Unpack
+
 F = TypeVar("F", bound=Callable[..., object])
-OnStop = Callable[[], object]
 
 _workers: weakref.WeakSet[Synapsys] = weakref.WeakSet()
+
+
+class JobOptions(TypedDict, total=False):
+    name: str | None
+    #: Runs on another thread as soon as a stop arrives, to unblock the job.
+    on_stop: Hook | None
+    #: Runs after a job that was asked to stop has returned.
+    after_stop: Hook | None
+    #: With False, the tasks that an async job creates outlive its run.
+    own_tasks: bool
 
 
 class Synapsys:
@@ -49,69 +59,79 @@ class Synapsys:
         """The settings in force, without the token. Durations are in seconds."""
         return self._settings.public
 
+    def status(self) -> dict[str, Any]:
+        """The library's account of its connection, counters and processes, for a health check."""
+        import json
+
+        _forks.notice()
+        return dict(json.loads((self._session or self._open_session()).native.status()))
+
     @property
     def processes(self) -> tuple[RegisteredProcess, ...]:
         """A snapshot of every process, in the order of registration."""
-        rows = (self._session or self._open_session()).native.status()["processes"]
         fields = ("name", "type", "currentState", "ackToken", "runId")
+        rows = self.status()["processes"]
         return tuple(RegisteredProcess(*(row[field] for field in fields)) for row in rows)
 
     @property
     def is_started(self) -> bool:
+        """Whether it is beating. `status()` says whether Core answers."""
+        _forks.notice()
         session = self._session
         is_open = session is not None and session.started.done() and not session.is_closing
         return is_open and bool(self.config["enabled"])
 
-    def register_endless(
-        self, function: F, *, name: str | None = None, on_stop: OnStop | None = None
-    ) -> F:
+    def register_endless(self, function: F, **options: Unpack[JobOptions]) -> F:
         """Adds a process that runs until it is told to stop. Returns `function` unchanged."""
-        self._register(Process(ProcessType.ENDLESS, function, name, on_stop))
-        return function
+        return self._register(ProcessType.ENDLESS, function, options)
 
-    def register_progressive(
-        self, function: F, *, name: str | None = None, on_stop: OnStop | None = None
-    ) -> F:
+    def register_progressive(self, function: F, **options: Unpack[JobOptions]) -> F:
         """Adds a process that finishes by itself. Returns `function` unchanged."""
-        self._register(Process(ProcessType.PROGRESSIVE, function, name, on_stop))
-        return function
+        return self._register(ProcessType.PROGRESSIVE, function, options)
 
     @overload
-    def endless(
-        self, function: F, *, name: str | None = None, on_stop: OnStop | None = None
-    ) -> F: ...
+    def endless(self, function: F, **options: Unpack[JobOptions]) -> F: ...
     @overload
+    def endless(self, function: None = None, **options: Unpack[JobOptions]) -> Callable[[F], F]: ...
     def endless(
-        self, function: None = None, *, name: str | None = None, on_stop: OnStop | None = None
-    ) -> Callable[[F], F]: ...
-    def endless(
-        self, function: F | None = None, *, name: str | None = None, on_stop: OnStop | None = None
+        self, function: F | None = None, **options: Unpack[JobOptions]
     ) -> F | Callable[[F], F]:
         """`register_endless` as a decorator, with or without arguments."""
         if function is None:
-            return lambda body: self.register_endless(body, name=name, on_stop=on_stop)
-        return self.register_endless(function, name=name, on_stop=on_stop)
+            return lambda body: self.register_endless(body, **options)
+        return self.register_endless(function, **options)
 
     @overload
-    def progressive(
-        self, function: F, *, name: str | None = None, on_stop: OnStop | None = None
-    ) -> F: ...
+    def progressive(self, function: F, **options: Unpack[JobOptions]) -> F: ...
     @overload
     def progressive(
-        self, function: None = None, *, name: str | None = None, on_stop: OnStop | None = None
+        self, function: None = None, **options: Unpack[JobOptions]
     ) -> Callable[[F], F]: ...
     def progressive(
-        self, function: F | None = None, *, name: str | None = None, on_stop: OnStop | None = None
+        self, function: F | None = None, **options: Unpack[JobOptions]
     ) -> F | Callable[[F], F]:
         """`register_progressive` as a decorator, with or without arguments."""
         if function is None:
-            return lambda body: self.register_progressive(body, name=name, on_stop=on_stop)
-        return self.register_progressive(function, name=name, on_stop=on_stop)
+            return lambda body: self.register_progressive(body, **options)
+        return self.register_progressive(function, **options)
 
-    def _register(self, process: Process) -> None:
+    def _register(self, kind: ProcessType, function: F, options: JobOptions) -> F:
+        process = Process(kind, function, **options)
+        _forks.notice()
         with self._lock:
             self._open_session().register(process)
             self._processes.append(process)
+        return function
+
+    def remove(self, name: str) -> None:
+        """The process takes no more starts, and goes once Core has heard its last state."""
+        _forks.notice()
+        with self._lock:
+            kept = [process for process in self._processes if process.name != name.strip()]
+            if len(kept) == len(self._processes):
+                raise SynapsysConfigError(f"{PREFIX}no process is named {name!r}")
+            self._open_session().native.remove(name)
+            self._processes = kept
 
     def _open_session(self) -> Session:
         """A native worker starts only once, so each start after a stop gets a new one."""
@@ -122,6 +142,7 @@ class Synapsys:
             return self._session
 
     def _still_stopping(self) -> Session | None:
+        _forks.notice()
         for session in (self._session, self._previous):
             if session is not None and session.is_closing and not session.finished.done():
                 if session.would_wait_for_itself():
@@ -130,7 +151,7 @@ class Synapsys:
         return None
 
     def _launch(self, loop: AbstractEventLoop | None) -> Session:
-        with self._lock:
+        with self._lock, naming_keywords():
             session = self._open_session()
             if not session.is_launched:
                 session.launch(loop)
@@ -141,7 +162,7 @@ class Synapsys:
         if stopping := self._still_stopping():
             stopping.finished.result()
         session = self._launch(None)
-        with _abandoned_if_interrupted(session):
+        with _abandoned_if_interrupted(session), naming_keywords():
             session.started.result()
         return self
 
@@ -152,13 +173,14 @@ class Synapsys:
         if stopping := self._still_stopping():
             await asyncio.wrap_future(stopping.finished)
         session = self._launch(asyncio.get_running_loop())
-        with _abandoned_if_interrupted(session):
+        with _abandoned_if_interrupted(session), naming_keywords():
             await asyncio.wrap_future(session.started)
         return self
 
     def _close(self, timeout: Duration | None) -> Session | None:
         """Returns the session to wait for, if there is one."""
-        budget = None if timeout is None else budget_ms(timeout)
+        budget = None if timeout is None else seconds(timeout)
+        _forks.notice()
         with self._lock:
             session = (
                 self._session if self._session and self._session.is_launched else self._previous
@@ -193,7 +215,7 @@ class Synapsys:
         A second signal interrupts the shutdown. Only the main thread can take signals.
         """
         try:
-            with contextlib.suppress(KeyboardInterrupt), _sigterm_interrupts():
+            with contextlib.suppress(KeyboardInterrupt), _forks.interrupted_by_sigterm():
                 self.start()
                 if session := self._session:
                     session.finished.result()
@@ -229,19 +251,9 @@ def _abandoned_if_interrupted(session: Session) -> Iterator[None]:
         raise
 
 
-@contextlib.contextmanager
-def _sigterm_interrupts() -> Iterator[None]:
-    with contextlib.ExitStack() as restore:
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGTERM, signal.SIGINT):
-                previous = signal.signal(number, signal.default_int_handler)
-                restore.callback(signal.signal, number, previous or signal.SIG_DFL)
-        yield
-
-
 def _leave_parent() -> None:
     for worker in _workers:
         worker._leave_parent()
 
 
-os.register_at_fork(after_in_child=_leave_parent)
+_forks.in_child(_leave_parent)

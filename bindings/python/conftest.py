@@ -17,6 +17,12 @@ def no_settings_from_outside(monkeypatch):
 
 
 @pytest.fixture
+def stack():
+    with contextlib.ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
 def core():
     with Devcore() as core:
         yield core
@@ -31,7 +37,7 @@ def worker(core):
 
 
 @pytest.fixture
-def script(core, tmp_path):
+def script(core, tmp_path, stack):
     """Runs code in an interpreter of its own, with a `worker` ready for it."""
     prelude = "import asyncio, logging, os, sys, time\nfrom libsynapsys import *\n"
 
@@ -41,5 +47,4 @@ def script(core, tmp_path):
         options |= core.settings | settings
         return stack.enter_context(Program([sys.executable, "-c", source], **options))
 
-    with contextlib.ExitStack() as stack:
-        yield run
+    return run

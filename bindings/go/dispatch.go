@@ -1,0 +1,104 @@
+//go:build cgo
+
+package synapsys
+
+import (
+	"context"
+	"log/slog"
+	"time"
+)
+
+// dispatch takes events until a start has failed, or the shutdown is done.
+func (w *Worker) dispatch() {
+	w.dispatching.Lock()
+	defer w.dispatching.Unlock()
+	select {
+	case <-w.stopped:
+		return
+	default:
+	}
+	drain := func() (isDone bool) {
+		for event, ok := w.native.nextEvent(); ok; event, ok = w.native.nextEvent() {
+			if w.handle(event) {
+				return true
+			}
+		}
+		return false
+	}
+	descriptor, err := w.native.eventDescriptor()
+	if err != nil || whenReady(descriptor, drain) != nil {
+		// Out of descriptors.
+		for !drain() {
+			time.Sleep(10 * time.Millisecond)
+		}
+	}
+}
+
+// handle returns whether the dispatcher's work is done.
+func (w *Worker) handle(event event) bool {
+	switch event.kind {
+	case eventStart:
+		if native := w.native.reserve(event.text); native != nil {
+			w.mutex.RLock()
+			process := w.processes[event.text]
+			w.mutex.RUnlock()
+			r, ctx := w.newRun(process, native)
+			go r.execute(ctx, native.free)
+		}
+	case eventStop:
+		w.latestRun(event.text).stop()
+	case eventMessages:
+		go w.deliver(nil)
+	case eventStarted:
+		w.started <- event.err
+		return event.err != nil
+	case eventFinished:
+		w.finish(event.err)
+		return true
+	}
+	return false
+}
+
+func (w *Worker) finish(outcome error) {
+	var last []message
+	for next, ok := w.native.nextMessage(); ok; next, ok = w.native.nextMessage() {
+		last = append(last, next)
+	}
+	w.native.free()
+	w.outcome = outcome
+	close(w.stopped)
+	go func() {
+		w.deliver(last)
+		close(w.delivered)
+	}()
+}
+
+// deliver is a goroutine of its own, so that a slow logger delays no command.
+func (w *Worker) deliver(taken []message) {
+	w.delivering.Lock()
+	defer w.delivering.Unlock()
+	for _, next := range taken {
+		w.log().Log(context.Background(), next.level, next.text)
+	}
+	for next, ok := w.native.nextMessage(); ok; next, ok = w.native.nextMessage() {
+		w.log().Log(context.Background(), next.level, next.text)
+	}
+}
+
+func (w *Worker) newRun(process Process, native *nativeRun) (*run, context.Context) {
+	r, ctx := newRun(process, native, func(text string) {
+		if w.native.logError(text) != nil {
+			go w.deliver([]message{{slog.LevelError, prefix + text}})
+		}
+	})
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	w.runs[process.name] = r
+	return r, ctx
+}
+
+func (w *Worker) latestRun(name string) *run {
+	w.mutex.RLock()
+	defer w.mutex.RUnlock()
+	return w.runs[name]
+}

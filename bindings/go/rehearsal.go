@@ -1,0 +1,38 @@
+//go:build cgo
+
+package synapsys
+
+import (
+	"context"
+	"runtime"
+
+	"libsynapsys.invalid/synapsys/internal/rehearsal"
+)
+
+func init() {
+	rehearsal.Begin = func(worker, process any) rehearsal.Run {
+		return rehearse(worker.(*Worker), process.(Process))
+	}
+}
+
+func rehearse(worker *Worker, process Process) rehearsal.Run {
+	native, ended := newRehearsal(process.name), make(chan struct{})
+	runtime.SetFinalizer(native, (*nativeRun).free)
+	var returned error
+	body := process.body
+	process.body = func(ctx context.Context) error {
+		returned = body(ctx)
+		return returned
+	}
+	r, ctx := newRun(process, native, func(string) {})
+	if worker != nil {
+		r, ctx = worker.newRun(process, native)
+	}
+	go r.execute(ctx, func() { close(ended) })
+	return rehearsal.Run{
+		Stop:       func() { native.requestStop(); r.stop() },
+		Ended:      ended,
+		Transcript: native.transcript,
+		Err:        func() error { return returned },
+	}
+}

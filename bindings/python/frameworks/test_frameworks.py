@@ -1,0 +1,134 @@
+"""Inside the real packages that applications use."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import textwrap
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, SHUT_DOWN, until
+from harness.devcore import reserve_port
+from harness.programs import Program
+
+BIN, EXAMPLES = Path(sys.executable).parent, ROOT / "bindings/python/examples"
+APP = """
+    import os
+    from libsynapsys import Synapsys
+    worker = Synapsys()
+    @worker.endless
+    def ticker(stop):
+        while not stop.wait(0.1):
+            print("tick")
+    def application(_, respond):
+        respond("200 OK", [])
+        return [str(os.getpid()).encode()]
+"""
+
+
+@pytest.fixture
+def port(stack):
+    return stack.enter_context(reserve_port()).getsockname()[1]
+
+
+@pytest.fixture
+def serve(core, stack, tmp_path):
+    def serve(*command, app=None, **settings):
+        if app:
+            (tmp_path / "app.py").write_text(textwrap.dedent(app))
+        options = {"cwd": tmp_path, "prompt_reports": "on", **core.settings, **settings}
+        return stack.enter_context(Program(list(map(str, command)), **options))
+
+    return serve
+
+
+def get(port, path="/"):
+    def attempt():
+        try:
+            opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            return opener.open(f"http://127.0.0.1:{port}{path}", timeout=20).read() or b"empty"
+        except OSError:
+            return None
+
+    return until(attempt, "an answer")
+
+
+def ticks_until(core, server, number=signal.SIGTERM):
+    core.start("ticker")
+    assert until(lambda: core.messages("ticker"))[0] == "tick"
+    server.process.send_signal(number)
+    server.exit_code()
+    assert core.process("ticker")["currentState"] == "idle"
+    assert core.messages("ticker")[-1] == SHUT_DOWN
+
+
+@pytest.mark.parametrize("first", ["", "import libsynapsys"])
+def test_gevent(first, core, serve):
+    app = f"""
+    {first}
+    import gevent.monkey; gevent.monkey.patch_all()
+    {APP}
+    gevent.spawn_later(0.5, print, "another greenlet", flush=True)
+    worker.run_forever()
+    """
+    server = serve(sys.executable, "app.py", app=app)
+    server.prints("another greenlet")
+    ticks_until(core, server)
+
+
+@pytest.mark.parametrize("options", [[], ["--preload"], ["-k", "gevent"]])
+def test_gunicorn(options, core, port, serve):
+    configuration = ["-c", EXAMPLES / "gunicorn_conf.py", "-b", f"127.0.0.1:{port}", *options]
+    server = serve(BIN / "gunicorn", *configuration, "app:application", app=APP)
+    get(port)
+    ticks_until(core, server)
+
+
+def test_a_child_of_uwsgi_exits_at_once(port, serve):
+    options = f"--master --max-requests=2 --enable-threads --http-socket 127.0.0.1:{port}"
+    options += " --min-worker-lifetime=0 --module app --worker-reload-mercy=3600"
+    serve(BIN / "uwsgi", *options.split(), app=APP + "    worker.start()")
+    assert len({get(port) for _ in range(6)}) == 3
+
+
+def test_fastapi(core, port, serve):
+    server = serve(BIN / "uvicorn", "--app-dir", EXAMPLES, "--port", port, "fastapi_app:app")
+    get(port, "/health")
+    ticks_until(core, server)
+
+
+def test_django(core, port, serve, tmp_path):
+    shutil.copy(EXAMPLES / "django_wsgi.py", tmp_path)
+    (tmp_path / "settings.py").write_text("SECRET_KEY = 'k'")
+    command = [BIN / "gunicorn", "-b", f"127.0.0.1:{port}", "django_wsgi"]
+    ticks_until(core, serve(*command, DJANGO_SETTINGS_MODULE="settings"))
+
+
+def test_celerys_stdout_proxy(core, serve):
+    app = """
+    import celery, libsynapsys
+    celery.Celery().log.setup(loglevel="INFO", redirect_stdouts=True)
+    worker = libsynapsys.Synapsys()
+    worker.register_progressive(lambda: print("once"), name="job")
+    worker.run_forever()
+    """
+    serve(sys.executable, "app.py", app=app)
+    core.start("job", then="idle")
+    assert core.messages("job") == ["WARNING celery.redirected: once"]
+
+
+def test_loguru(core, serve):
+    serve(sys.executable, EXAMPLES / "loguru_sink.py")
+    core.start("report", then="idle")
+    assert core.messages("report") == ["INFO page 3 of 3"]
+
+
+def test_pyinstaller(core, serve, tmp_path):
+    shutil.copy(EXAMPLES / "worker.py", tmp_path)
+    env = os.environ | {"PYINSTALLER_CONFIG_DIR": str(tmp_path)}
+    subprocess.run([BIN / "pyinstaller", "worker.py"], cwd=tmp_path, env=env, check=True)
+    ticks_until(core, serve(tmp_path / "dist/worker/worker"))

@@ -1,0 +1,45 @@
+import asyncio
+import logging
+import sys
+
+import pytest
+
+from libsynapsys.testing import run_job, start_job
+
+
+def ticker(stop):
+    while not stop.wait(0.01):
+        print("tick")
+
+
+def test_ticker():
+    with start_job(ticker) as job:
+        job.wait_for_output("tick")
+        assert job.stop().state == "idle"
+
+
+def test_a_failure_has_its_error_and_its_output():
+    def job():
+        print("one")
+        logging.error("two")
+        raise KeyError("boom")
+
+    console, outcome = sys.stdout, run_job(job)
+    assert outcome.state == "failed" and isinstance(outcome.error, KeyError)
+    assert outcome.stdout == ["one"] and outcome.output[:2] == ["one", "ERROR root: two"]
+    assert outcome.stderr[-1] == "KeyError: 'boom'" and sys.stdout is console
+
+
+def test_an_async_job_is_cancelled_and_its_hooks_run_in_order():
+    async def job():
+        try:
+            print("began")
+            await asyncio.Event().wait()
+        finally:
+            print("ended")
+
+    with start_job(job, after_stop=lambda: print("after")) as running:
+        with pytest.raises(TimeoutError):
+            running.wait(0)
+        running.wait_for_output("began")
+        assert running.stop().output == ["began", "ended", "after"]
