@@ -15,9 +15,10 @@ from contextlib import ExitStack
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 from harness import ROOT, until
-from harness.programs import Program, build
+from harness.programs import Program, Puppet, build
 from harness.server import Exchange, Server
 
 SAMPLES = 7
@@ -104,8 +105,8 @@ def idle(_: ExitStack, command: Command) -> Figures:
             yield f"resident memory, {size:,} processes, KiB", rig.worker.proc_status("VmRSS")
 
 
-def commands(stack: ExitStack, command: Command) -> Figures:
-    rig = Rig(stack, command)
+def commands(stack: ExitStack, command: Command, **settings: Any) -> Figures:
+    rig = Rig(stack, command, **settings)
     delays: dict[str, list[float]] = {"start": [], "end": []}
     for done in range(SAMPLES):
         for desired, kind in [("running", "start"), ("stopping", "end")]:
@@ -148,6 +149,24 @@ def delivery(_: ExitStack, command: Command) -> Figures:
             spent = rig.cpu_us_between_beats() - before
             yield f"CPU to print and send {lines:,} lines, us", spent
             yield f"of those {lines:,}, delivered", rig.lines
+
+
+def record(stack: ExitStack, command: Command) -> Figures:
+    folder = stack.enter_context(tempfile.TemporaryDirectory(dir=ROOT / "target"))
+    for label, figure in commands(stack, command, state_dir=folder):
+        yield f"with state-dir: {label}", figure
+    stack.close()
+    server = stack.enter_context(Server())
+    folder = stack.enter_context(tempfile.TemporaryDirectory(dir=ROOT / "target"))
+    host = stack.enter_context(Puppet(flags=(), state_dir=folder, **server.settings))
+    host.start(*(f"{'once' if it < 1000 else 'idle'}-{it}" for it in range(10_000)))
+    host.do("accept_and_leave", 1000)
+    host.more_beats(2)
+    syncs, size = host.ask("syncs")[0], sum(it.stat().st_size for it in Path(folder).iterdir())
+    yield "syncs for 1,000 starts in one reply", syncs
+    host.more_beats(5)
+    grown = sum(it.stat().st_size for it in Path(folder).iterdir()) - size
+    yield "bytes and syncs in 5 idle beats of 10,000", grown + host.ask("syncs")[0] - syncs
 
 
 def self_measured(stack: ExitStack, source: str, *arguments: str) -> Figures:
@@ -194,4 +213,4 @@ if __name__ == "__main__":
         "bare socket": [build("bench/bare.c", flags=("-O2",), link=())],
     }
     print_table([launch, idle, commands, printing], workers, only)
-    print_table([changes, delivery, calls, hooks], c, only)
+    print_table([changes, delivery, calls, hooks, record], c, only)

@@ -36,6 +36,7 @@ mod message;
 mod output;
 mod process;
 mod run;
+mod store;
 mod sync;
 #[allow(unsafe_code)]
 mod sys;

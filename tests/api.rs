@@ -129,6 +129,8 @@ fn every_setting_has_a_typed_setter() {
         .client_key_file("k")
         .prompt_reports(true)
         .resync_tokens(true)
+        .state_dir("s")
+        .resume(false)
         .output_share(5);
     let ours = builder.core_token("hunter2").build().unwrap().config().unwrap();
     let defaults = Worker::new("rust").config().unwrap();

@@ -139,3 +139,13 @@ func WithResyncTokens(resync bool) Option {
 func WithOutputShare(percent int) Option {
 	return WithSetting("output-share", strconv.Itoa(percent))
 }
+
+// WithStateDir names a folder on a local disk, for one owner among siblings and a record of runs.
+func WithStateDir(path string) Option {
+	return WithSetting("state-dir", path)
+}
+
+// WithResume with false keeps endless processes from carrying on after a restart.
+func WithResume(resume bool) Option {
+	return WithSetting("resume", strconv.FormatBool(resume))
+}

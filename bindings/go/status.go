@@ -29,6 +29,8 @@ type Config struct {
 	ClientKeyFile     string        `json:"client-key-file"`
 	PromptReports     bool          `json:"prompt-reports"`
 	ResyncTokens      bool          `json:"resync-tokens"`
+	StateDir          string        `json:"state-dir"`
+	Resume            bool          `json:"resume"`
 }
 
 // ProcessStatus is a snapshot of one process.
@@ -50,6 +52,7 @@ type Outcome struct {
 
 // Health says whether Core answers.
 type Health struct {
+	Phase       string // "new", "started", "standby" or "stopping".
 	Connected   bool
 	LastError   string    // The cause of the last beat that failed.
 	LastBeat    time.Time // When one last succeeded, or zero.

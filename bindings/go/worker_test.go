@@ -28,7 +28,7 @@ func TestEverySettingHasAnOption(t *testing.T) {
 		synapsys.WithCaptureConsole(false), synapsys.WithLogLevel("ERROR"),
 		synapsys.WithLogTarget("stderr"), synapsys.WithCAFile("a"), synapsys.WithClientCertFile("c"),
 		synapsys.WithClientKeyFile("k"), synapsys.WithPromptReports(true), synapsys.WithResyncTokens(true),
-		synapsys.WithOutputShare(5),
+		synapsys.WithOutputShare(5), synapsys.WithStateDir("s"), synapsys.WithResume(false),
 	)
 	must(t, err)
 	text, err := worker.Status()
@@ -38,8 +38,8 @@ func TestEverySettingHasAnOption(t *testing.T) {
 	equal(t, fmt.Sprint(status.Settings), "map[ca-file:a capture-console:false client-cert-file:c "+
 		"client-key-file:k connect-timeout:1500ms core-token-file:t core-url:https://core.invalid "+
 		"enabled:false fail-fast:true framework:f heartbeat-interval:90000ms host:h log-level:error "+
-		"log-target:stderr output-share:5 prompt-reports:true request-timeout:3600000ms resync-tokens:true "+
-		"shutdown-timeout:0ms worker-name:w]")
+		"log-target:stderr output-share:5 prompt-reports:true request-timeout:3600000ms resume:false resync-tokens:true "+
+		"shutdown-timeout:0ms state-dir:s worker-name:w]")
 }
 
 func TestErrorsMatchAndNameTheirCause(t *testing.T) {

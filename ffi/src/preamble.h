@@ -7,7 +7,8 @@
  *
  * Threads.     Any thread may call it, at any time, except that a handle must not be freed while
  *              another call on it is in progress. A call waits only if it says so, or takes a
- *              timeout, and a signal does not end the wait.
+ *              timeout, and a signal does not end the wait. With `state-dir`, taking a start and
+ *              reporting an end each wait for the disk, for 1 s at most.
  * Strings.     UTF-8, NUL-terminated, and copied: the caller keeps what it passed.
  * Pointers.    NULL or valid. A NULL handle or string gives SYNAPSYS_ERR_ARGUMENT. Every `free`
  *              takes NULL, and every `synapsys_error *` may be NULL.

@@ -55,6 +55,8 @@ pub const SETTINGS: &[Setting] = &[
     setting("prompt-reports", Boolean),
     setting("resync-tokens", Boolean),
     setting("output-share", Number),
+    setting("state-dir", Text),
+    setting("resume", Boolean),
 ];
 
 pub(super) fn keys() -> impl Iterator<Item = &'static str> + Clone {

@@ -49,6 +49,8 @@ pub struct Config {
     pub prompt_reports: bool,
     pub resync_tokens: bool,
     pub output_share: u32,
+    pub state_dir: Option<String>,
+    pub resume: bool,
     /// The variables that were in force. Nothing reads the real ones later.
     pub(crate) environment: Environment,
     /// Where relative paths start, since the host may change its folder.
@@ -81,6 +83,8 @@ impl Default for Config {
             prompt_reports: false,
             resync_tokens: false,
             output_share: 20,
+            state_dir: None,
+            resume: true,
             environment: Environment::default(),
             folder: PathBuf::new(),
             warnings: Vec::new(),
@@ -125,6 +129,8 @@ impl Config {
             "prompt-reports" => self.prompt_reports = value::boolean(text)?,
             "resync-tokens" => self.resync_tokens = value::boolean(text)?,
             "output-share" => self.output_share = value::percentage(text)?,
+            "state-dir" => self.state_dir = Some(text.into()),
+            "resume" => self.resume = value::boolean(text)?,
             _ => return Err("is not a setting"),
         }
         Ok(())
@@ -148,6 +154,11 @@ impl Config {
         } else {
             Ok(())
         }
+    }
+
+    pub(crate) fn names_files(&self) -> bool {
+        let paths = [&self.core_token_file, &self.ca_file, &self.client_cert_file, &self.state_dir];
+        paths.iter().any(|path| path.is_some())
     }
 
     /// One setting as text that `set` would take, or `None` if it is unset or secret.
@@ -183,6 +194,8 @@ impl Config {
             "prompt-reports": self.prompt_reports,
             "resync-tokens": self.resync_tokens,
             "output-share": self.output_share,
+            "state-dir": self.state_dir,
+            "resume": self.resume,
         })
     }
 }

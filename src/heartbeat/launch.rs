@@ -9,7 +9,7 @@ use super::{Context, Heartbeat, Outlook, Subject};
 use crate::error::{Error, Kind, Result, panics};
 use crate::sync::{Deadline, lock};
 use crate::sys;
-use crate::transport::{Recipe, Transport};
+use crate::transport::{Offload, Recipe, Transport};
 
 /// Whether the caller of a start waits for its outcome.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,14 +30,23 @@ pub fn start(
     let recipe = Recipe::new(&context.config, &context.core, Arc::clone(&context.log));
     let driver = Driver::new(&context.waker, Arc::clone(&subject))
         .map_err(|error| Error::system("set up the heartbeat", error))?;
+    let opener = Arc::clone(&subject);
+    let open_files =
+        move || recipe.build().and_then(|transport| opener.open_files().map(|()| transport));
     let launch = Launch { context, subject: Arc::clone(&subject), driver };
     let prepare: Box<dyn FnOnce() -> Result<Heartbeat> + Send> = match patience {
         Patience::None => Box::new(move || {
-            let transport = launch.drive(recipe.build_aside())??;
+            // On yet another thread, so that a shutdown need not wait for the disk.
+            let transport = match launch.context.config.names_files() {
+                true => launch
+                    .drive(Offload::default().run("synapsys-file", Duration::MAX, open_files))?
+                    .map_err(|error| Error::system("start a thread", error))?,
+                false => open_files(),
+            }?;
             launch.check(transport)
         }),
         Patience::Wait => {
-            let (transport, checks) = (recipe.build()?, launch.context.config.fail_fast);
+            let (transport, checks) = (open_files()?, launch.context.config.fail_fast);
             let check = move || launch.check(transport);
             let heartbeat = if checks { aside(check) } else { check() }?;
             Box::new(move || Ok(heartbeat))

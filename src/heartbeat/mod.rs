@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::config::{Config, CoreUrl};
-use crate::error::{Error, panics};
+use crate::error::{Error, Result, panics};
 use crate::message::Log;
 use crate::output::Buffer;
 use crate::sync::{self, Deadline};
@@ -33,6 +33,8 @@ const LAST_WAIT: Duration = Duration::from_secs(1);
 
 /// The worker, as its heartbeat sees it. No method calls the host or waits for it.
 pub trait Subject: Send + Sync {
+    /// The one method that blocks on the disk. It precedes `begin`, on any thread.
+    fn open_files(&self) -> Result;
     /// The start has succeeded, and the first beat is about to go.
     fn begin(&self);
     fn fail_to_begin(&self, error: &Error);
@@ -54,6 +56,10 @@ pub struct Outlook {
     /// A state or a token has changed since the last report.
     pub has_news: bool,
     pub has_runs: bool,
+    /// Another worker beats under this name.
+    pub is_standing_by: bool,
+    /// When `attend` next has something to do.
+    pub attend_by: Deadline,
     pub ending: Option<Deadlines>,
 }
 
@@ -140,12 +146,14 @@ impl Heartbeat {
             return ControlFlow::Break(());
         }
         let now = Instant::now();
-        let due = self.last_start.map_or(now, |last| last + self.gap(outlook));
+        let due = match self.last_start {
+            _ if outlook.is_standing_by => now + self.context.config.heartbeat_interval,
+            Some(last) => last + self.gap(outlook),
+            None => now,
+        };
         if now < due {
-            self.driver.sleep_until(sync::earlier(
-                Some(due),
-                outlook.ending.and_then(|ending| ending.runs),
-            ));
+            let others = sync::earlier(outlook.attend_by, outlook.ending.and_then(|it| it.runs));
+            self.driver.sleep_until(sync::earlier(Some(due), others));
         } else {
             self.last_start = Some(now);
             self.last_outcome = Outcome::Failed;
@@ -178,6 +186,9 @@ impl Heartbeat {
     }
 
     fn conclude(&mut self) {
+        if self.subject.attend().is_standing_by {
+            return;
+        }
         self.subject.name_stragglers();
         farewell::say(&mut self.beater, &self.driver, &self.context.output);
         self.beater.report_losses();

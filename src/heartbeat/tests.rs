@@ -15,6 +15,9 @@ struct Buggy {
 }
 
 impl Subject for Buggy {
+    fn open_files(&self) -> Result {
+        Ok(())
+    }
     fn begin(&self) {}
     fn fail_to_begin(&self, error: &Error) {
         panic!("{error}");

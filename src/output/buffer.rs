@@ -156,8 +156,10 @@ pub struct RunOutput {
 }
 
 impl RunOutput {
-    pub fn new(process_name: Arc<str>, run_id: i64) -> Arc<Self> {
-        Arc::new(Self { process_name, run_id, queue: Mutex::default(), outbox: Mutex::default() })
+    /// Its lines are numbered from the one after `sequence_base`.
+    pub fn new(process_name: Arc<str>, run_id: i64, sequence_base: u64) -> Arc<Self> {
+        let outbox = Outbox { delivered: sequence_base, ..Outbox::default() }.into();
+        Arc::new(Self { process_name, run_id, queue: Mutex::default(), outbox })
     }
 }
 

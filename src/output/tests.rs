@@ -92,7 +92,7 @@ fn a_line_that_keeps_being_redrawn_shows_a_frame_every_ten_seconds() {
 }
 
 fn one_run() -> (Arc<Buffer>, Arc<RunOutput>) {
-    (Buffer::new(|| {}).into(), RunOutput::new("a".into(), 1))
+    (Buffer::new(|| {}).into(), RunOutput::new("a".into(), 1, 0))
 }
 
 fn write_numbered(
@@ -184,7 +184,7 @@ fn a_failed_beat_sends_the_same_lines_under_the_same_numbers_even_through_a_floo
 #[test]
 fn a_flood_loses_its_own_oldest_lines_and_says_how_many() {
     let (buffer, loud) = one_run();
-    let quiet = RunOutput::new("quiet".into(), 2);
+    let quiet = RunOutput::new("quiet".into(), 2, 0);
     buffer.write(&quiet, Stderr, b"the reason\n");
     for start in (0..20_000).step_by(100) {
         write_numbered(&buffer, &loud, start..start + 100, 1000);
@@ -203,7 +203,7 @@ fn a_flood_loses_its_own_oldest_lines_and_says_how_many() {
 fn runs_share_a_beat() {
     let buffer = Buffer::new(|| {});
     for (name, lines) in [("a", 5000), ("b", 5000), ("c", 1)] {
-        write_numbered(&buffer, &RunOutput::new(name.into(), 1), 0..lines, 200);
+        write_numbered(&buffer, &RunOutput::new(name.into(), 1, 0), 0..lines, 200);
     }
     let batch = Batch::gather(&buffer, MOST);
     assert!(batch.is_full && (MOST - 400..=MOST).contains(&batch.encoded.len()));
@@ -215,7 +215,7 @@ fn runs_share_a_beat() {
 fn runs_take_turns_when_a_beat_cannot_hold_them_all() {
     let buffer = Buffer::new(|| {});
     for number in 0..6 {
-        write_numbered(&buffer, &RunOutput::new(format!("{number}").into(), 1), 0..9, 1000);
+        write_numbered(&buffer, &RunOutput::new(format!("{number}").into(), 1, 0), 0..9, 1000);
     }
     let mut turns = String::new();
     for _ in 0..3 {
@@ -235,7 +235,7 @@ fn only_a_line_that_is_refused_on_its_own_is_dropped() {
     write_numbered(&buffer, &run, 0..300, 100);
     write_numbered(&buffer, &run, 300..301, 15_000);
     write_numbered(&buffer, &run, 301..600, 100);
-    write_numbered(&buffer, &RunOutput::new("b".into(), 2), 0..400, 100);
+    write_numbered(&buffer, &RunOutput::new("b".into(), 2, 0), 0..400, 100);
     let lines = deliver(&buffer, |batch| refused_if(batch.len() > 10_000));
     let mut expected: Vec<_> = (0..600).map(|number| format!("{number:0100}")).collect();
     assert_eq!(messages(&lines, "b"), expected[..400]);
@@ -252,7 +252,7 @@ fn a_refused_line_is_found_among_many_runs() {
     let (buffer, _) = one_run();
     for number in 0..500 {
         let text = if number == 123 { "fine\nDROP TABLE\nfine\n" } else { "fine\nfine\n" };
-        buffer.write(&RunOutput::new(number.to_string().into(), 1), Stdout, text.as_bytes());
+        buffer.write(&RunOutput::new(number.to_string().into(), 1, 0), Stdout, text.as_bytes());
     }
     let lines = deliver(&buffer, |batch| refused_if(batch.contains("DROP")));
     assert_eq!(lines.len(), 1001);
@@ -296,7 +296,7 @@ fn one_failure_of_a_small_beat_does_not_slow_the_next_burst() {
 fn a_small_excess_across_many_runs_drops_about_that_much() {
     let (buffer, _) = one_run();
     for _ in 0..1000 {
-        write_numbered(&buffer, &RunOutput::new("a".into(), 1), 0..2, 4200);
+        write_numbered(&buffer, &RunOutput::new("a".into(), 1, 0), 0..2, 4200);
     }
     let dropped = buffer.counters.lines_dropped.load(Relaxed);
     assert!((18..=36).contains(&dropped), "{dropped} of 2000 lines");
@@ -307,7 +307,7 @@ fn the_memory_of_many_flooded_runs_stays_near_the_capacity() {
     let (buffer, _) = one_run();
     let lines = format!("{}\n", "x".repeat(1000)).repeat(200);
     for _ in 0..300 {
-        buffer.write(&RunOutput::new("a".into(), 1), Stdout, lines.as_bytes());
+        buffer.write(&RunOutput::new("a".into(), 1, 0), Stdout, lines.as_bytes());
     }
     let waiting = lock(&buffer.waiting);
     let memory: usize = waiting.iter().map(|run| lock(&run.queue).lines.memory()).sum();

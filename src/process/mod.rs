@@ -2,13 +2,18 @@
 
 #[cfg(test)]
 mod interleavings;
+pub mod past;
+#[cfg(test)]
+mod restarts;
 #[cfg(test)]
 mod tests;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+
+use past::{Fate, Mark, Past, Recognition};
 
 /// Whether a process ends by itself.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ProcessType {
     /// It runs until it is told to stop.
@@ -72,6 +77,8 @@ pub enum Effect {
     TokenFell,
     /// Someone else has acknowledged a command that we never saw.
     Overtaken,
+    /// Explain that this start, now acknowledged, has failed: it may have begun before a power cut.
+    Doubt,
 }
 
 /// What a beat says about a process.
@@ -89,6 +96,7 @@ pub struct Process {
     refused_token: Option<i64>,
     /// Core's token has equalled ours, so a higher one is no mere catching up after a restart.
     is_in_step: bool,
+    past: Option<Box<Past>>,
 }
 
 impl Process {
@@ -100,9 +108,49 @@ impl Process {
         self.offer
     }
 
+    /// Takes on what an earlier owner recorded. The token stays 0 until Core has replied.
+    pub fn recall(&mut self, run: Option<(Mark, Fate)>, doubtful: Option<Mark>) {
+        let fate = run.map(|(_, fate)| fate);
+        self.report.state = match fate {
+            Some(Fate::Settled(state)) => state,
+            Some(Fate::Broken(_)) => State::Failed,
+            Some(Fate::Due) | None => State::Idle,
+        };
+        let (mark, is_due) = (run.map(|(mark, _)| mark), fate == Some(Fate::Due));
+        self.past = Some(Past { mark, is_due, doubtful }.into());
+    }
+
+    /// Whether a run is still to be resumed. Any offer is then for that.
+    pub fn is_due(&self) -> bool {
+        self.past.as_ref().is_some_and(|past| past.is_due)
+    }
+
+    /// Puts a resume on offer. Returns whether that is news.
+    pub fn resume_unasked(&mut self) -> bool {
+        let due = self.past.as_ref().filter(|past| past.is_due).and_then(|past| past.mark);
+        due.is_some_and(|Mark { token, run_id }| {
+            self.offer.replace(Command { desired: Desired::Running, token, run_id }).is_none()
+        })
+    }
+
     /// With `resync`, a token below ours is adopted, so that Core's next command counts as new.
     pub fn receive(&mut self, command: Command, resync: bool) -> Effect {
-        let earlier_offer = self.offer.take();
+        let recognition = self.past.as_ref().map(|past| past.recognise(command));
+        if recognition == Some(Recognition::Resume) {
+            self.acknowledge(command);
+            return if self.resume_unasked() { Effect::Offer } else { Effect::Nothing };
+        }
+        let earlier_offer = self.offer.take().filter(|_| !self.is_due());
+        self.past = None;
+        match (recognition, self.report.state) {
+            (Some(Recognition::Known), _) => self.acknowledge(command),
+            (Some(Recognition::Doubtful), State::Idle | State::Failed) => {
+                self.acknowledge(command);
+                self.report.state = State::Failed;
+                return Effect::Doubt;
+            }
+            _ => {}
+        }
         if command.token < self.report.ack_token {
             self.is_in_step = false;
             if resync {
@@ -144,7 +192,10 @@ impl Process {
     /// Takes the start on offer, if there is one.
     pub fn accept(&mut self) {
         if let Some(start) = self.offer.take() {
-            self.acknowledge(start);
+            match &mut self.past {
+                Some(past) => past.is_due = false,
+                None => self.acknowledge(start),
+            }
             self.report.state = State::Running;
         }
     }

@@ -32,6 +32,8 @@ pub trait Owner: Send + Sync {
     /// Acknowledges the start, and calls `begin`. Returns false if it is no longer on offer.
     fn confirm(&self, run: &Run) -> bool;
     fn decline(&self, run: &Run, reason: &str);
+    /// Called under the process table's lock.
+    fn was_signalled(&self, _: &Run, _: Stopper) {}
     /// Makes the process `stopping`, and calls `signal_stop`.
     fn stop(&self, run: &Run);
     /// Asks for `launch_due_hook` to be called later. Must not take the process table's lock.

@@ -40,6 +40,8 @@ impl Run {
     /// The second step of [`Worker::reserve`](crate::Worker::reserve): acknowledges the start.
     /// Call it where the work will be done, before that begins. `Closed` means that the start has
     /// been withdrawn meanwhile, and that the work must not begin.
+    ///
+    /// With `state-dir` it waits for the disk, for 1 s at most, as does the report of a run's end.
     pub fn confirm(&self) -> Result {
         self.check_own()?;
         if self.owner.confirm(self) {
@@ -102,8 +104,13 @@ impl Run {
         was_reserved
     }
 
+    /// If the run is still reserved, its thread confirms it.
     pub(crate) fn launch_body(&self, body: Body) -> io::Result<()> {
+        let is_reserved = lock(&self.progress).stage == Stage::Reserved;
         self.on_host_thread("synapsys-run", move |run| {
+            if is_reserved && run.confirm().is_err() {
+                return;
+            }
             let failure = body(run);
             drop(body);
             run.body_returned(failure);
@@ -132,6 +139,7 @@ impl Run {
         let mut progress = lock(&self.progress);
         if progress.stage == Stage::Running {
             progress.stopper = Some(by);
+            self.owner.was_signalled(self, by);
             self.stop.set_quietly();
             self.stop_flag.raise();
         }

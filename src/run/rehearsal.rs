@@ -55,7 +55,7 @@ impl Run {
         sys::host::stay_loaded();
         sys::fork::watch();
         let (name, buffer) = (Arc::<str>::from(name.trim()), Arc::new(Buffer::new(|| {})));
-        let capture = Capture::new(Some((buffer.clone(), RunOutput::new(name.clone(), 1))));
+        let capture = Capture::new(Some((buffer.clone(), RunOutput::new(name.clone(), 1, 0))));
         let stage = Theatre {
             buffer,
             context: ThreadContext::of_this_thread(),

@@ -5,11 +5,12 @@
 //! | `Waker`, `Alarm` | Wakes the heartbeat thread from anywhere, a signal handler included; and what that thread sleeps on |
 //! | `Flag`, `Pollable` | A flag that a host's event loop can wait for, and what it waits on |
 //! | `OutputPipe` | The reading end of a pipe that a run writes to |
+//! | `FileLock` | An exclusive lock that ends with the program, and that no child keeps |
 //! | `ThreadContext` | What a thread for the host's code inherits |
 //! | `thread` | The library's own threads |
 //! | `futex` | Sleeping until a word changes |
 //! | `fork` | Noticing a fork, and holding one off |
-//! | `host` | The machine's name and roots, stderr, and courtesies to the program |
+//! | `host` | The machine's name, boot and roots, files, stderr, and courtesies to the program |
 //!
 //! Nothing here depends on the rest of the crate.
 
@@ -19,5 +20,5 @@ mod unix;
 use unix as platform;
 
 pub use platform::{
-    Alarm, Flag, OutputPipe, Pollable, ThreadContext, Waker, fork, futex, host, thread,
+    Alarm, FileLock, Flag, OutputPipe, Pollable, ThreadContext, Waker, fork, futex, host, thread,
 };

@@ -29,6 +29,7 @@ use connection::{Body, Connection};
 use credentials::Credentials;
 use dial::Dialer;
 pub use failure::{Cause, Failure};
+pub use offload::Offload;
 pub use recipe::Recipe;
 use response::Summary;
 

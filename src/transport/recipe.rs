@@ -2,13 +2,11 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
-use super::offload::Offload;
 use super::proxy::{self, Route};
 use super::{Transport, tls};
 use crate::config::{Config, CoreUrl};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::message::Log;
 
 pub struct Recipe {
@@ -33,15 +31,5 @@ impl Recipe {
     /// Reads the files that the settings name.
     pub fn build(self) -> Result<Transport> {
         Transport::new(self)
-    }
-
-    /// On another thread if there are files, so that a shutdown need not wait for the disk.
-    pub async fn build_aside(self) -> Result<Transport> {
-        let Config { core_token_file, ca_file, client_cert_file, .. } = &self.config;
-        if [core_token_file, ca_file, client_cert_file].iter().all(|file| file.is_none()) {
-            return self.build();
-        }
-        let built = Offload::default().run("synapsys-file", Duration::MAX, || self.build()).await;
-        built.map_err(|error| Error::system("start a thread", error))?
     }
 }

@@ -71,6 +71,8 @@ impl Builder {
         client_cert_file,
         /// The unencrypted PEM key of that certificate.
         client_key_file,
+        /// A folder on a local disk, for one owner among siblings and a record across restarts.
+        state_dir,
     });
     setters!(set_duration: Duration {
         /// Whole seconds; 5 by default. A command waits up to this long.
@@ -93,6 +95,8 @@ impl Builder {
         prompt_reports,
         /// Follows Core's tokens down after its database was reset.
         resync_tokens,
+        /// With `state_dir`: endless processes carry on after a restart. It is on by default.
+        resume,
     });
     setters!(set_word: u8 {
         /// The most that output may add to beats, in percent of each interval; 20 by default.

@@ -142,13 +142,14 @@ impl Worker {
         let _gate = self.enter()?;
         let setup = lock(&self.setup);
         let ledger = self.shared.ledger();
+        let session = setup.started(ledger.life).and_then(|attempt| attempt.session.as_ref());
         let phase = match ledger.life {
             Life::Finished => Phase::Stopped,
             _ if !self.shared.takes_commands() => Phase::Stopping,
             life if life.is_unstarted() => Phase::New,
+            _ if session.is_some_and(|session| session.is_standing_by()) => Phase::Standby,
             _ => Phase::Started,
         };
-        let session = setup.started(ledger.life).and_then(|attempt| attempt.session.as_ref());
         let context = session.map(|session| &*session.context);
         Ok(Status::of(phase, setup.config(ledger.life), context, &ledger.table))
     }

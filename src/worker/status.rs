@@ -20,6 +20,8 @@ pub enum Phase {
     New,
     /// Started, or starting.
     Started,
+    /// Started, while another worker owns `state-dir`.
+    Standby,
     /// A shutdown has been requested.
     Stopping,
     /// The shutdown is done.

@@ -231,9 +231,13 @@ impl Table {
 
     pub fn end_run(&mut self, index: usize, outcome: Outcome) {
         self.update(index, |process| process.end(outcome.result == Ending::Failed));
-        let slot = &mut self.slots[index];
-        (slot.run, slot.last_outcome) = (None, Some(outcome.into()));
+        self.set_outcome(index, outcome);
+        self.slots[index].run = None;
         self.runs -= 1;
+    }
+
+    pub fn set_outcome(&mut self, index: usize, outcome: Outcome) {
+        self.slots[index].last_outcome = Some(outcome.into());
     }
 
     pub fn runs(&self) -> impl Iterator<Item = &Arc<Run>> {

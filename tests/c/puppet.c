@@ -12,7 +12,7 @@ enum { MAX_RUNS = 16 };
 static synapsys_worker *worker;
 static synapsys_run *runs[MAX_RUNS];
 static atomic_int hook_calls;
-static char text[1 << 16];
+static char text[1 << 22];
 
 static int body(synapsys_run *run, void *unused) {
     (void)unused;
@@ -47,6 +47,20 @@ static int accept_run(const char *name, int timeout) {
         snprintf(text, sizeof text, "%lld", (long long)synapsys_run_id(run));
     }
     return result;
+}
+
+static int accept_and_leave(int count) {
+    synapsys_run *run;
+    int result = SYNAPSYS_OK;
+    while (count-- && !result) result = synapsys_worker_accept(worker, NULL, 30000, &run);
+    return result;
+}
+
+/* It lives until the test kills this program's group. */
+static int fork_a_child(void) {
+    pid_t child = fork();
+    while (!child) pause();
+    return child < 0;
 }
 
 static int write_numbered(synapsys_run *run, int count, int width) {
@@ -98,6 +112,13 @@ static int call(const char *verb, const char *a, const char *b, const char *c,
     ON("uptime_step", assign(&uptime_step, a));
     ON("dns_host", assign(&dns_host, a));
     ON("variables_read", variables_read);
+    ON("disk", assign(&disk_mode, a));
+    ON("syncs", syncs);
+    ON("accept_and_leave", accept_and_leave(atoi(a)));
+    ON("register_endless",
+       synapsys_worker_register(worker, a, SYNAPSYS_ENDLESS, NULL, NULL, error));
+    ON("fork_a_child", fork_a_child());
+    ON("drop_root", geteuid() ? 0 : setuid(65534));
     ON("chdir", chdir(a));
     abort();
 }

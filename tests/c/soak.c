@@ -1,9 +1,16 @@
 /* The soak's worker: 50 endless and 50 progressive processes. Prints each thing that a run does. */
 #include <poll.h>
+#include <signal.h>
 #include <synapsys.h>
+#include <unistd.h>
+
+static synapsys_worker *worker;
+
+static void quit(int number) { (void)number, synapsys_worker_request_shutdown(worker); }
 
 static void note(const char *what, synapsys_run *run) {
-    printf("%s %s %lld\n", what, synapsys_run_name(run), (long long)synapsys_run_id(run));
+    printf("%s %s %lld %d\n", what, synapsys_run_name(run), (long long)synapsys_run_id(run),
+           getpid());
 }
 
 static void note_the_stop(void *run) { note("told", run); }
@@ -25,7 +32,8 @@ static int progressive(synapsys_run *run, void *unused) {
 
 int main(void) {
     char name[32];
-    synapsys_worker *worker = synapsys_worker_new();
+    worker = synapsys_worker_new();
+    signal(SIGTERM, quit);
     setvbuf(stdout, NULL, _IOLBF, 0);
     for (int i = 0; i < 100; i++) {
         snprintf(name, sizeof name, "p%d", i);
@@ -33,5 +41,6 @@ int main(void) {
         else synapsys_worker_register(worker, name, SYNAPSYS_PROGRESSIVE, progressive, NULL, NULL);
     }
     if (synapsys_worker_start(worker, NULL)) return 2;
-    return synapsys_worker_wait(worker, SYNAPSYS_FOREVER);
+    synapsys_worker_wait(worker, SYNAPSYS_FOREVER);
+    return synapsys_worker_shutdown(worker, SYNAPSYS_CONFIGURED_TIMEOUT);
 }

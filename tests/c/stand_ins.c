@@ -14,7 +14,7 @@
 #define REAL(function) (__extension__(__typeof__(&function)) dlsym(RTLD_NEXT, #function))
 
 atomic_int dns_mode, threads_left = -1;
-atomic_int variables_read, clock_step, uptime_step, dns_host = 1;
+atomic_int disk_mode, syncs, variables_read, clock_step, uptime_step, dns_host = 1;
 
 int getaddrinfo(const char *name, const char *service, const struct addrinfo *hints,
                 struct addrinfo **found) {
@@ -45,4 +45,11 @@ int clock_gettime(clockid_t clock, struct timespec *now) {
 char *getenv(const char *name) {
     variables_read++;
     return REAL(getenv)(name);
+}
+
+int fdatasync(int descriptor) {
+    syncs++;
+    while (disk_mode == DISK_HANGS) usleep(1000);
+    if (disk_mode == DISK_IS_FULL) return errno = ENOSPC, -1;
+    return REAL(fdatasync)(descriptor);
 }

@@ -17,4 +17,8 @@ extern atomic_int clock_step, uptime_step;
 /* How often the library has called `getenv`. */
 extern atomic_int variables_read;
 
+/* What becomes of `fdatasync`, and how often it has been called. */
+enum { DISK_WORKS, DISK_IS_FULL, DISK_HANGS };
+extern atomic_int disk_mode, syncs;
+
 #endif

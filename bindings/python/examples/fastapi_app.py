@@ -27,4 +27,5 @@ app = FastAPI(lifespan=lifespan)
 
 @app.get("/health")
 def health() -> Response:
-    return Response(status_code=200 if worker.status()["connected"] else 503)
+    status = worker.status()
+    return Response(status_code=200 if status["connected"] or status["phase"] == "standby" else 503)

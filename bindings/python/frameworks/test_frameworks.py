@@ -1,5 +1,6 @@
 """Inside the real packages that applications use."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -14,6 +15,7 @@ import pytest
 from harness import ROOT, SHUT_DOWN, until
 from harness.devcore import reserve_port
 from harness.programs import Program
+from harness.server import Server
 
 BIN, EXAMPLES = Path(sys.executable).parent, ROOT / "bindings/python/examples"
 APP = """
@@ -132,3 +134,44 @@ def test_pyinstaller(core, serve, tmp_path):
     env = os.environ | {"PYINSTALLER_CONFIG_DIR": str(tmp_path)}
     subprocess.run([BIN / "pyinstaller", "worker.py"], cwd=tmp_path, env=env, check=True)
     ticks_until(core, serve(tmp_path / "dist/worker/worker"))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "gunicorn -w 2 -b {address} django_wsgi",
+        "gunicorn -w 2 -b {address} --preload django_wsgi",
+        "gunicorn -w 2 -b {address} --preload -c {examples}/gunicorn_conf.py app:application",
+        "uvicorn --workers 2 --port {port} --app-dir {examples} fastapi_app:app",
+        "django-admin runserver {address} --pythonpath .",
+    ],
+)
+def test_one_setting_gives_one_worker(command, port, serve, stack, tmp_path):
+    shutil.copy(EXAMPLES / "django_wsgi.py", tmp_path)
+    # An app that starts its worker on import does so in the reloader and in its child.
+    (tmp_path / "eager.py").write_text(textwrap.dedent(APP) + "worker.start()")
+    (tmp_path / "urls.py").write_text("urlpatterns = []")
+    apps = ["eager"] if "runserver" in command else []
+    (tmp_path / "settings.py").write_text(
+        f"SECRET_KEY, DEBUG, ROOT_URLCONF, INSTALLED_APPS = 'k', True, 'urls', {apps}"
+    )
+    program, *words = command.format(
+        address=f"127.0.0.1:{port}", port=port, examples=EXAMPLES
+    ).split()
+    core = stack.enter_context(Server())
+    settings = {"state_dir": "state", "DJANGO_SETTINGS_MODULE": "settings"}
+    serve(BIN / program, *words, app=APP, **settings | core.settings)
+    get(port, "/health")
+    starts = 1 if command.endswith("--preload django_wsgi") else 2
+    until(lambda: core.beats and len(openers(tmp_path / "state")) == starts, "every sibling")
+    core.next_beats(3)
+    assert len(core.connections) == 1
+
+
+def openers(folder):
+    """The descriptors, in any process, of the lock in that folder."""
+    found = []
+    for descriptor in Path("/proc").glob("[0-9]*/fd/*"):
+        with contextlib.suppress(OSError):
+            found += [descriptor] * descriptor.readlink().match(f"{folder}/*.lock")
+    return found

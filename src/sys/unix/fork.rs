@@ -2,13 +2,28 @@
 
 use std::cell::{Cell, UnsafeCell};
 use std::marker::PhantomData;
+use std::os::fd::RawFd;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed, Ordering::SeqCst};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 static GENERATION: AtomicU32 = AtomicU32::new(0);
 
 /// How many forks lie between this process and the one that first made a worker.
 pub fn generation() -> u32 {
     GENERATION.load(Relaxed)
+}
+
+static FORKS: AtomicU32 = AtomicU32::new(0);
+
+/// Changes whenever this process forks.
+pub(super) fn count() -> u32 {
+    FORKS.load(SeqCst)
+}
+
+/// Locked only under the gate, so a child finds it free.
+fn not_for_children() -> MutexGuard<'static, Vec<RawFd>> {
+    static DESCRIPTORS: Mutex<Vec<RawFd>> = Mutex::new(Vec::new());
+    DESCRIPTORS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 struct RawMutex(UnsafeCell<libc::pthread_mutex_t>);
@@ -37,7 +52,16 @@ extern "C" fn leave() {
     }
 }
 
+extern "C" fn leave_in_parent() {
+    FORKS.fetch_add(1, SeqCst);
+    leave();
+}
+
 extern "C" fn leave_in_child() {
+    for descriptor in not_for_children().drain(..) {
+        // SAFETY: its owner sees the new generation, and so neither uses nor closes it again.
+        unsafe { rustix::io::close(descriptor) };
+    }
     GENERATION.fetch_add(1, Relaxed);
     leave();
 }
@@ -47,8 +71,9 @@ pub fn watch() {
     static WATCHING: AtomicBool = AtomicBool::new(false);
     if !WATCHING.load(SeqCst) {
         // SAFETY: the handlers are async-signal-safe in the child, and the library stays loaded.
-        let installed =
-            unsafe { libc::pthread_atfork(Some(enter), Some(leave), Some(leave_in_child)) };
+        let installed = unsafe {
+            libc::pthread_atfork(Some(enter), Some(leave_in_parent), Some(leave_in_child))
+        };
         WATCHING.store(installed == 0, SeqCst);
     }
 }
@@ -60,6 +85,14 @@ impl Gate {
     pub fn hold() -> Self {
         enter();
         Self(PhantomData)
+    }
+
+    pub(super) fn close_in_children(&self, descriptor: RawFd) {
+        not_for_children().push(descriptor);
+    }
+
+    pub(super) fn leave_to_children(&self, descriptor: RawFd) {
+        not_for_children().retain(|&other| other != descriptor);
     }
 }
 

@@ -1,9 +1,11 @@
 //! Facts about, and courtesies to, the program that the library lives in.
 
 use std::mem::MaybeUninit;
-use std::path::PathBuf;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Instant;
+use std::{fs, io};
 
 #[cfg(any(target_os = "android", target_os = "netbsd", target_os = "openbsd"))]
 use libc::__errno as errno_location;
@@ -20,6 +22,21 @@ use super::{pipe, thread};
 
 pub fn machine_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// Differs after each boot, if the system says.
+pub fn boot_id() -> Option<String> {
+    fs::read_to_string("/proc/sys/kernel/random/boot_id").ok().map(|id| id.trim().into())
+}
+
+pub fn is_same_file(file: &fs::File, path: &Path) -> bool {
+    let identity = |data: io::Result<fs::Metadata>| data.ok().map(|data| (data.dev(), data.ino()));
+    identity(file.metadata()).is_some_and(|ours| Some(ours) == identity(path.metadata()))
+}
+
+/// Makes a rename in it survive a power cut.
+pub fn sync_folder(folder: &Path) -> io::Result<()> {
+    fs::File::open(folder)?.sync_all()
 }
 
 /// The files and folders that usually hold the system's CA certificates. It reads the environment.

@@ -1,5 +1,6 @@
 //! Unix. What is Linux-only has a POSIX path beside it.
 
+mod file_lock;
 mod flag;
 pub mod fork;
 pub mod futex;
@@ -8,6 +9,7 @@ mod pipe;
 pub mod thread;
 mod waker;
 
+pub use file_lock::FileLock;
 pub use flag::Flag;
 pub use pipe::OutputPipe;
 pub use thread::ThreadContext;

@@ -22,14 +22,27 @@ impl Session {
     fn carry_out(&self, entry: &Entry) -> Effect {
         let mut ledger = self.shared.ledger();
         let table = &mut ledger.table;
+        self.memory
+            .iter()
+            .filter(|it| it.is_unclaimed(&entry.name))
+            .for_each(|it| self.recall(it, table));
         let is_listening =
             |&index: &usize| table.slots()[index].is_known && self.shared.takes_commands();
         let Some(index) = table.find(&entry.name).filter(is_listening) else {
             return Effect::Nothing;
         };
         let resync = self.context.config.resync_tokens;
-        let effect = table.update(index, |process| process.receive(entry.command(), resync));
-        let name = &entry.name;
+        let (name, command) = (&entry.name, entry.command());
+        let before =
+            self.memory.as_ref().map(|memory| (memory, table.slots()[index].process.clone()));
+        let effect = table.update(index, |process| process.receive(command, resync));
+        if let Some((memory, before)) = before {
+            let slot = &table.slots()[index];
+            memory.note_reply(&slot.name, &before, &slot.process, slot.run.is_some());
+            if effect == Effect::Offer && !slot.process.is_due() && !slot.is_leaving {
+                memory.note_offer(&slot.name, command);
+            }
+        }
         match effect {
             Effect::Nothing | Effect::TokenFell => {}
             Effect::Offer if table.slots()[index].is_leaving => {
@@ -49,6 +62,7 @@ impl Session {
                 let word = self.log().quote(&entry.desired_state, 40);
                 self.log().warn(format_args!("ignoring a command for process \"{name}\": \"{word}\" is not a state that it can be asked for"));
             }
+            Effect::Doubt => self.fail_doubtful(table, index, command),
             Effect::Overtaken if self.has_warned_of_twin.swap(true, Relaxed) => {}
             Effect::Overtaken => self.log().warn(format_args!(
                 "a command for process \"{name}\" was acknowledged, but not by this worker: another worker probably has this name; give each its own worker-name"
@@ -58,7 +72,11 @@ impl Session {
     }
 
     /// Gives the start on offer to whoever runs it. Returns what must wait for the lock's release.
-    fn hand_over(&self, table: &mut Table, index: usize) -> Option<Box<dyn FnOnce() + '_>> {
+    pub(super) fn hand_over(
+        &self,
+        table: &mut Table,
+        index: usize,
+    ) -> Option<Box<dyn FnOnce() + '_>> {
         match table.slots()[index].work.clone() {
             Work::Thread(body) => {
                 self.launch(table, index, body);

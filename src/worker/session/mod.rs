@@ -1,29 +1,35 @@
 //! A started worker, as its heartbeat and its runs see it.
 
 mod commands;
+mod memory;
 mod runs;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
 
 use super::events::Event;
 use super::life::Life;
 use super::lineage::Claim;
-use super::shared::Shared;
+use super::shared::{Ledger, Shared};
 use super::voice::Voice;
 use crate::config::{Config, CoreUrl};
-use crate::error::Error;
+use crate::error::{Error, Result};
 use crate::heartbeat::{Context, Health, Outlook, Subject};
 use crate::message::Log;
 use crate::output::Buffer;
+use crate::store;
 use crate::sync::lease::{Lease, Release};
 use crate::sys::ThreadContext;
 use crate::sys::fork::Gate;
 use crate::wire::reply::Entry;
 use crate::wire::request::{self, Identity, ProcessEntry};
+use memory::Memory;
 
 pub struct Session {
     pub context: Arc<Context>,
+    /// With `state-dir`.
+    memory: Option<Memory>,
     voice: Voice,
     shared: Arc<Shared>,
     me: Weak<Self>,
@@ -51,9 +57,11 @@ impl Session {
         shared.ledger().table.wake_for_news(news_waker.clone());
         let output = Buffer::new(move || news_waker.iter().for_each(|waker| waker.wake())).into();
         let log = Arc::clone(&voice.log);
+        let memory = config.state_dir.is_some().then(|| Memory::new(Arc::clone(&log)));
         let context = Context { config, core, log, output, health: Health::default(), waker };
         Arc::new_cyclic(|me| Self {
             context: context.into(),
+            memory,
             voice,
             shared: Arc::clone(shared),
             me: me.clone(),
@@ -68,6 +76,17 @@ impl Session {
 
     fn log(&self) -> &Log {
         &self.context.log
+    }
+
+    pub fn is_standing_by(&self) -> bool {
+        self.memory.as_ref().is_some_and(|memory| !memory.is_owner())
+    }
+
+    /// Ownership outlasts the shutdown for as long as a run does.
+    fn give_up_ownership_if_done(&self, ledger: &Ledger) {
+        if ledger.life == Life::Finished && !ledger.table.has_runs() {
+            self.memory.iter().for_each(|memory| memory.store.close(Duration::ZERO));
+        }
     }
 
     fn introduce(&self) {
@@ -92,16 +111,37 @@ impl Session {
 }
 
 impl Subject for Session {
+    fn open_files(&self) -> Result {
+        let Context { config, waker, .. } = &*self.context;
+        let Some((memory, folder)) = self.memory.as_ref().zip(config.state_dir.as_ref()) else {
+            return Ok(());
+        };
+        let (name, waker) = (config.worker_name.as_deref().unwrap_or_default(), Arc::clone(waker));
+        memory.store.open(
+            config.folder.join(folder),
+            name,
+            config.heartbeat_interval,
+            move || waker.wake(),
+        )?;
+        memory.collect_inheritance();
+        Ok(())
+    }
+
     fn begin(&self) {
         self.shared.trigger.lineage.claim(Claim::Started);
         self.shared.advance(Life::serve);
-        self.introduce();
+        if self.is_standing_by() {
+            self.log().info("standing by: another worker with this name owns state-dir; this one takes over when that has ended");
+        } else {
+            self.introduce();
+        }
         if self.tells_of_start {
             self.shared.hint(Event::Started(Ok(())));
         }
     }
 
     fn fail_to_begin(&self, error: &Error) {
+        self.memory.iter().for_each(|memory| memory.store.close(store::PATIENCE));
         self.voice.flush(None);
         let _gate = Gate::hold();
         self.shared.advance(|life| {
@@ -115,9 +155,22 @@ impl Subject for Session {
 
     fn attend(&self) -> Outlook {
         self.shared.heed_request();
+        if self.is_standing_by()
+            && self.shared.takes_commands()
+            && self.memory.as_ref().is_some_and(Memory::collect_inheritance)
+        {
+            self.log().info("taking over: the last owner of state-dir has ended");
+            self.introduce();
+        }
+        let attend_by = self.memory.as_ref().and_then(|memory| self.do_chores(memory));
         let ledger = self.shared.ledger();
-        let (has_news, has_runs) = (ledger.table.has_news(), ledger.table.has_runs());
-        Outlook { has_news, has_runs, ending: ledger.life.deadlines() }
+        Outlook {
+            has_news: ledger.table.has_news(),
+            has_runs: ledger.table.has_runs(),
+            is_standing_by: self.is_standing_by(),
+            attend_by,
+            ending: ledger.life.deadlines(),
+        }
     }
 
     fn revision(&self) -> u64 {
@@ -133,6 +186,8 @@ impl Subject for Session {
             heartbeat_interval: config.heartbeat_interval.as_secs(),
         };
         let table = &mut self.shared.ledger().table;
+        // Here, since a process can be registered at any time.
+        self.memory.iter().for_each(|memory| self.recall(memory, table));
         table.mark_reported();
         let known = table.slots().iter().filter(|slot| slot.is_known);
         request::beat(
@@ -142,7 +197,13 @@ impl Subject for Session {
     }
 
     fn obey(&self, entries: &mut dyn Iterator<Item = Entry>) {
-        self.carry_out_all(entries);
+        match &self.memory {
+            Some(memory) => {
+                memory.core_has_replied();
+                memory.store.together(|| self.carry_out_all(entries));
+            }
+            None => self.carry_out_all(entries),
+        }
     }
 
     fn tend(&self, heard: Option<u64>) {
@@ -162,12 +223,22 @@ impl Subject for Session {
     }
 
     fn finish(&self) {
+        let ledger = self.shared.ledger();
+        let (deadline, has_runs) =
+            (ledger.life.deadlines().and_then(|it| it.with_grace()), ledger.table.has_runs());
+        let owned = self.memory.as_ref().filter(|memory| memory.is_owner());
+        owned.into_iter().for_each(|memory| memory.forget_unregistered(&ledger.table));
+        drop(ledger);
+        if let Some(memory) = self.memory.as_ref().filter(|_| !has_runs) {
+            let left = deadline.map(|end| end.saturating_duration_since(Instant::now()));
+            memory.store.close(left.unwrap_or(Duration::MAX).min(store::PATIENCE));
+        }
         self.voice.close();
         if self.shared.trigger.events.take(|events| events.wants_finish()) {
             // Nobody waits in `shutdown` to do this, and the program may exit on the event.
-            let deadlines = self.shared.ledger().life.deadlines();
-            self.voice.flush(deadlines.and_then(|deadlines| deadlines.with_grace()));
+            self.voice.flush(deadline);
         }
         self.shared.advance(Life::finish);
+        self.give_up_ownership_if_done(&self.shared.ledger());
     }
 }

@@ -67,11 +67,17 @@ SIGNATURES: dict[str, list[Any]] = {
 }
 
 
+_MAY_WAIT_FOR_THE_DISK = [
+    *(f"synapsys_run_{verb}" for verb in ("confirm", "complete", "fail", "end_stop_hook")),
+    "synapsys_worker_free",
+]
+
+
 def _load() -> ctypes.CDLL:
     path = os.path.join(os.path.dirname(__file__), "libsynapsys.so")
-    # Calls keep the GIL, since none waits. Beside a busy thread, giving it up would cost 5 ms.
+    # Calls keep the GIL, unless they can wait. Beside a busy thread, giving it up would cost 5 ms.
     loaded, yielding = ctypes.PyDLL(path), ctypes.CDLL(path)
-    for name in ("synapsys_run_confirm", "synapsys_worker_free"):
+    for name in _MAY_WAIT_FOR_THE_DISK:
         setattr(loaded, name, getattr(yielding, name))
     for name, (result, *arguments) in SIGNATURES.items():
         function = getattr(loaded, name)
