@@ -23,16 +23,19 @@ C_SOURCES := $(filter-out include/synapsys.h ffi/%,$(shell git ls-files '*.c' '*
 
 export PYTHONDONTWRITEBYTECODE := 1
 
-.PHONY: all library devcore stage python-package examples demo probes header abi bench fuzz soak lint format clean
+.PHONY: all library command devcore stage python-package examples demo probes header abi bench fuzz soak lint format clean
 .PHONY: test test-rust test-programs test-python test-pythons test-frameworks test-go test-posix test-oldest-rust test-aarch64
 
-all: library $(ARCHIVE) devcore
+all: library $(ARCHIVE) command devcore
 
 include packaging/install.mk
 
-# Built apart, so that devcore's features do not end up in the library.
+# Built apart, so that the programs' features do not end up in the library.
 library:
 	$(BUILD) --package libsynapsys
+
+command:
+	$(BUILD) --package synapsys-command
 
 devcore:
 	$(BUILD) --package devcore

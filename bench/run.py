@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import ctypes
 import json
+import subprocess
 import sys
 import tempfile
 import time
@@ -18,6 +19,7 @@ from statistics import median
 from typing import Any
 
 from harness import ROOT, until
+from harness.command import COMMAND, write_jobs
 from harness.programs import Program, Puppet, build
 from harness.server import Exchange, Server
 
@@ -169,6 +171,30 @@ def record(stack: ExitStack, command: Command) -> Figures:
     yield "bytes and syncs in 5 idle beats of 10,000", grown + host.ask("syncs")[0] - syncs
 
 
+def supervising(stack: ExitStack, _: Command) -> Figures:
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+    (folder / "lines").write_bytes((b"x" * 99 + b"\n") * 1_000_000)
+    timed = "a=$(date +%s%N); {}; echo $(($(date +%s%N) - a)) >>took"
+    jobs = {f"idle-{number}": {"command": "true"} for number in range(99)}
+    file = write_jobs(folder, jobs | {"flood": {"command": timed.format("cat lines")}})
+    rig = Rig(stack, [*COMMAND, "run", file])
+    yield "the command, 100 idle jobs: memory, KiB", rig.worker.proc_status("VmRSS")
+    before = rig.worker.proc_status("voluntary_ctxt_switches")
+    rig.server.next_beats(3)
+    yield (
+        "  wake-ups of its loop in 3 beats",
+        rig.worker.proc_status("voluntary_ctxt_switches") - before,
+    )
+    for done in range(3):
+        subprocess.run(["sh", "-c", timed.format("cat lines | sed 's/^/job /' >copy")], cwd=folder)
+        rig.command("flood", "running")
+        until(lambda done=done: len((folder / "took").read_text().split()) == 2 * done + 2)
+    took = [int(it) / 1e6 for it in (folder / "took").read_text().split()]
+    yield "  a job prints 100 MB, ms", median(took[1::2])
+    yield "  the same through sed, ms", median(took[::2])
+    yield "  peak memory, KiB", rig.worker.proc_status("VmHWM")
+
+
 def self_measured(stack: ExitStack, source: str, *arguments: str) -> Figures:
     server = stack.enter_context(Server())
     command = [build(source, flags=("-O2",)), *arguments]
@@ -213,4 +239,4 @@ if __name__ == "__main__":
         "bare socket": [build("bench/bare.c", flags=("-O2",), link=())],
     }
     print_table([launch, idle, commands, printing], workers, only)
-    print_table([changes, delivery, calls, hooks, record], c, only)
+    print_table([changes, delivery, calls, hooks, record, supervising], c, only)

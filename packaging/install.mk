@@ -12,6 +12,7 @@ prefix = $(shell realpath -ms '$(PREFIX)')
 libdir = $(if $(filter /%,$(firstword $(LIBDIR))),$(LIBDIR),$(prefix)/$(LIBDIR))
 relative = $(shell realpath -ms --relative-to='$(1)' '$(2)')
 bin = $(DESTDIR)$(prefix)/bin
+share = $(DESTDIR)$(prefix)/share/synapsys
 include_ = $(DESTDIR)$(prefix)/include
 lib = $(DESTDIR)$(libdir)
 
@@ -27,8 +28,9 @@ CMAKE_FILES := synapsys-config.cmake synapsys-config-version.cmake
 
 # Root often has no Cargo, so `make && sudo make install` installs what `make` built.
 install: $(if $(shell command -v $(CARGO)),all)
-	install -d '$(bin)' '$(include_)' '$(lib)/pkgconfig' '$(lib)/cmake/synapsys'
-	install -m 755 $(RELEASE)/synapsys-devcore '$(bin)'
+	install -d '$(bin)' '$(share)' '$(include_)' '$(lib)/pkgconfig' '$(lib)/cmake/synapsys'
+	install -m 755 $(RELEASE)/synapsys $(RELEASE)/synapsys-devcore '$(bin)'
+	install -m 644 packaging/synapsys.toml packaging/synapsys.service '$(share)'
 	install -m 644 include/synapsys.h include/synapsys.hpp '$(include_)'
 	install -m 755 $(RELEASE)/libsynapsys.so '$(lib)/libsynapsys.so.$(VERSION)'
 	ln -sf libsynapsys.so.$(VERSION) '$(lib)/libsynapsys.so.$(MAJOR)'
@@ -42,7 +44,8 @@ install: $(if $(shell command -v $(CARGO)),all)
 		$(FILL_IN) packaging/$$file.in > '$(lib)'/cmake/synapsys/$$file || exit; done
 
 uninstall:
-	rm -f '$(bin)/synapsys-devcore' '$(include_)/synapsys.h' '$(include_)/synapsys.hpp'
+	rm -rf '$(share)'
+	rm -f '$(bin)/synapsys' '$(bin)/synapsys-devcore' '$(include_)/synapsys.h' '$(include_)/synapsys.hpp'
 	rm -f $(foreach suffix,a so so.$(MAJOR) so.$(VERSION),'$(lib)/libsynapsys.$(suffix)')
 	rm -f '$(lib)/libsynapsys-static.a'
 	rm -f $(foreach file,$(PC_FILES),'$(lib)/pkgconfig/$(file)')

@@ -51,7 +51,8 @@ pub use run::{Ending, HostedRun, Outcome, Output, Run, Stopper, Transcript};
 pub use sys::Pollable;
 pub use wire::request::Stream;
 pub use worker::{
-    Budget, Builder, Counters, Event, Job, Phase, ProcessStatus, ShutdownHandle, Status, Worker,
+    Budget, Builder, Counters, Event, Job, Phase, ProcessStatus, ShutdownHandle, Status, Step,
+    Worker,
 };
 
 /// The version of this crate.

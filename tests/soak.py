@@ -101,7 +101,8 @@ class Siblings:
     """Two workers that append to one file. One that is killed is replaced at once."""
 
     def __init__(self, stack, command, folder, settings):
-        self.log = stack.enter_context(Path(folder, "events").open("ab", buffering=0))
+        self.log = Path(folder, "events").open("ab", buffering=0)  # noqa: SIM115
+        stack.callback(self.log.close)
         options = {"state_dir": folder, "log_level": "silent", "stdout": self.log, **settings}
         self.launch = lambda: stack.enter_context(Program(command, **options))
         self.workers, self.kills, self.chance = [self.launch(), self.launch()], 0, random.Random(2)

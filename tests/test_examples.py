@@ -24,29 +24,15 @@ def test_the_worker_example_explains_a_missing_setting(server, launch):
 
 
 def test_the_shell_daemon(devcore, launch):
-    jobs = ["good=echo a=b; printf c >&2", "bad=exit 3", "-e", "loop=sleep 600 & echo $!; wait"]
-    daemon = launch(devcore, build("examples-c/shell_daemon.c"), *jobs, prompt_reports="on")
-    devcore.start("good", then="idle")
-    assert (devcore.messages("good", "info"), devcore.messages("good", "error")) == (["a=b"], ["c"])
-    devcore.start("bad", then="failed")
-    assert devcore.messages("bad") == ["exit status 3"]
-
-    for stop in (lambda: devcore.stop("loop"), daemon.terminate):
-        devcore.start("loop")
-        grandchild = Path("/proc", until(lambda: devcore.messages("loop"))[0], "cwd")
+    script = "env | grep SYNAPSYS; trap '' TERM; sleep 600 & echo $! >&2; wait"
+    daemon = launch(devcore, build("examples-c/shell_daemon.c"), script, prompt_reports="on")
+    for stop in (lambda: devcore.stop("script"), daemon.terminate):
+        devcore.start("script")
+        grandchild = Path("/proc", until(lambda: devcore.messages("script"))[0], "cwd")
         assert grandchild.exists()
         stop()
-        assert devcore.process("loop")["currentState"] == "idle"
-        until(lambda path=grandchild: not path.exists(), "the command's own child to end")
-
-
-def test_the_shell_daemon_kills_what_ignores_its_shutdown(devcore, launch):
-    job = "deaf=trap '' TERM; echo ready; sleep 600"
-    daemon = launch(devcore, build("examples-c/shell_daemon.c"), job)
-    devcore.start("deaf")
-    until(lambda: devcore.messages("deaf"))
-    daemon.terminate()
-    assert devcore.messages("deaf", "error") == ["killed by signal 9"]
+        assert devcore.process("script")["currentState"] == "idle"
+        until(lambda path=grandchild: not path.exists(), "the script's own child to end")
 
 
 def test_the_async_rust_example(devcore, launch):

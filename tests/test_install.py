@@ -20,7 +20,10 @@ INSTALL, PKG_CONFIG, CMAKE_PROJECT, FETCH_CONTENT = commands("docs/install.md")
 (CARGO_ADD,) = commands("docs/rust.md")
 (PIP,) = commands("docs/python.md")
 FILES = {
+    "bin/synapsys",
     "bin/synapsys-devcore",
+    "share/synapsys/synapsys.service",
+    "share/synapsys/synapsys.toml",
     "include/synapsys.h",
     "include/synapsys.hpp",
     "lib/libsynapsys-static.a",

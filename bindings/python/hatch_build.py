@@ -16,6 +16,7 @@ CRATE_FILES = [
     "Cargo.lock",
     "Cargo.toml",
     "build.rs",
+    "command",
     "examples-rust",
     "ffi",
     "packaging",

@@ -1,13 +1,15 @@
 //! The list of settings.
 
-use SettingKind::{Boolean, Duration, Number, Secret, Text};
+use SettingKind::{Boolean, Duration, Number, Path, Secret, Text};
 
 /// What a setting's value looks like.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum SettingKind {
-    /// Any text, such as a path or one of a few words.
+    /// Any text, such as a name or one of a few words.
     Text,
+    /// Text that names a file or a folder.
+    Path,
     /// Text that cannot be read back.
     Secret,
     /// `true` or `false`.
@@ -37,7 +39,7 @@ pub const SETTINGS: &[Setting] = &[
     setting("core-url", Text),
     setting("worker-name", Text),
     setting("core-token", Secret),
-    setting("core-token-file", Text),
+    setting("core-token-file", Path),
     setting("host", Text),
     setting("framework", Text),
     setting("enabled", Boolean),
@@ -49,13 +51,13 @@ pub const SETTINGS: &[Setting] = &[
     setting("capture-console", Boolean),
     setting("log-level", Text),
     setting("log-target", Text),
-    setting("ca-file", Text),
-    setting("client-cert-file", Text),
-    setting("client-key-file", Text),
+    setting("ca-file", Path),
+    setting("client-cert-file", Path),
+    setting("client-key-file", Path),
     setting("prompt-reports", Boolean),
     setting("resync-tokens", Boolean),
     setting("output-share", Number),
-    setting("state-dir", Text),
+    setting("state-dir", Path),
     setting("resume", Boolean),
 ];
 

@@ -156,6 +156,27 @@ impl Config {
         }
     }
 
+    /// With `state-dir`: a path there for a file of the program's own, under this worker's name.
+    /// The extensions `lock`, `record`, `new` and `damaged` are the library's.
+    pub fn state_file(&self, extension: &str) -> Option<PathBuf> {
+        Some(
+            self.folder
+                .join(self.state_dir.as_ref()?)
+                .join(self.state_stem())
+                .with_extension(extension),
+        )
+    }
+
+    /// The start of the names of a worker's files: readable, and its own on any file system.
+    fn state_stem(&self) -> String {
+        let name = self.worker_name.as_deref().unwrap_or_default();
+        let is_plain = |character: char| character.is_ascii_alphanumeric() || character == '-';
+        let plain = name.chars().map(|it| if is_plain(it) { it } else { '_' });
+        let fnv1a = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+        let hash = name.bytes().fold(0xcbf2_9ce4_8422_2325, fnv1a);
+        format!("{}-{hash:016x}", plain.take(64).collect::<String>())
+    }
+
     pub(crate) fn names_files(&self) -> bool {
         let paths = [&self.core_token_file, &self.ca_file, &self.client_cert_file, &self.state_dir];
         paths.iter().any(|path| path.is_some())

@@ -13,6 +13,7 @@ pub struct Vitals {
     pub connected: bool,
     pub last_error: Option<String>,
     pub last_success: Option<Instant>,
+    pub last_turn: Option<Instant>,
     pub beats: u64,
     pub failed_beats: u64,
     outage: Option<Cause>,
@@ -25,6 +26,10 @@ pub struct Vitals {
 pub struct Health(Mutex<Vitals>);
 
 impl Health {
+    pub(super) fn turned(&self, at: Instant) {
+        lock(&self.0).last_turn = Some(at);
+    }
+
     pub fn vitals(&self) -> Vitals {
         lock(&self.0).clone()
     }

@@ -146,6 +146,7 @@ impl Heartbeat {
             return ControlFlow::Break(());
         }
         let now = Instant::now();
+        self.context.health.turned(now);
         let due = match self.last_start {
             _ if outlook.is_standing_by => now + self.context.config.heartbeat_interval,
             Some(last) => last + self.gap(outlook),

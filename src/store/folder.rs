@@ -10,18 +10,9 @@ use crate::sys::{self, FileLock};
 
 const MAX_RECORD_BYTES: u64 = 256 * 1024 * 1024;
 
-/// The start of the names of a worker's files: readable, and its own on any file system.
-fn stem(worker_name: &str) -> String {
-    let is_plain = |character: char| character.is_ascii_alphanumeric() || character == '-';
-    let plain = worker_name.chars().map(|it| if is_plain(it) { it } else { '_' });
-    let fnv1a = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
-    let hash = worker_name.bytes().fold(0xcbf2_9ce4_8422_2325, fnv1a);
-    format!("{}-{hash:016x}", plain.take(64).collect::<String>())
-}
-
 pub struct Folder {
-    folder: PathBuf,
-    stem: String,
+    /// The other files differ from it only in their extension.
+    lock_path: PathBuf,
     lock: FileLock,
     /// Of files that have been deleted. Siblings may still be waiting on those.
     old_locks: Vec<FileLock>,
@@ -29,10 +20,8 @@ pub struct Folder {
 }
 
 impl Folder {
-    pub fn open(folder: &Path, worker_name: &str) -> io::Result<Self> {
-        let stem = stem(worker_name);
-        let lock = open_lock(folder, &stem)?;
-        Ok(Self { folder: folder.into(), stem, lock, old_locks: Vec::new(), journal: None })
+    pub fn open(lock_path: PathBuf) -> io::Result<Self> {
+        Ok(Self { lock: open_lock(&lock_path)?, lock_path, old_locks: Vec::new(), journal: None })
     }
 
     pub fn record_path(&self) -> PathBuf {
@@ -40,15 +29,15 @@ impl Folder {
     }
 
     fn file(&self, extension: &str) -> PathBuf {
-        self.folder.join(&self.stem).with_extension(extension)
+        self.lock_path.with_extension(extension)
     }
 
     /// `None` while another worker is the owner.
     pub fn try_to_own(&mut self, log: &Log) -> io::Result<Option<Entries>> {
         if !self.lock.try_lock()? {
             return Ok(None);
-        } else if !self.lock.is_at(&self.file("lock")) {
-            self.lock = open_lock(&self.folder, &self.stem)?;
+        } else if !self.lock.is_at(&self.lock_path) {
+            self.lock = open_lock(&self.lock_path)?;
             return self.try_to_own(log);
         }
         self.read(log).map(Some).inspect_err(|_| self.lock.unlock())
@@ -93,14 +82,14 @@ impl Folder {
     /// False if a file has been deleted under the owner.
     pub fn is_intact(&self) -> bool {
         let is_record = |journal| sys::host::is_same_file(journal, &self.record_path());
-        self.lock.is_at(&self.file("lock")) && self.journal.as_ref().is_none_or(is_record)
+        self.lock.is_at(&self.lock_path) && self.journal.as_ref().is_none_or(is_record)
     }
 
     /// Atomic, and synced.
     pub fn rewrite(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.journal = None;
-        if !self.lock.is_at(&self.file("lock")) {
-            let lock = open_lock(&self.folder, &self.stem)?;
+        if !self.lock.is_at(&self.lock_path) {
+            let lock = open_lock(&self.lock_path)?;
             if !lock.try_lock()? {
                 return Err(io::Error::other(
                     "its lock was deleted, and another worker has the new one",
@@ -117,7 +106,7 @@ impl Folder {
         draft.write_all(bytes)?;
         draft.sync_data()?;
         fs::rename(self.file("new"), self.record_path())?;
-        sys::host::sync_folder(&self.folder)?;
+        self.lock_path.parent().map(sys::host::sync_folder).transpose()?;
         Ok(draft)
     }
 
@@ -131,14 +120,14 @@ impl Folder {
     /// A stale record would mislead the next owner more than none.
     pub fn discard_record(&mut self) {
         self.journal = None;
-        if self.lock.is_at(&self.file("lock")) {
+        if self.lock.is_at(&self.lock_path) {
             let _ = fs::remove_file(self.record_path());
             let _ = fs::remove_file(self.file("new"));
         }
     }
 }
 
-fn open_lock(folder: &Path, stem: &str) -> io::Result<FileLock> {
-    fs::create_dir_all(folder)?;
-    FileLock::open(&folder.join(stem).with_extension("lock"))
+fn open_lock(path: &Path) -> io::Result<FileLock> {
+    path.parent().map(fs::create_dir_all).transpose()?;
+    FileLock::open(path)
 }

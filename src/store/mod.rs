@@ -78,13 +78,12 @@ impl Store {
     /// Blocks on the disk. A standby calls `on_takeover` when there is an inheritance.
     pub fn open(
         self: &Arc<Self>,
-        path: PathBuf,
-        worker_name: &str,
+        lock_path: PathBuf,
         interval: Duration,
         on_takeover: impl FnOnce() + Send + 'static,
     ) -> Result {
         let unusable = |error| complaint("state-dir", format_args!("cannot be used: {error}"));
-        let mut folder = Folder::open(&path, worker_name).map_err(unusable)?;
+        let mut folder = Folder::open(lock_path).map_err(unusable)?;
         let inheritance = folder.try_to_own(&self.log).map_err(unusable)?;
         let is_owner = inheritance.is_some();
         let mut books = lock(&self.books);

@@ -104,6 +104,22 @@ impl Transport {
         }
     }
 
+    /// An empty beat stores nothing. It gets a 400 with a right token, and a 401 with a wrong one.
+    pub async fn check_token(&mut self) -> Result<(), Failure> {
+        let beat = self.glance(self.heartbeat("{}".into())).await?;
+        match beat.status.as_u16() {
+            400 if !beat.is_html => Ok(()),
+            200..300 => Err(Failure::unreadable("to an empty beat is not Core's (check core-url)")),
+            _ => Err(self.dialer.via(beat.into_failure(&self.log))),
+        }
+    }
+
+    /// Core's host, or the proxy.
+    pub fn first_hop(&self) -> String {
+        let host = || self.headers[header::HOST].to_str().unwrap_or_default().into();
+        self.dialer.proxy().map_or_else(host, ToString::to_string)
+    }
+
     pub async fn beat(&mut self, body: Bytes) -> Result<Answer, Failure> {
         let answer = timeout(self.request_timeout, self.post_or_repost(body)).await;
         answer.unwrap_or_else(|_| Err(self.timed_out()))

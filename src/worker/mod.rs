@@ -1,6 +1,7 @@
 //! A worker, as its host drives it. Each side of it has a file: settings, start, serving, shutdown.
 
 mod builder;
+mod diagnosis;
 mod events;
 mod job;
 mod life;
@@ -28,6 +29,7 @@ use crate::sync::lock;
 use crate::sys::fork::{self, Gate};
 use crate::sys::{self};
 pub use builder::Builder;
+pub use diagnosis::Step;
 pub use events::Event;
 pub use job::Job;
 use life::Life;

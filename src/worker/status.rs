@@ -46,6 +46,10 @@ pub struct Status {
     /// The time since the last beat that succeeded.
     #[serde(rename = "lastBeatAgeMs", serialize_with = "in_ms")]
     pub last_beat_age: Option<Duration>,
+    /// The time since the heartbeat's loop last turned. It turns in every interval, whether or not
+    /// Core is up, and as a standby too.
+    #[serde(rename = "lastTurnAgeMs", serialize_with = "in_ms")]
+    pub last_turn_age: Option<Duration>,
     /// Totals since the start.
     pub counters: Counters,
     /// In the order of registration.
@@ -134,6 +138,7 @@ impl Status {
             connected: vitals.connected && phase != Phase::Stopped,
             last_error: vitals.last_error,
             last_beat_age: vitals.last_success.map(|at| at.elapsed()),
+            last_turn_age: vitals.last_turn.map(|at| at.elapsed()),
             counters: counters.unwrap_or_default(),
             processes: processes.collect(),
         }

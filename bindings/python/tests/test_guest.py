@@ -84,11 +84,14 @@ def test_at_exit_jobs_stop_after_the_applications_threads_and_before_executors(
 def test_a_child_of_a_fork_that_python_missed_exits_at_once(script):
     script(
         """
-        import ctypes
+        import atexit, ctypes, threading
         worker.start()
         if not ctypes.PyDLL(None).fork():
             assert not worker.is_started
-            sys.exit()
+            # The exit hooks alone: without a GIL, Python's own exit waits for the lost threads.
+            threading._shutdown()
+            atexit._run_exitfuncs()
+            os._exit(0)
         assert os.wait()[1] == 0
         """,
         shutdown_timeout="1h",

@@ -87,7 +87,10 @@ pub fn without_sigpipe<T>(write: impl FnOnce() -> T) -> T {
 
 /// A thread of the library's own. It is born with signals blocked, so it never takes one, and a
 /// write to a broken pipe or socket fails there without SIGPIPE.
-pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
+pub fn spawn<T: Send + 'static>(
+    name: &str,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> io::Result<JoinHandle<T>> {
     let builder = Builder::new().name(name.into()).stack_size(default_stack_size());
     let callers = SignalMask::all_but_faults().install();
     let spawned = builder.spawn(work);

@@ -113,16 +113,11 @@ impl Session {
 impl Subject for Session {
     fn open_files(&self) -> Result {
         let Context { config, waker, .. } = &*self.context;
-        let Some((memory, folder)) = self.memory.as_ref().zip(config.state_dir.as_ref()) else {
+        let Some((memory, lock)) = self.memory.as_ref().zip(config.state_file("lock")) else {
             return Ok(());
         };
-        let (name, waker) = (config.worker_name.as_deref().unwrap_or_default(), Arc::clone(waker));
-        memory.store.open(
-            config.folder.join(folder),
-            name,
-            config.heartbeat_interval,
-            move || waker.wake(),
-        )?;
+        let waker = Arc::clone(waker);
+        memory.store.open(lock, config.heartbeat_interval, move || waker.wake())?;
         memory.collect_inheritance();
         Ok(())
     }

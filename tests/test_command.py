@@ -1,0 +1,318 @@
+"""The `synapsys` command, with real programs and real process trees."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, SHUT_DOWN, TOKEN, environment, until
+from harness.command import COMMAND, write_jobs
+from harness.docs import samples
+from harness.server import Server, status
+
+NOTE_A_CHILD = "sleep 600 & echo $!; wait"
+
+
+@pytest.fixture
+def serve(devcore, launch, tmp_path):
+    def serve(jobs, wrapper=(), **options):
+        file = write_jobs(tmp_path, jobs)
+        return launch(devcore, *wrapper, *COMMAND, "run", file, prompt_reports="on", **options)
+
+    return serve
+
+
+def synapsys(*arguments, cwd=None, **settings):
+    command, env = [*COMMAND, *map(str, arguments)], environment(**settings)
+    return subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, timeout=60)
+
+
+def noted(devcore, name):
+    return int(until(lambda: [it for it in devcore.messages(name) if it.isdigit()])[-1])
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1][0] != "Z"
+    except OSError:
+        return False
+
+
+def test_how_a_job_ends_by_itself(devcore, serve, tmp_path):
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "sub/here").symlink_to("/bin/pwd")
+    endings = {
+        "words": ({"command": ["printf", "%s\\n", "a b", "$HOME"]}, "idle", ["a b", "$HOME"]),
+        "relative": ({"command": ["./here"], "dir": "sub"}, "idle", [f"{tmp_path}/sub"]),
+        "bad": ({"command": "printf oops >&2; exit 7"}, "failed", ["oops", "exit status 7"]),
+        "tolerated": ({"command": "exit 24", "ok-exit-codes": [24]}, "idle", []),
+        "crash": ({"command": "kill -SEGV $$"}, "failed", ["killed by SIGSEGV (signal 11)"]),
+        "slow": (
+            {"command": "sleep 600", "timeout": "1S"},
+            "failed",
+            ["timed out after 1s (timeout)"],
+        ),
+        "leaves": (
+            {"command": "(trap '' TERM; sleep 600) & sleep 0.2", "stop-grace": "1s"},
+            "idle",
+            [],
+        ),
+    }
+    daemon = serve(
+        {name: it[0] for name, it in endings.items()} | {"gone": {"command": ["no-such"]}}
+    )
+    for name in endings:
+        devcore.command(name, "running")
+    for name, (_, state, lines) in endings.items():
+        devcore.settles(name, state)
+        assert devcore.messages(name) == lines
+    devcore.start("gone", then="failed")
+    assert devcore.messages("gone")[0].startswith("cannot run no-such in")
+    daemon.terminate()
+    assert "words: a b\nwords: $HOME\n" in daemon.stdout and daemon.said("bad: oops")
+
+
+def test_a_job_begins_clean(devcore, serve):
+    script = "grep -E 'Sig(Blk|Ign)' /proc/self/status; ls /proc/self/fd; readlink /proc/self/fd/0"
+    script += "; env | grep -iE 'synapsys|notify|watchdog|^ADDED' | sort >&2"
+    job = {"command": script, "env": {"ADDED": 5}, "stderr-level": "INFO"}
+    untidy = ["bash", "-c", 'trap "" INT QUIT CHLD; exec 7</dev/null; exec "$@"', "-"]
+    serve({"a": job}, untidy, NOTIFY_SOCKET="/nonexistent", WATCHDOG_USEC=10**9)
+    devcore.start("a", then="idle")
+    run_id, none = devcore.lines("a")[0]["runId"], "0" * 16
+    assert devcore.messages("a", "info") == [
+        *[f"SigBlk:\t{none}", f"SigIgn:\t{none}", "0", "1", "2", "3", "/dev/null"],
+        *["ADDED=5", "SYNAPSYS_PROCESS_NAME=a", f"SYNAPSYS_RUN_ID={run_id}"],
+    ]
+
+
+def test_how_a_job_ends_after_a_stop(devcore, serve):
+    stubborn = "(trap '' TERM; exec sleep 600) & echo $!; wait"
+    endings = {
+        "tree": ({"command": NOTE_A_CHILD}, "idle"),
+        "suspended": ({"command": "echo $$; kill -STOP $$"}, "idle"),
+        "any code": (
+            {"command": "trap 'exit 255' INT; echo $$; sleep 600", "stop-signal": "sigint"},
+            "idle",
+        ),
+        "other signal": ({"command": f"trap 'kill -ABRT $$' TERM; {NOTE_A_CHILD}"}, "failed"),
+        "stubborn": ({"command": stubborn, "stop-grace": "1s"}, "failed"),
+    }
+    serve({name: job for name, (job, _) in endings.items()})
+    for name, (_, state) in endings.items():
+        devcore.start(name)
+        pid = noted(devcore, name)
+        devcore.stop(name, then=state)
+        assert not is_alive(pid)
+    assert "SIGKILL" in devcore.messages("stubborn")[-1]
+
+
+def test_restart_gives_up_after_five_quick_exits_and_a_stop_ends_a_pause(devcore, serve):
+    job = {"type": "Endless", "command": "echo up", "restart": True}
+    serve({"a": job, "b": job})
+    devcore.start("a"), devcore.start("b"), devcore.stop("b")
+    devcore.settles("a", "failed")
+    assert devcore.messages("a", "info") == ["up"] * 5
+    *pauses, last = devcore.messages("a", "error")
+    assert [line.split()[-1] for line in pauses] == ["1s", "2s", "4s", "8s"] and "five" in last
+
+
+@pytest.mark.parametrize("how", ["a short budget", "a second signal"])
+def test_a_shutdown_kills_in_time_for_the_final_beat(how, devcore, serve):
+    job = {"command": "trap '' TERM; echo $$; sleep 600", "stop-grace": "1h"}
+    daemon = serve({"a": job}, shutdown_timeout="3s" if how == "a short budget" else "")
+    devcore.start("a"), noted(devcore, "a")
+    daemon.process.send_signal(signal.SIGINT)
+    if how == "a second signal":
+        devcore.settles("a", "stopping")
+        daemon.process.terminate()
+    daemon.succeeds()
+    assert devcore.process("a")["currentState"] == "failed"
+
+
+def test_a_job_that_dies_just_before_the_command_was_stopped_by_the_shutdown(devcore, serve):
+    job = {"type": "endless", "command": "echo $$; exec sleep 600"}
+    daemon = serve({"a": job})
+    devcore.start("a")
+    os.kill(pid := noted(devcore, "a"), signal.SIGTERM)
+    until(lambda: not Path(f"/proc/{pid}").exists())
+    daemon.terminate()
+    assert (devcore.process("a")["currentState"], devcore.messages("a")[-1]) == ("idle", SHUT_DOWN)
+
+
+def test_after_kill_9_the_successor_waits_for_the_old_jobs_to_die(devcore, serve, tmp_path):
+    jobs = {"loop": {"type": "endless", "command": NOTE_A_CHILD}, "cut": {"command": NOTE_A_CHILD}}
+    owner = serve(jobs, state_dir=tmp_path / "state")
+    devcore.start("loop"), devcore.start("cut")
+    old = noted(devcore, "loop"), noted(devcore, "cut")
+    children = Path(f"/proc/{owner.process.pid}/task/{owner.process.pid}/children").read_text()
+    guard = int(children.split()[0])
+    heir = serve(jobs, state_dir=tmp_path / "state")
+    heir.says("standing by")
+    os.kill(guard, signal.SIGSTOP)
+    try:
+        owner.process.kill()
+        heir.says("has waited a whole interval")
+        assert all(map(is_alive, old))
+    finally:
+        os.kill(guard, signal.SIGCONT)
+    until(lambda: noted(devcore, "loop") != old[0])
+    assert not any(map(is_alive, old))
+    devcore.settles("cut", "failed")
+
+
+def test_as_pid_1_it_reaps_orphans(devcore, serve):
+    orphan = (
+        "(setsid sleep 0.1 &); sleep 1; echo $PPID; cat /proc/[0-9]*/stat | grep -c ') Z' || true"
+    )
+    namespace = ["unshare", "--map-root-user", "--pid", "--fork", "--mount-proc", "--kill-child"]
+    serve({"a": {"command": orphan}}, namespace)
+    devcore.start("a", then="idle")
+    assert devcore.messages("a") == ["1", "0"]
+
+
+def test_a_blocked_stdout_holds_up_no_job_and_is_counted(devcore, serve):
+    daemon = serve({"a": {"command": "seq 2000000"}}, stdout=subprocess.PIPE, capture_console="no")
+    devcore.start("a", then="idle")
+    daemon.process.terminate()
+    *lines, last = daemon.process.stdout.read().decode().splitlines()
+    dropped = [int(it.split()[1]) for it in [*lines, last] if "dropped" in it]
+    assert dropped and sum(dropped) + len(lines) + 1 - len(dropped) == 2_000_000
+
+
+def test_a_reload(devcore, serve, tmp_path):
+    waits = {"command": NOTE_A_CHILD}
+    daemon = serve({"kept": waits, "removed": waits, "retyped": {"command": "echo old"}})
+    devcore.start("kept"), devcore.start("removed")
+    pid = noted(devcore, "kept")
+    (tmp_path / "synapsys.toml").write_text("[jobs.kept]\ncomand = 'x'")
+    daemon.process.send_signal(signal.SIGHUP)
+    assert "synapsys.toml:2" in daemon.says("nothing was reloaded")
+
+    new = {"command": "echo new"}
+    write_jobs(
+        tmp_path, {"kept": new, "added": new, "retyped": new | {"type": "endless"}}, host="h"
+    )
+    daemon.process.send_signal(signal.SIGHUP)
+    daemon.says("jobs: 3")
+    assert len(daemon.said("needs a restart")) == 2 and is_alive(pid)
+    devcore.stop("kept"), devcore.stop("removed"), devcore.command("removed", "running")
+    for name, line in [("added", "new"), ("kept", "new"), ("retyped", "old")]:
+        devcore.start(name, then="idle")
+        assert devcore.messages(name) == [line]
+    assert devcore.process("removed")["currentState"] == "idle"
+
+
+@pytest.mark.parametrize("is_standby", [False, True])
+def test_systemd_is_told_even_while_core_is_down(is_standby, devcore, serve, stack, tmp_path):
+    manager = stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
+    manager.bind(str(tmp_path / "notify")), manager.settimeout(30)
+    options = {"core_url": "http://127.0.0.1:1", "state_dir": tmp_path}
+    if is_standby:
+        serve({"a": {"command": "true"}}, **options).says("reports to")
+    daemon = serve(
+        {"a": {"command": "true"}},
+        NOTIFY_SOCKET=tmp_path / "notify",
+        WATCHDOG_USEC=900_000,
+        **options,
+    )
+    told = [manager.recv(99).strip() for _ in range(6)]
+    assert (told.count(b"READY=1"), told.count(b"WATCHDOG=1")) == (1, 5)
+    daemon.process.terminate()
+    until(lambda: manager.recv(99).strip() == b"STOPPING=1")
+    daemon.succeeds()
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("[jobs.a]\ntype='endless'\ntimout='1s'", r":3: unknown key `timout`.*`timeout`"),
+        ("\n[jobs.a]\ntype='endless'", r":2: missing key `command`"),
+        ("[job.a]", r":1: unknown key `job`.*`jobs`"),
+        ("[jobs.a]\ntype='endless'\ncommand=[]", r":3: command must be"),
+        ("[jobs.a]\ntype='endless'\ncommand='x'\ntimeout=30", r":4: .*unit"),
+        ("[jobs.a]\ntype='progressive'\ncommand='x'\nrestart=true", r":1: .*endless jobs only"),
+        ("[jobs.' ']\ntype='endless'\ncommand='x'", r":1: .*blank"),
+        ("[worker]\ncore_url='x'", r":2: .*did you mean core-url"),
+        (f"[worker]\ncore-token={TOKEN}", r":2: "),
+        ("[worker]\n\nca-file='no'\n[jobs.a]\ntype='endless'\ncommand='x'", r":3: ca-file .*read"),
+        ("", r": there is no job"),
+    ],
+)
+def test_a_bad_file_is_named_with_its_line(text, words, server, tmp_path):
+    (tmp_path / "synapsys.toml").write_text(text)
+    done = synapsys("run", cwd=tmp_path, worker_name="w", **server.settings)
+    assert done.returncode == 2 and re.search(f"synapsys.toml{words}", done.stderr), done.stderr
+    assert TOKEN not in done.stderr
+
+
+def test_a_file_as_windows_saves_it_and_what_beats_its_keys(devcore, launch, tmp_path):
+    (tmp_path / "token").write_text(TOKEN)
+    file = write_jobs(
+        tmp_path, {}, **{"core-token-file": "token", "host": "file", "worker-name": "file"}
+    )
+    text = file.read_text() + '[jobs.a]\ntype = " PROGRESSIVE "\ncommand = """\ntrue\necho a\n"""\n'
+    file.write_text(text, encoding="utf-8-sig", newline="\r\n")
+    launch(devcore, *COMMAND, "run", file, core_token="", cwd="/")
+    devcore.start("a", then="idle")
+    assert devcore.messages("a") == ["a"]
+    assert (devcore.process("a")["host"], devcore.process("a")["workerName"]) == ("file", "test")
+    assert synapsys("check", file, core_url=devcore.url, core_token="wrong").returncode == 4
+
+
+def test_check_and_fail_fast_tell_the_causes_apart(devcore, https, pki, stack, tmp_path):
+    page = stack.enter_context(Server())
+    page.health_page, page.answer = b"<html>", status(200, "<html>")
+    file = write_jobs(tmp_path, {"a": {"command": ["true"]}}, **{"state-dir": "state"})
+    for settings, code, step in [
+        ({"core_url": ""}, 2, "settings"),
+        ({"core_url": "http://127.0.0.1:1"}, 3, "connection"),
+        ({"core_url": https.url, "ca_file": pki / "other-ca.pem"}, 3, "TLS"),
+        ({"core_url": page.url}, 3, "Core"),
+        ({"core_token": "wrong"}, 4, "token"),
+    ]:
+        settings = {"worker_name": "w", **devcore.settings, **settings}
+        done = synapsys("check", file, **settings)
+        assert done.returncode == code and done.stdout.splitlines()[-1].startswith(f"FAIL  {step}:")
+        assert not (tmp_path / "state").exists()
+        assert synapsys("run", file, fail_fast=1, **settings, state_dir=tmp_path).returncode == code
+
+    done = synapsys("check", cwd="/", worker_name="w", cafile="x", **devcore.settings)
+    subjects = [line[6:].split(":")[0] for line in done.stdout.splitlines()]
+    assert subjects == [
+        "file",
+        "settings",
+        "warning",
+        "name lookup",
+        "connection",
+        "TLS",
+        "Core",
+        "token",
+    ]
+    assert done.returncode == 0 and devcore.processes() == []
+    write_jobs(tmp_path, {"a": {"command": ["no-such"]}, "b": {"command": "true", "dir": "no"}})
+    done = synapsys("check", file, worker_name="w", **devcore.settings)
+    assert done.returncode == 2 and done.stdout.count("FAIL") == 2
+
+
+def test_the_samples(devcore, tmp_path):
+    helped = synapsys("--help").stdout
+    texts = [helped[helped.index("[worker]") : helped.index("Exit status")]]
+    texts += [(ROOT / "packaging/synapsys.toml").read_text()]
+    texts += [it.code for it in samples("README.md") if it.language == "toml"]
+    for text in texts:
+        (tmp_path / "synapsys.toml").write_text(text.replace("/var/backups", "/"))
+        assert synapsys("check", cwd=tmp_path, worker_name="w", **devcore.settings).returncode == 0
+    assert len(texts) == 3 and re.fullmatch(
+        r"synapsys \d+\.\d+\.\d+\n", synapsys("--version").stdout
+    )
+
+    unit = (ROOT / "packaging/synapsys.service").read_text()
+    (tmp_path / "a.service").write_text(unit.replace("/usr/local/bin/synapsys", str(COMMAND[0])))
+    verify = ["systemd-analyze", "verify", tmp_path / "a.service"]
+    verified = subprocess.run(verify, capture_output=True, text=True)
+    assert (verified.returncode, verified.stderr) == (0, "") and "KillMode=mixed" in unit
