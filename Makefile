@@ -19,12 +19,12 @@ WARNINGS := -Wall -Wextra -Wpedantic -Werror
 LINK := -L$(RELEASE) -Wl,-rpath,'$(CURDIR)/$(RELEASE)' -lsynapsys -pthread
 IN_GO := cd bindings/go && PKG_CONFIG_PATH='$(STAGE)/lib/pkgconfig' LD_LIBRARY_PATH='$(STAGE)/lib'
 EXAMPLES := target/examples/worker target/examples/shell_daemon
-C_SOURCES := $(filter-out include/synapsys.h ffi/%,$(shell git ls-files '*.c' '*.h' '*.cpp' '*.hpp' 2>/dev/null))
+C_SOURCES := $(filter-out include/synapsys.h %/synapsys_ffi.h ffi/%,$(shell git ls-files '*.c' '*.h' '*.cpp' '*.hpp' 2>/dev/null))
 
 export PYTHONDONTWRITEBYTECODE := 1
 
 .PHONY: all library command devcore stage python-package examples demo probes header abi bench fuzz soak lint format clean
-.PHONY: test test-rust test-programs test-python test-pythons test-frameworks test-go test-posix test-oldest-rust test-aarch64
+.PHONY: test test-rust test-programs test-python test-pythons test-frameworks test-ffi lint-ffi test-go test-posix test-oldest-rust test-aarch64
 
 all: library $(ARCHIVE) command devcore
 
@@ -59,12 +59,19 @@ demo: devcore examples
 	@tools/demo.sh $(RELEASE)/synapsys-devcore target/examples/worker
 
 # Go cannot tell that the archive has changed, so the old probe is removed first.
-probes: stage
+probes: stage target/probe-ruby target/probe-php
 	$(BUILD) --package synapsys --example probe
 	cp $(RELEASE)/probe target/probe-rust
 	$(CXX) -std=c++17 $(CXXFLAGS) $(WARNINGS) -Iinclude tools/probes/probe.cpp $(LINK) -o target/probe-cpp
 	rm -f target/probe-go
 	$(IN_GO) $(GO) build -buildvcs=false -tags synapsys_static -o ../../target/probe-go ./internal/probe
+
+target/probe-ruby: RUN := ruby -I"$$root/bindings/ruby/lib" "$$root/tools/probes/probe.rb"
+target/probe-php: RUN := php "$$root/tools/probes/probe.php"
+target/probe-ruby target/probe-php: Makefile | library
+	printf '%s\n' '#!/bin/sh' 'root=$$(dirname "$$(realpath "$$0")")/..' \
+		'LD_LIBRARY_PATH="$$root/$(RELEASE)" exec $(RUN)' > $@
+	chmod +x $@
 
 header:
 	UPDATE_HEADER=1 $(CARGO) test --package libsynapsys committed_header
@@ -112,6 +119,17 @@ test-pythons: all
 test-frameworks: python-package
 	$(PIP) -r bindings/python/frameworks/requirements.txt
 	$(VENV)/bin/pytest -n $(TEST_JOBS) --dist worksteal bindings/python/frameworks
+
+# Ruby, PHP, LuaJIT and cffi. .ci/run names the packages that these two need.
+test-ffi: all $(VENV)/.test
+	$(PIP) cffi
+	$(VENV)/bin/pytest -n $(TEST_JOBS) --dist worksteal bindings/tests
+
+lint-ffi:
+	rubocop --cache false bindings/ruby tools/probes/probe.rb
+	ruby -e 'load Gem.bin_path("rbs", "rbs")' -- -r logger -r monitor -I bindings/ruby/sig validate --silent
+	phpcs --standard=PSR12 --extensions=php bindings/php tools/probes/probe.php
+	luacheck --quiet --std luajit bindings/lua
 
 test-go: stage
 	$(IN_GO) $(GO) test -timeout 3m -count=1 -race ./...

@@ -1,4 +1,5 @@
-//! For the C library, in `ffi`: generates the header, outside the source tree, and gives the shared library its SONAME.
+//! For the C library, in `ffi`: generates the headers, outside the source tree, and gives the shared
+//! library its SONAME.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -13,6 +14,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=cbindgen.toml");
     let out = PathBuf::from(env::var("OUT_DIR")?);
     generate_header(&out.join("synapsys.h"))?;
+    generate_declarations(&out.join("synapsys_ffi.h"))?;
     if env::var("CARGO_CFG_TARGET_VENDOR")? != "apple" {
         name_shared_library(&out);
     }
@@ -39,6 +41,30 @@ fn generate_header(path: &Path) -> Result<(), Box<dyn Error>> {
         .generate()?
         .write_to_file(path);
     Ok(())
+}
+
+/// The same ABI for the parsers of PHP, LuaJIT and cffi, which have no preprocessor.
+fn generate_declarations(path: &Path) -> Result<(), Box<dyn Error>> {
+    let mut config = cbindgen::Config::from_file("cbindgen.toml")?;
+    config.sys_includes.clear();
+    (config.cpp_compat, config.documentation) = (false, false);
+    let mut header = Vec::new();
+    let builder = cbindgen::Builder::new().with_config(config).with_src("src/lib.rs");
+    builder.generate()?.write(&mut header);
+    let mut text = format!(
+        "/* Generated. The declarations of synapsys.h, which explains them, for an FFI to load. */
+enum {{ SYNAPSYS_VERSION_MAJOR = {MAJOR} }};
+enum {{ SYNAPSYS_VERSION_MINOR = {MINOR} }};
+enum {{ SYNAPSYS_VERSION_PATCH = {PATCH} }};
+"
+    );
+    for line in String::from_utf8(header)?.lines().filter(|line| !line.is_empty()) {
+        text += &match line.strip_prefix("#define ").and_then(|rest| rest.split_once(' ')) {
+            Some((name, value)) => format!("enum {{ {name} = {value} }};\n"),
+            None => format!("{line}\n"),
+        };
+    }
+    Ok(fs::write(path, text)?)
 }
 
 /// Programs look for the library by its SONAME, so that name should exist beside it. Cargo does not

@@ -31,7 +31,7 @@ install: $(if $(shell command -v $(CARGO)),all)
 	install -d '$(bin)' '$(share)' '$(include_)' '$(lib)/pkgconfig' '$(lib)/cmake/synapsys'
 	install -m 755 $(RELEASE)/synapsys $(RELEASE)/synapsys-devcore '$(bin)'
 	install -m 644 packaging/synapsys.toml packaging/synapsys.service '$(share)'
-	install -m 644 include/synapsys.h include/synapsys.hpp '$(include_)'
+	install -m 644 include/synapsys.h include/synapsys_ffi.h include/synapsys.hpp '$(include_)'
 	install -m 755 $(RELEASE)/libsynapsys.so '$(lib)/libsynapsys.so.$(VERSION)'
 	ln -sf libsynapsys.so.$(VERSION) '$(lib)/libsynapsys.so.$(MAJOR)'
 	ln -sf libsynapsys.so.$(MAJOR) '$(lib)/libsynapsys.so'
@@ -46,6 +46,7 @@ install: $(if $(shell command -v $(CARGO)),all)
 uninstall:
 	rm -rf '$(share)'
 	rm -f '$(bin)/synapsys' '$(bin)/synapsys-devcore' '$(include_)/synapsys.h' '$(include_)/synapsys.hpp'
+	rm -f '$(include_)/synapsys_ffi.h'
 	rm -f $(foreach suffix,a so so.$(MAJOR) so.$(VERSION),'$(lib)/libsynapsys.$(suffix)')
 	rm -f '$(lib)/libsynapsys-static.a'
 	rm -f $(foreach file,$(PC_FILES),'$(lib)/pkgconfig/$(file)')

@@ -19,6 +19,9 @@ EXAMPLES = [
     "bindings/go/examples/worker/main.go",
     "bindings/go/synapsystest/synapsystest_test.go",
     "bindings/python/tests/test_testing.py",
+    "bindings/ruby/examples/worker.rb",
+    "bindings/php/examples/worker.php",
+    "bindings/lua/worker.lua",
     *(str(path.relative_to(ROOT)) for path in ROOT.glob("bindings/python/examples/*.py")),
 ]
 
@@ -36,8 +39,8 @@ def test_every_sample_is_tested(page):
             assert f'samples("{page.name}")' in text_of("tests/test_command.py")
         elif origin in EXAMPLES:
             assert code in (ROOT / origin).read_text(), f"differs from {origin}"
-        elif origin == "run by tests/test_install.py":
-            assert f'commands("docs/{page.name}")' in text_of("tests/test_install.py")
+        elif origin.startswith("run by "):
+            assert f'commands("docs/{page.name}")' in text_of(origin.removeprefix("run by "))
         else:
             lines = [line.split("#")[0].strip() for line in code.splitlines()]
             assert set(lines) <= set(text_of(".ci/run").splitlines()), f"nothing runs {code}"

@@ -26,6 +26,7 @@ FILES = {
     "share/synapsys/synapsys.toml",
     "include/synapsys.h",
     "include/synapsys.hpp",
+    "include/synapsys_ffi.h",
     "lib/libsynapsys-static.a",
     *(f"lib/libsynapsys.{suffix}" for suffix in ("a", "so", "so.1", "so.1.0.0")),
     *(f"lib/pkgconfig/{name}.pc" for name in ("synapsys", "synapsys-static")),

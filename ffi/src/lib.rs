@@ -24,11 +24,15 @@ mod run;
 
 #[test]
 fn committed_header_is_what_cbindgen_makes() {
-    let generated = concat!(env!("OUT_DIR"), "/synapsys.h");
-    let committed = concat!(env!("CARGO_MANIFEST_DIR"), "/../include/synapsys.h");
-    if std::env::var_os("UPDATE_HEADER").is_some() {
-        std::fs::copy(generated, committed).unwrap();
+    for committed in
+        ["include/synapsys.h", "include/synapsys_ffi.h", "bindings/php/src/synapsys_ffi.h"]
+    {
+        let path = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(committed);
+        let generated = std::path::Path::new(env!("OUT_DIR")).join(path.file_name().unwrap());
+        if std::env::var_os("UPDATE_HEADER").is_some() {
+            std::fs::copy(&generated, &path).unwrap();
+        }
+        let is_current = std::fs::read(generated).unwrap() == std::fs::read(path).unwrap();
+        assert!(is_current, "{committed} is out of date: run `make header`");
     }
-    let is_current = std::fs::read(generated).unwrap() == std::fs::read(committed).unwrap();
-    assert!(is_current, "include/synapsys.h is out of date: run `make header`");
 }

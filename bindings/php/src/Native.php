@@ -1,0 +1,98 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Synapsys;
+
+use FFI;
+
+/** @internal The library, and the calls of libc that PHP does not offer. */
+final class Native
+{
+    public const POLLIN = 1;
+    public const POLLOUT = 4;
+    public const CLOEXEC = 0o2000000;
+
+    public static function library(): FFI
+    {
+        static $ffi;
+        return $ffi ??= FFI::cdef(file_get_contents(__DIR__ . '/synapsys_ffi.h'), 'libsynapsys.so.1');
+    }
+
+    public static function libc(): FFI
+    {
+        static $ffi;
+        return $ffi ??= FFI::cdef('
+            struct pollfd { int fd; short events; short revents; };
+            int poll(struct pollfd *, unsigned long, int);
+            int pipe2(int *, int);
+            int dup2(int, int);
+            int close(int);
+            ssize_t read(int, char *, size_t);
+            ssize_t write(int, const char *, size_t);
+            int prctl(int, ...);
+            void _exit(int);
+        ');
+    }
+
+    /** Calls a function whose last argument is a synapsys_error. */
+    public static function check(string $function, mixed ...$arguments): void
+    {
+        foreach ($arguments as $argument) {
+            if (is_string($argument) && str_contains($argument, "\0")) {
+                throw new \ValueError('names and settings must not contain null bytes');
+            }
+        }
+        $error = self::library()->new('synapsys_error');
+        $result = self::library()->$function(...[...$arguments, FFI::addr($error)]);
+        if ($result !== 0) {
+            throw new WorkerException(FFI::string($error->message), $result);
+        }
+    }
+
+    /**
+     * Returns whether any is ready. A signal ends the wait.
+     * @param list<array{int, int}> $interests descriptors, each with its events
+     */
+    public static function poll(array $interests, int $milliseconds): bool
+    {
+        $entries = self::libc()->new('struct pollfd[' . count($interests) . ']');
+        foreach ($interests as $index => [$descriptor, $events]) {
+            $entries[$index]->fd = $descriptor;
+            $entries[$index]->events = $events;
+        }
+        return self::libc()->poll($entries, count($interests), $milliseconds) > 0;
+    }
+
+    /** Returns what is there without waiting, or null at the end. */
+    public static function read(int $descriptor): ?string
+    {
+        static $buffer;
+        if (!self::poll([[$descriptor, self::POLLIN]], 0)) {
+            return '';
+        }
+        $buffer ??= self::libc()->new('char[65536]');
+        $length = self::libc()->read($descriptor, $buffer, count($buffer));
+        return $length > 0 ? FFI::string($buffer, $length) : null;
+    }
+
+    /** @return list<array{int, int}>|null the reading and the writing end of each */
+    public static function pipes(int $count): ?array
+    {
+        $ends = self::libc()->new('int[2]');
+        for ($pipes = []; count($pipes) < $count; $pipes[] = [$ends[0], $ends[1]]) {
+            if (self::libc()->pipe2($ends, self::CLOEXEC) !== 0) {
+                self::close(...array_merge(...$pipes));
+                return null;
+            }
+        }
+        return $pipes;
+    }
+
+    public static function close(int ...$descriptors): void
+    {
+        foreach ($descriptors as $descriptor) {
+            self::libc()->close($descriptor);
+        }
+    }
+}

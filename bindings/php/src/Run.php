@@ -1,0 +1,60 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Synapsys;
+
+/** One execution of a job, as its own process sees it. A stop arrives as SIGTERM. */
+final class Run
+{
+    private bool $isStopped = false;
+    /** @var list<callable(): mixed> */
+    private array $hooks = [];
+
+    /** @internal */
+    public function __construct(public readonly string $name, public readonly int $id)
+    {
+        pcntl_async_signals(true);
+        pcntl_signal(SIGTERM, $this->stop(...));
+    }
+
+    public function shouldStop(): bool
+    {
+        return $this->isStopped;
+    }
+
+    /** Sleeps until a stop, or for that many seconds. Returns whether there is a stop. */
+    public function waitStop(float $seconds = INF): bool
+    {
+        $deadline = hrtime(true) / 1e9 + $seconds;
+        // Blocked, the signal cannot slip in between the test and the wait.
+        pcntl_sigprocmask(SIG_BLOCK, [SIGTERM], $mask);
+        pcntl_signal_dispatch();
+        $hasArrived = false;
+        while (!$this->isStopped && !$hasArrived && ($left = min($deadline - hrtime(true) / 1e9, 3600)) > 1e-6) {
+            $hasArrived = @pcntl_sigtimedwait([SIGTERM], $info, (int) $left, (int) (fmod($left, 1) * 1e9)) > 0;
+        }
+        pcntl_sigprocmask(SIG_SETMASK, $mask);
+        if ($hasArrived) {
+            $this->stop();
+        }
+        return $this->isStopped;
+    }
+
+    /** Calls the hook at a stop, between two statements of the job, or now if that has come. */
+    public function onStop(callable $hook): void
+    {
+        $this->hooks[] = $hook;
+        if ($this->isStopped) {
+            $this->stop();
+        }
+    }
+
+    private function stop(): void
+    {
+        $this->isStopped = true;
+        while ($hook = array_shift($this->hooks)) {
+            $hook();
+        }
+    }
+}

@@ -1,0 +1,93 @@
+# frozen_string_literal: true
+
+require 'logger'
+
+module Synapsys
+  # One execution of a job. It is safe to use from any thread, and after its end.
+  class Run
+    attr_reader :name, :out, :err
+
+    def initialize(name, pointer)
+      @name = name
+      @handle = FFI::AutoPointer.new(pointer, Native.method(:run_free))
+      @out = Output.new(@handle, Native::STREAM_STDOUT)
+      @err = Output.new(@handle, Native::STREAM_STDERR)
+      @lock = Mutex.new
+      @stopped = ConditionVariable.new
+      @hooks = []
+    end
+
+    def id = Native.run_id(@handle)
+    def stop? = Native.run_should_stop(@handle)
+    def logger = @logger ||= Logger.new(out, progname: name)
+
+    # Sleeps until a stop, or for that many seconds. Returns whether there is a stop.
+    def wait_stop(seconds = nil)
+      deadline = now + (seconds || Float::INFINITY)
+      @lock.synchronize do
+        until stop?
+          left = deadline - now
+          return false if left <= 0
+
+          @stopped.wait(@lock, left.finite? ? left : nil)
+        end
+      end
+      true
+    end
+
+    # Calls the block on another thread at a stop, or here and now if that has come.
+    def on_stop(&hook)
+      is_late = @lock.synchronize { stop_requested? || !@hooks.push(hook) }
+      hook.call if is_late && stop?
+    end
+
+    private
+
+    def now = Process.clock_gettime(Process::CLOCK_MONOTONIC)
+    def stop_requested? = Native.run_stop_requested(@handle)
+
+    def launch(job)
+      Thread.new { perform(job) if Native.run_confirm(@handle) == Native::OK }.name = name
+    rescue ThreadError => e
+      Native.run_fail(@handle, e.message)
+    end
+
+    def perform(job)
+      reason = 'its thread was killed'
+      job.lambda? && job.arity.zero? ? job.call : job.call(self)
+      reason = nil
+    rescue SystemExit => e
+      reason = e.success? ? nil : "exited with #{e.status}"
+    rescue Exception => e # rubocop:disable Lint/RescueException -- any of them ends the run
+      reason = Native.utf8(e.full_message(highlight: false)).b.delete("\0")
+    ensure
+      report(reason)
+    end
+
+    def report(reason)
+      [out, err].each(&:close)
+    ensure
+      reason ? Native.run_fail(@handle, reason) : Native.run_complete(@handle)
+    end
+
+    def deliver_stop
+      hooks = @lock.synchronize do
+        @stopped.broadcast
+        stop_requested? ? @hooks.slice!(0..) : []
+      end
+      Thread.new { call_hooks(hooks) } if hooks.any? && Native.run_begin_stop_hook(@handle)
+    rescue ThreadError
+      call_hooks(hooks)
+    end
+
+    def call_hooks(hooks)
+      hooks.each do |hook|
+        hook.call
+      rescue StandardError => e
+        err.write(e.full_message(highlight: false))
+      end
+    ensure
+      Native.run_end_stop_hook(@handle)
+    end
+  end
+end

@@ -1,0 +1,128 @@
+# frozen_string_literal: true
+
+require 'io/wait'
+require 'json'
+
+module Synapsys
+  # A program's jobs, and its heartbeat. It starts once.
+  class Worker
+    def initialize(**settings)
+      @handle = FFI::AutoPointer.new(Native.worker_new, Native.method(:worker_free))
+      @jobs = []
+      @runs = {}
+      { framework: 'ruby', **settings }.each do |key, value|
+        Native.check(:worker_set, @handle, key.to_s.tr('_', '-'), Native.utf8(value.to_s))
+      end
+    end
+
+    def endless(name, &job) = register(name, Native::ENDLESS, job)
+    def progressive(name, &job) = register(name, Native::PROGRESSIVE, job)
+
+    # Returns once the worker beats. It is shut down at exit.
+    def start
+      Native.check(:worker_begin_start, @handle)
+      @pid = Process.pid
+      started = Queue.new
+      @events = Thread.new { read_events(started) }
+      at_exit { shutdown }
+      outcome = started.pop
+      Native.check_result(*outcome) if outcome
+      self
+    end
+
+    # Starts, and works until SIGINT, SIGTERM or `request_shutdown`. Returns as `shutdown` does.
+    def run_forever
+      handlers = %w[INT TERM].to_h { [_1, trap_in_this_process(_1)] }
+      start unless @events
+      @events.value
+    rescue Error
+      raise unless @is_quitting
+
+      shutdown
+    ensure
+      handlers&.each { |signal, handler| trap(signal, handler) }
+    end
+
+    # Safe in a trap and in a job.
+    def request_shutdown
+      @is_quitting = true
+      Native.worker_request_shutdown(@handle)
+    end
+
+    # Stops the jobs and tells Core. Returns whether all of them ended in time.
+    def shutdown(seconds = nil)
+      return true unless @pid == Process.pid
+
+      limit = seconds ? (seconds * 1000).clamp(0, (2**31) - 1).ceil : Native::CONFIGURED_TIMEOUT
+      Native.worker_begin_shutdown(@handle, limit)
+      @events.value
+    end
+
+    def status
+      size = 4096
+      loop do
+        buffer = FFI::MemoryPointer.new(size)
+        length = Native.worker_status(@handle, buffer, size)
+        raise Error, 'the worker belongs to the process that forked this one' if length.negative?
+        return JSON.parse(buffer.read_string) if length < size
+
+        size = length * 2
+      end
+    end
+
+    private
+
+    def register(name, type, job)
+      raise ArgumentError, 'a job needs a block' unless job
+
+      number = FFI::Pointer.new(@jobs.push(job).rindex(job))
+      Native.check(:worker_register, @handle, Native.utf8(name.to_s), type, nil, number)
+      self
+    end
+
+    # A fork inherits traps, and must still die of SIGTERM.
+    def trap_in_this_process(signal)
+      pid = Process.pid
+      previous = trap(signal) do
+        next request_shutdown if Process.pid == pid
+
+        trap(signal, previous)
+        Process.kill(signal, Process.pid)
+      end
+    end
+
+    def read_events(started)
+      ready = IO.for_fd(Native.worker_event_fd(@handle), autoclose: false)
+      event = Native::Event.new
+      loop do
+        result = Native.worker_next_event(@handle, 0, event)
+        next ready.wait_readable if result == Native::TIMEOUT
+        return true unless result == Native::OK
+        return event[:level] == Native::OK if event[:kind] == Native::EVENT_FINISHED
+
+        dispatch(event, started)
+      end
+    ensure
+      started.close
+    end
+
+    def dispatch(event, started)
+      case event[:kind]
+      when Native::EVENT_START then launch(event.text)
+      when Native::EVENT_STOP then @runs[event.text]&.send(:deliver_stop)
+      when Native::EVENT_LOG then warn(event.text)
+      when Native::EVENT_STARTED then started << [event[:level], event.text]
+      when Native::EVENT_SHUTDOWN
+        Native.worker_begin_shutdown(@handle, Native::CONFIGURED_TIMEOUT)
+      end
+    end
+
+    def launch(name)
+      slot = FFI::MemoryPointer.new(:pointer)
+      return unless Native.worker_reserve(@handle, name, 0, slot) == Native::OK
+
+      @runs[name] = Run.new(name, slot.read_pointer)
+      @runs[name].send(:launch, @jobs.fetch(Native.run_user_data(slot.read_pointer).address))
+    end
+  end
+end

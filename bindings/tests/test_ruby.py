@@ -1,0 +1,129 @@
+import json
+import re
+
+import cffi
+import pytest
+
+from harness import RELEASE, ROOT, SHUT_DOWN, environment, until
+from harness.docs import commands
+
+GEM = ROOT / "bindings/ruby"
+
+
+@pytest.fixture
+def script(launch):
+    prelude = "require 'libsynapsys'; $stdout.sync = true; worker = Synapsys::Worker.new"
+    return lambda code, **settings: launch(
+        "ruby", "-w", "-I", GEM / "lib", "-e", prelude, "-e", code, LANG="C.UTF-8", **settings
+    )
+
+
+def test_the_gem_installs_and_runs_the_example(core, launch, shell, tmp_path):
+    (install,) = commands("docs/ruby.md")
+    shell(install, environment(GEM_HOME=tmp_path / "gems", CHECKOUT=ROOT))
+    program = launch("ruby", GEM / "examples/worker.rb", GEM_HOME=tmp_path / "gems")
+    core.start("report", then="idle")
+    core.start("ticker")
+    program.terminate()
+    assert core.messages("report")[-1] == "page 3 of 3"
+    assert (core.messages("ticker")[-1], program.stdout.count("page")) == (SHUT_DOWN, 3)
+
+
+def test_the_declarations_match_the_header(script):
+    ffi = cffi.FFI()
+    ffi.cdef((ROOT / "include/synapsys_ffi.h").read_text())
+    library = ffi.dlopen(str(RELEASE / "libsynapsys.so"))
+    program = script("puts Synapsys.const_get(:Native)::SIGNATURES.to_json")
+    program.succeeds()
+    names = {"_Bool": "bool", "int32_t": "int32", "int64_t": "int64"}
+    for name, declared in json.loads(program.stdout).items():
+        function = ffi.typeof(getattr(library, f"synapsys_{name}"))
+        assert [re.sub("string|buffer_in", "pointer", kind) for kind in declared] == [
+            "pointer" if kind.kind in ("pointer", "function") else names.get(kind.cname, kind.cname)
+            for kind in (function.result, *function.args)
+        ]
+    source = (GEM / "lib/libsynapsys/native.rb").read_text()
+    for name, value in re.findall(r"^    (\w+) = (-?\d+)$", source, re.MULTILINE):
+        assert getattr(library, "SYNAPSYS_" + name.removeprefix("STREAM_")) == int(value)
+
+
+@pytest.mark.parametrize(
+    ("body", "state", "said"),
+    [
+        ("raise 'böse'", "failed", r"-e:\d+:in .*böse \(RuntimeError\)"),
+        ('raise "a\\0\\xff"', "failed", "RuntimeError"),
+        ("raise NotImplementedError", "failed", "NotImplementedError"),
+        ("exit 3", "failed", "exited with 3"),
+        ("Thread.exit", "failed", "its thread was killed"),
+        ("run.out << 'done'; exit", "idle", "done"),
+        ("run.logger.warn('careful')", "idle", "WARN -- job: careful"),
+        ("run.err.printf('%d%%', 5)", "idle", "5%"),
+        ("run.out.write('é'.encode('UTF-16LE'))", "idle", "é"),
+        ("system('echo child', out: run.out)", "idle", "child"),
+    ],
+)
+def test_how_a_job_ends(body, state, said, core, script):
+    program = script(f"worker.progressive(' job ') {{ |run| {body} }}.run_forever")
+    core.start("job", then=state)
+    until(lambda: re.search(said, "\n".join(core.messages("job"))), said)
+    program.terminate()
+
+
+def test_a_stop_hook_unblocks_a_job_and_exit_shuts_down(core, script):
+    program = script("""
+        worker.endless(:blocked) do |run|
+          queue = Queue.new
+          run.on_stop { queue << 'woken' }
+          puts 'waiting'
+          run.out.puts queue.pop
+        end
+        worker.endless(:waits) { |run| run.wait_stop(Float::INFINITY) }.start
+        $stdin.gets
+    """)
+    core.start("blocked")
+    core.start("waits")
+    program.prints("waiting")
+    core.stop("blocked")
+    program.send_line()
+    program.succeeds()
+    assert (core.messages("blocked"), core.messages("waits")) == (["woken"], [SHUT_DOWN])
+
+
+def test_a_fork_exits_or_dies_and_leaves_the_worker_alone(core, script):
+    program = script("""
+        worker.progressive(:job) do |run|
+          run.out.puts Process.wait2(fork { GC.start; exit 7 }).last.exitstatus
+          reader, writer = IO.pipe
+          child = fork { writer.puts; sleep }
+          reader.gets
+          Process.kill('TERM', child)
+          run.out.puts Process.wait2(child).last.termsig
+        end.run_forever
+    """)
+    for _ in range(2):
+        core.start("job", then="idle")
+        assert core.messages("job") == ["7", "15"]
+    program.terminate()
+
+
+def test_settings_errors_and_a_shutdown_that_runs_out_of_time(core, script):
+    program = script("""
+        [{ colour: 1 }, { heartbeat_interval: 5 }].each do |settings|
+          Synapsys::Worker.new(**settings)
+        rescue Synapsys::ConfigError => e
+          warn e.message
+        end
+        worker = Synapsys::Worker.new(worker_name: 'named', capture_console: false)
+        worker.endless(:deaf) { puts 'deaf'; sleep }.start
+        warn worker.status['settings'].to_json
+        $stdin.gets
+        p worker.shutdown(0.1)
+    """)
+    core.start("deaf")
+    program.prints("deaf")
+    program.send_line()
+    program.succeeds()
+    settings = json.loads(program.says("{"))
+    assert (settings["framework"], settings["worker-name"]) == ("ruby", "named")
+    assert program.said("colour") and program.said("unit")
+    assert program.stdout == "deaf\nfalse\n"
