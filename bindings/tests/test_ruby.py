@@ -57,6 +57,7 @@ def test_the_declarations_match_the_header(script):
         ("Thread.exit", "failed", "its thread was killed"),
         ("run.out << 'done'; exit", "idle", "done"),
         ("run.logger.warn('careful')", "idle", "WARN -- job: careful"),
+        ("$stdout = run.out; puts 'redirected'", "idle", "redirected"),
         ("run.err.printf('%d%%', 5)", "idle", "5%"),
         ("run.out.write('é'.encode('UTF-16LE'))", "idle", "é"),
         ("system('echo child', out: run.out)", "idle", "child"),
@@ -127,3 +128,27 @@ def test_settings_errors_and_a_shutdown_that_runs_out_of_time(core, script):
     assert (settings["framework"], settings["worker-name"]) == ("ruby", "named")
     assert program.said("colour") and program.said("unit")
     assert program.stdout == "deaf\nfalse\n"
+
+
+def test_a_failed_start_can_be_tried_again_but_not_in_a_fork(core, script):
+    core.kill()
+    program = script(
+        """
+        begin
+          worker.endless(:job, &:wait_stop).start
+        rescue Synapsys::Error
+          puts 'refused'
+        end
+        $stdin.gets
+        worker.start
+        Process.wait(fork { worker.run_forever })
+        worker.run_forever
+        """,
+        fail_fast="on",
+    )
+    program.prints("refused")
+    core.up()
+    program.send_line()
+    assert "fork" in program.says("Synapsys::Error")
+    core.start("job")
+    program.terminate()

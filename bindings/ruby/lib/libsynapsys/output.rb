@@ -8,13 +8,14 @@ module Synapsys
     def initialize(handle, stream)
       @handle = handle
       @stream = stream
+      @local = stream == Native::STREAM_STDOUT ? $stdout : $stderr
     end
 
     def write(*objects)
       objects.sum do |object|
         text = Native.utf8(object.to_s)
         Native.run_write(@handle, @stream, text, text.bytesize)
-        local.write(text)
+        @local.write(text)
       end
     end
 
@@ -26,7 +27,7 @@ module Synapsys
     end
 
     def <<(object) = tap { write(object) }
-    def flush = tap { local.flush }
+    def flush = tap { @local.flush }
     def tty? = false
 
     # A real pipe, to Core alone, so that `system(command, out: run.out)` works.
@@ -40,9 +41,5 @@ module Synapsys
     end
 
     def close = @to_io&.close
-
-    private
-
-    def local = @stream == Native::STREAM_STDOUT ? $stdout : $stderr
   end
 end

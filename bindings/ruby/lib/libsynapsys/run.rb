@@ -54,7 +54,7 @@ module Synapsys
 
     def perform(job)
       reason = 'its thread was killed'
-      job.lambda? && job.arity.zero? ? job.call : job.call(self)
+      job.arity.zero? ? job.call : job.call(self)
       reason = nil
     rescue SystemExit => e
       reason = e.success? ? nil : "exited with #{e.status}"
@@ -68,6 +68,7 @@ module Synapsys
       [out, err].each(&:close)
     ensure
       reason ? Native.run_fail(@handle, reason) : Native.run_complete(@handle)
+      @lock.synchronize { @stopped.broadcast }
     end
 
     def deliver_stop

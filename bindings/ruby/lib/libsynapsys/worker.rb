@@ -10,6 +10,7 @@ module Synapsys
       @handle = FFI::AutoPointer.new(Native.worker_new, Native.method(:worker_free))
       @jobs = []
       @runs = {}
+      @outcomes = Queue.new
       { framework: 'ruby', **settings }.each do |key, value|
         Native.check(:worker_set, @handle, key.to_s.tr('_', '-'), Native.utf8(value.to_s))
       end
@@ -22,18 +23,17 @@ module Synapsys
     def start
       Native.check(:worker_begin_start, @handle)
       @pid = Process.pid
-      started = Queue.new
-      @events = Thread.new { read_events(started) }
+      @events ||= Thread.new { read_events }
       at_exit { shutdown }
-      outcome = started.pop
-      Native.check_result(*outcome) if outcome
+      @outcomes.pop&.then { Native.check_result(*_1) }
+      @started_in = @pid
       self
     end
 
     # Starts, and works until SIGINT, SIGTERM or `request_shutdown`. Returns as `shutdown` does.
     def run_forever
       handlers = %w[INT TERM].to_h { [_1, trap_in_this_process(_1)] }
-      start unless @events
+      start unless @started_in == Process.pid
       @events.value
     rescue Error
       raise unless @is_quitting
@@ -91,7 +91,7 @@ module Synapsys
       end
     end
 
-    def read_events(started)
+    def read_events
       ready = IO.for_fd(Native.worker_event_fd(@handle), autoclose: false)
       event = Native::Event.new
       loop do
@@ -100,18 +100,18 @@ module Synapsys
         return true unless result == Native::OK
         return event[:level] == Native::OK if event[:kind] == Native::EVENT_FINISHED
 
-        dispatch(event, started)
+        dispatch(event)
       end
     ensure
-      started.close
+      @outcomes.close
     end
 
-    def dispatch(event, started)
+    def dispatch(event)
       case event[:kind]
       when Native::EVENT_START then launch(event.text)
       when Native::EVENT_STOP then @runs[event.text]&.send(:deliver_stop)
       when Native::EVENT_LOG then warn(event.text)
-      when Native::EVENT_STARTED then started << [event[:level], event.text]
+      when Native::EVENT_STARTED then @outcomes << [event[:level], event.text]
       when Native::EVENT_SHUTDOWN
         Native.worker_begin_shutdown(@handle, Native::CONFIGURED_TIMEOUT)
       end
