@@ -5,6 +5,7 @@ Gem::Specification.new do |spec|
   spec.version = '1.0.0'
   spec.summary = 'A Synapsys worker client, on the libsynapsys shared library'
   spec.authors = ['The libsynapsys project']
+  spec.license = 'MIT'
   spec.files = Dir['lib/**/*.rb', 'sig/*.rbs', base: __dir__]
   spec.required_ruby_version = '>= 3.1'
   spec.add_dependency 'ffi', '~> 1.15'
