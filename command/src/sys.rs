@@ -72,6 +72,8 @@ pub fn spawn_as_group(mut command: Command, ward: Ward) -> io::Result<Group> {
         rustix::process::setsid()?;
         ward.enrol();
         set_every_signal(libc::SIG_DFL);
+        #[cfg(target_os = "linux")]
+        reset_reserved_signals();
         unblock_signals();
         Ok(())
     };
@@ -90,6 +92,25 @@ fn set_every_signal(disposition: libc::sighandler_t) {
     for signal in 1..SIGNALS {
         // SAFETY: the disposition is no function, and a number that is no signal only fails.
         unsafe { libc::signal(signal, disposition) };
+    }
+}
+
+/// The C library refuses to touch its own signals, yet its `posix_spawn` leaves them ignored.
+#[cfg(target_os = "linux")]
+fn reset_reserved_signals() {
+    let default = [0u64; 8];
+    let no_old_action = std::ptr::null_mut::<u64>();
+    for signal in 32..=34 as libc::c_long {
+        // SAFETY: `default` is larger than the kernel's action, which is SIG_DFL when all zeros.
+        unsafe {
+            libc::syscall(
+                libc::SYS_rt_sigaction,
+                signal,
+                default.as_ptr(),
+                no_old_action,
+                size_of::<u64>(),
+            )
+        };
     }
 }
 
