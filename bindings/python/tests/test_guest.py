@@ -110,7 +110,11 @@ def test_under_pytest_a_worker_that_is_never_stopped_exits_quietly(core, tmp_pat
     command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider"]
     done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
     core.up()
-    assert (done.returncode, done.stderr) == (0, "")
+    # The warning itself can come while pytest is not capturing.
+    noise = [
+        line for line in done.stderr.splitlines() if not line.startswith("[Synapsys] no heart")
+    ]
+    assert (done.returncode, noise) == (0, [])
 
 
 @pytest.mark.parametrize("way", ["owned", "outside", "unowned"])
