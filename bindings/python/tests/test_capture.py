@@ -57,7 +57,9 @@ def test_every_way_of_writing_reaches_the_run_and_the_console(core, script):
     assert core.messages("job", "info") == printed
     assert program.stdout.splitlines() == ["outside", *printed]
     assert core.messages("job", "error")[0] == "warning"
-    assert "\n".join(core.messages("job", "error")) in program.stderr
+    # The library's own message comes from another thread, so at no fixed place.
+    on_stderr = [line for line in program.stderr.splitlines() if not line.startswith("[Synapsys]")]
+    assert on_stderr == core.messages("job", "error")
 
 
 def test_concurrent_runs_never_mix(core, worker):
