@@ -1,5 +1,5 @@
 //! For the C library, in `ffi`: generates the headers, outside the source tree, and gives the shared
-//! library its SONAME.
+//! library the name that programs look for.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -15,8 +15,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     generate_header(&out.join("synapsys.h"))?;
     generate_declarations(&out.join("synapsys_ffi.h"))?;
-    if env::var("CARGO_CFG_TARGET_VENDOR")? != "apple" {
-        name_shared_library(&out);
+    match env::var("CARGO_CFG_TARGET_OS")?.as_str() {
+        "windows" => {}
+        "macos" => println!(
+            "cargo::rustc-cdylib-link-arg=-Wl,-install_name,@rpath/libsynapsys.{MAJOR}.dylib"
+        ),
+        _ => name_shared_library(&out),
     }
     Ok(())
 }
@@ -72,6 +76,7 @@ enum {{ SYNAPSYS_VERSION_PATCH = {PATCH} }};
 fn name_shared_library(out: &Path) {
     let soname = format!("libsynapsys.so.{MAJOR}");
     println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,{soname}");
+    #[cfg_attr(not(unix), allow(unused))]
     let profile = out.ancestors().find(|folder| folder.ends_with("build")).and_then(Path::parent);
     #[cfg(unix)]
     let _ = profile.map(|folder| std::os::unix::fs::symlink("libsynapsys.so", folder.join(soname)));

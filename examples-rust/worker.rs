@@ -1,10 +1,8 @@
 use std::{error::Error, io::Write, time::Duration};
 
-use signal_hook::consts::{SIGINT, SIGTERM};
 use synapsys::Worker;
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
     // The environment gives whatever the builder does not.
     let worker = Worker::builder()
         .request_timeout(Duration::from_secs(3))
@@ -18,7 +16,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         .start()?;
 
     let shutdown = worker.shutdown_handle();
-    std::thread::spawn(move || signals.forever().for_each(|_| shutdown.request()));
+    ctrlc::set_handler(move || shutdown.request())?;
     worker.wait();
     Ok(()) // dropping the worker stops the jobs, and tells Core
 }

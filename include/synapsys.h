@@ -9,13 +9,15 @@
  *              another call on it is in progress. A call waits only if it says so, or takes a
  *              timeout, and a signal does not end the wait. With `state-dir`, taking a start and
  *              reporting an end each wait for the disk, for 1 s at most.
- * Strings.     UTF-8, NUL-terminated, and copied: the caller keeps what it passed.
+ * Strings.     UTF-8, NUL-terminated, and copied: the caller keeps what it passed. That goes for
+ *              paths on Windows too.
  * Pointers.    NULL or valid. A NULL handle or string gives SYNAPSYS_ERR_ARGUMENT. Every `free`
  *              takes NULL, and every `synapsys_error *` may be NULL.
  * Results.     Errors are negative, and are named below without SYNAPSYS_. Besides those listed,
  *              a call can return ERR_ARGUMENT, ERR_FORKED or ERR_INTERNAL.
  * Timeouts.    In milliseconds. 0 does not wait, and SYNAPSYS_FOREVER has no limit.
- * Descriptors. All are close-on-exec.
+ * Descriptors. All are close-on-exec. On Windows, a call that gives one returns ERR_UNSUPPORTED,
+ *              and has a twin that gives a HANDLE, which no child inherits.
  * Callbacks.   They run on threads of their own, never on the heartbeat's and never under a lock
  *              of the library, so they may block and may call back in. They must return: no
  *              exception, longjmp or pthread_exit.
@@ -39,9 +41,9 @@
 /**
  * The version of this header. `synapsys_version` gives that of the library.
  */
-#define SYNAPSYS_VERSION "1.0.0"
+#define SYNAPSYS_VERSION "1.1.0"
 #define SYNAPSYS_VERSION_MAJOR 1
-#define SYNAPSYS_VERSION_MINOR 0
+#define SYNAPSYS_VERSION_MINOR 1
 #define SYNAPSYS_VERSION_PATCH 0
 
 /**
@@ -256,6 +258,11 @@ typedef int32_t synapsys_stream;
 #define SYNAPSYS_ERR_INTERNAL -8
 
 /**
+ * The call has no meaning on this platform: a descriptor on Windows, or a HANDLE elsewhere.
+ */
+#define SYNAPSYS_ERR_UNSUPPORTED -9
+
+/**
  * A process that runs until it is told to stop.
  */
 #define SYNAPSYS_ENDLESS 1
@@ -280,7 +287,7 @@ extern "C" {
 #endif // __cplusplus
 
 /**
- * Returns the version of the library that is loaded, such as "1.0.0". The string is static.
+ * Returns the version of the library that is loaded, as "MAJOR.MINOR.PATCH". The string is static.
  */
 const char *synapsys_version(void);
 
@@ -508,8 +515,8 @@ synapsys_result synapsys_worker_log(struct synapsys_worker *worker,
 /**
  * Ends commands, withdraws offers and has every run asked to stop, while the beats go on.
  *
- * It is async-signal-safe, never blocks and keeps `errno`. Remove a signal handler that calls it
- * before `synapsys_worker_free`.
+ * It is async-signal-safe, never blocks and keeps `errno`. On Windows, a console control handler
+ * may call it. Remove a handler that calls it before `synapsys_worker_free`.
  */
 void synapsys_worker_request_shutdown(struct synapsys_worker *worker);
 
@@ -701,11 +708,37 @@ struct synapsys_run *synapsys_run_rehearse(const char *name);
  */
 int64_t synapsys_run_transcript(struct synapsys_run *run, char *json, size_t size);
 
+/**
+ * `synapsys_worker_event_fd` for Windows: sets `*handle` to a manual-reset event that is signalled
+ * while an event waits. Wait for it, and never set, reset or close it.
+ *
+ * Returns OK, ERR_SYSTEM, or ERR_UNSUPPORTED on Unix. Unless it returns OK, `*handle` is NULL.
+ */
+synapsys_result synapsys_worker_event_handle(struct synapsys_worker *worker, void **handle);
+
+/**
+ * `synapsys_run_stop_fd` for Windows, in the manner of `synapsys_worker_event_handle`.
+ */
+synapsys_result synapsys_run_stop_handle(struct synapsys_run *run, void **handle);
+
+/**
+ * `synapsys_run_open_output` for Windows: sets `*handle` to the writing end of the pipe, which the
+ * caller closes with `CloseHandle`. For a child's stdout, first make it inheritable.
+ *
+ * Returns OK, ERR_SYSTEM, ERR_STATE once the run has been reported, or ERR_UNSUPPORTED on Unix.
+ */
+synapsys_result synapsys_run_open_output_handle(struct synapsys_run *run,
+                                                synapsys_stream stream,
+                                                void **handle);
+
 #ifdef __cplusplus
 }  // extern "C"
 #endif  // __cplusplus
 
-#if defined(__GNUC__)
+#if defined(__MINGW_PRINTF_FORMAT) && !defined(__clang__)
+#define SYNAPSYS_PRINTF_LIKE(string, first)                                                        \
+    __attribute__((__format__(__MINGW_PRINTF_FORMAT, string, first)))
+#elif defined(__GNUC__)
 #define SYNAPSYS_PRINTF_LIKE(string, first) __attribute__((__format__(__printf__, string, first)))
 #else
 #define SYNAPSYS_PRINTF_LIKE(string, first)

@@ -21,7 +21,8 @@
 #include <thread>
 #include <type_traits>
 #include <utility>
-#if __cplusplus >= 202002L && __has_include(<stop_token>)
+// MSVC leaves __cplusplus at 199711 unless it is told otherwise.
+#if (__cplusplus >= 202002L || (defined(_MSVC_LANG) && _MSVC_LANG >= 202002L)) && __has_include(<stop_token>)
 #include <stop_token>
 #endif
 
@@ -81,7 +82,7 @@ private:
     std::int32_t ms_;
 };
 
-inline constexpr Timeout forever{std::chrono::hours::max()};
+inline constexpr Timeout forever{(std::chrono::hours::max)()};
 /// The same, for where Qt's `forever` is defined.
 inline constexpr Timeout no_timeout = forever;
 
@@ -103,6 +104,13 @@ void explain(Function function, Arguments... arguments) {
 inline std::string c_string(std::string_view text) {
     if (text.find('\0') == text.npos) return std::string(text);
     throw Error(SYNAPSYS_ERR_ARGUMENT, "[Synapsys] a name or a setting must not contain a NUL");
+}
+
+template <class Function, class... Arguments>
+void *handle_from(Function function, Arguments... arguments) {
+    void *handle;
+    check(function(arguments..., &handle));
+    return handle;
 }
 
 /// Keeps an exception from crossing into C: `report` gets its text.
@@ -279,6 +287,8 @@ public:
     }
     /// Poll it; never read or close it.
     int stop_fd() { return detail::check(synapsys_run_stop_fd(native_handle())); }
+    /// For Windows: a HANDLE to wait for, and never to reset or close.
+    void *stop_handle() { return detail::handle_from(synapsys_run_stop_handle, native_handle()); }
     void request_stop() { detail::check(synapsys_run_request_stop(native_handle())); }
 
 #ifdef __cpp_lib_jthread
@@ -313,6 +323,11 @@ public:
     int open_output(Stream stream = Stream::out) {
         return detail::check(
             synapsys_run_open_output(native_handle(), static_cast<synapsys_stream>(stream)));
+    }
+    /// The same for Windows, as a HANDLE.
+    void *open_output_handle(Stream stream = Stream::out) {
+        return detail::handle_from(synapsys_run_open_output_handle, native_handle(),
+                                   static_cast<synapsys_stream>(stream));
     }
 
     void complete() { reported(synapsys_run_complete(native_handle())); }
@@ -469,6 +484,10 @@ public:
     }
     /// Poll it; never read or close it.
     int event_fd() { return detail::check(synapsys_worker_event_fd(native_handle())); }
+    /// For Windows: a HANDLE to wait for, and never to reset or close.
+    void *event_handle() {
+        return detail::handle_from(synapsys_worker_event_handle, native_handle());
+    }
 
     /// As JSON.
     std::string status() const {

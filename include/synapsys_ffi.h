@@ -1,6 +1,6 @@
 /* Generated. The declarations of synapsys.h, which explains them, for an FFI to load. */
 enum { SYNAPSYS_VERSION_MAJOR = 1 };
-enum { SYNAPSYS_VERSION_MINOR = 0 };
+enum { SYNAPSYS_VERSION_MINOR = 1 };
 enum { SYNAPSYS_VERSION_PATCH = 0 };
 enum { SYNAPSYS_EVENT_START = 1 };
 enum { SYNAPSYS_EVENT_STOP = 2 };
@@ -47,6 +47,7 @@ enum { SYNAPSYS_ERR_LIMIT = -5 };
 enum { SYNAPSYS_ERR_FORKED = -6 };
 enum { SYNAPSYS_ERR_SYSTEM = -7 };
 enum { SYNAPSYS_ERR_INTERNAL = -8 };
+enum { SYNAPSYS_ERR_UNSUPPORTED = -9 };
 enum { SYNAPSYS_ENDLESS = 1 };
 enum { SYNAPSYS_PROGRESSIVE = 2 };
 enum { SYNAPSYS_STDOUT = 1 };
@@ -139,3 +140,8 @@ synapsys_result synapsys_run_fail_unless_stopped(struct synapsys_run *run, const
 void synapsys_run_free(struct synapsys_run *run);
 struct synapsys_run *synapsys_run_rehearse(const char *name);
 int64_t synapsys_run_transcript(struct synapsys_run *run, char *json, size_t size);
+synapsys_result synapsys_worker_event_handle(struct synapsys_worker *worker, void **handle);
+synapsys_result synapsys_run_stop_handle(struct synapsys_run *run, void **handle);
+synapsys_result synapsys_run_open_output_handle(struct synapsys_run *run,
+                                                synapsys_stream stream,
+                                                void **handle);

@@ -1,4 +1,4 @@
-//go:build synapsys_static
+//go:build synapsys_static && !windows
 
 package synapsys
 

@@ -1,6 +1,6 @@
 package synapsys
 
-// This file holds every call into C. C never calls Go.
+// This file and ready_*.go hold every call into C. C never calls Go.
 
 // #include <synapsys.h>
 import "C"
@@ -205,10 +205,10 @@ func (w *nativeWorker) nextMessage() (message, bool) {
 	return message{logLevels[next.level], C.GoString(&next.text[0])}, err == nil
 }
 
-func (w *nativeWorker) eventDescriptor() (descriptor int, err error) {
-	err = w.call(func(*C.synapsys_error) C.synapsys_result {
-		descriptor = int(C.synapsys_worker_event_fd(w.handle))
-		return C.synapsys_result(min(descriptor, C.SYNAPSYS_OK))
+func (w *nativeWorker) eventDescriptor() (descriptor pollable, err error) {
+	err = w.call(func(*C.synapsys_error) (result C.synapsys_result) {
+		descriptor, result = eventPollable(w.handle)
+		return result
 	})
 	return descriptor, err
 }

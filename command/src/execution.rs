@@ -163,7 +163,8 @@ impl Execution {
             .envs(&self.job.env)
             .env("SYNAPSYS_RUN_ID", self.run.id().unwrap_or(0).to_string())
             .env("SYNAPSYS_PROCESS_NAME", self.run.name())
-            .stdin(Stdio::null())
+            // An empty root has none. The pipe is closed at once, and so is as empty.
+            .stdin(std::fs::File::open("/dev/null").map_or_else(|_| Stdio::piped(), Stdio::from))
             .stdout(stdout)
             .stderr(stderr);
         sys::spawn_as_group(command, ward)

@@ -46,6 +46,7 @@ pub fn code(kind: Kind) -> synapsys_result {
         Kind::Limit => SYNAPSYS_ERR_LIMIT,
         Kind::Forked => SYNAPSYS_ERR_FORKED,
         Kind::System => SYNAPSYS_ERR_SYSTEM,
+        Kind::Unsupported => SYNAPSYS_ERR_UNSUPPORTED,
         _ => SYNAPSYS_ERR_INTERNAL,
     }
 }

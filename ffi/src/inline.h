@@ -1,4 +1,7 @@
-#if defined(__GNUC__)
+#if defined(__MINGW_PRINTF_FORMAT) && !defined(__clang__)
+#define SYNAPSYS_PRINTF_LIKE(string, first)                                                        \
+    __attribute__((__format__(__MINGW_PRINTF_FORMAT, string, first)))
+#elif defined(__GNUC__)
 #define SYNAPSYS_PRINTF_LIKE(string, first) __attribute__((__format__(__printf__, string, first)))
 #else
 #define SYNAPSYS_PRINTF_LIKE(string, first)

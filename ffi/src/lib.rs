@@ -9,6 +9,7 @@
 
 mod boundary;
 mod library;
+mod platform;
 mod types;
 
 // Blank lines keep rustfmt from sorting these: the header follows their order.
@@ -21,6 +22,8 @@ mod serving;
 mod shutdown;
 
 mod run;
+
+mod handles;
 
 #[test]
 fn committed_header_is_what_cbindgen_makes() {

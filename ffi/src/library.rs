@@ -4,7 +4,7 @@ use std::ffi::c_char;
 
 use crate::types::*;
 
-/// Returns the version of the library that is loaded, such as "1.0.0". The string is static.
+/// Returns the version of the library that is loaded, as "MAJOR.MINOR.PATCH". The string is static.
 #[unsafe(no_mangle)]
 pub extern "C" fn synapsys_version() -> *const c_char {
     concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
@@ -25,6 +25,7 @@ pub extern "C" fn synapsys_result_text(result: synapsys_result) -> *const c_char
         SYNAPSYS_ERR_FORKED => c"the worker was started before a fork",
         SYNAPSYS_ERR_SYSTEM => c"the system refused a thread or a descriptor",
         SYNAPSYS_ERR_INTERNAL => c"internal error",
+        SYNAPSYS_ERR_UNSUPPORTED => c"not supported on this platform",
         _ => c"unknown result",
     }
     .as_ptr()

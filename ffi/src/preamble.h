@@ -9,13 +9,15 @@
  *              another call on it is in progress. A call waits only if it says so, or takes a
  *              timeout, and a signal does not end the wait. With `state-dir`, taking a start and
  *              reporting an end each wait for the disk, for 1 s at most.
- * Strings.     UTF-8, NUL-terminated, and copied: the caller keeps what it passed.
+ * Strings.     UTF-8, NUL-terminated, and copied: the caller keeps what it passed. That goes for
+ *              paths on Windows too.
  * Pointers.    NULL or valid. A NULL handle or string gives SYNAPSYS_ERR_ARGUMENT. Every `free`
  *              takes NULL, and every `synapsys_error *` may be NULL.
  * Results.     Errors are negative, and are named below without SYNAPSYS_. Besides those listed,
  *              a call can return ERR_ARGUMENT, ERR_FORKED or ERR_INTERNAL.
  * Timeouts.    In milliseconds. 0 does not wait, and SYNAPSYS_FOREVER has no limit.
- * Descriptors. All are close-on-exec.
+ * Descriptors. All are close-on-exec. On Windows, a call that gives one returns ERR_UNSUPPORTED,
+ *              and has a twin that gives a HANDLE, which no child inherits.
  * Callbacks.   They run on threads of their own, never on the heartbeat's and never under a lock
  *              of the library, so they may block and may call back in. They must return: no
  *              exception, longjmp or pthread_exit.

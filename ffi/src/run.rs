@@ -2,13 +2,13 @@
 
 use std::cell::Cell;
 use std::ffi::{c_char, c_void};
-use std::os::fd::IntoRawFd;
 use std::sync::Arc;
 use std::{ptr, slice, thread};
 
 use synapsys::{ErrorKind as Kind, HostedRun, Job, ProcessType, Run, embed};
 
 use crate::boundary::*;
+use crate::platform::{Native, give_away};
 use crate::types::*;
 
 thread_local! {
@@ -107,7 +107,7 @@ pub unsafe extern "C" fn synapsys_run_wait_stop(run: *const synapsys_run, timeou
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn synapsys_run_stop_fd(run: *mut synapsys_run) -> i32 {
     // SAFETY: the header's rules cover the handle.
-    unsafe { with_run(run, Run::stop_pollable) }
+    unsafe { with_run(run, |run| i32::from_native(|| run.stop_pollable())) }
 }
 
 /// Sets a hook that unblocks the body, like C++'s `std::stop_callback`. It runs at most once, on a
@@ -197,7 +197,9 @@ pub unsafe extern "C" fn synapsys_run_open_output(
     stream: synapsys_stream,
 ) -> i32 {
     // SAFETY: the header's rules cover the handle.
-    unsafe { with_run(run, |run| Ok(run.open_output(to_stream(stream)?)?.into_raw_fd())) }
+    unsafe {
+        with_run(run, |run| i32::from_native(|| run.open_output(to_stream(stream)?).map(give_away)))
+    }
 }
 
 /// Reports that a host-run run has ended well, so that its process becomes `idle`. The caller

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use synapsys::{ErrorKind as Kind, Event, HostedRun, Result, Worker, embed};
 
 use crate::boundary::*;
+use crate::platform::Native;
 use crate::types::*;
 
 /// Waits for a start of the host-run process `name`, or with NULL of any, and takes it. Only now
@@ -85,7 +86,7 @@ pub unsafe extern "C" fn synapsys_worker_next_event(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn synapsys_worker_event_fd(worker: *mut synapsys_worker) -> i32 {
     // SAFETY: the header's rules cover the handle.
-    unsafe { with_worker(worker, Worker::event_pollable) }
+    unsafe { with_worker(worker, |worker| i32::from_native(|| worker.event_pollable())) }
 }
 
 /// With `log-target=events`, keeps messages in a queue apart from the events, so that a slow reader

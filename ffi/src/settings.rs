@@ -54,6 +54,8 @@ pub unsafe extern "C" fn synapsys_worker_set(
     unsafe {
         explain(worker, error, |worker| {
             let key = utf8(key, "the setting's key")?;
+            #[cfg(feature = "test-panic")]
+            assert_ne!(key, "panic");
             worker.set(key, utf8(value, &format!("the value of {key:.32}"))?)
         })
     }

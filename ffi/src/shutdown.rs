@@ -9,8 +9,8 @@ use crate::types::*;
 
 /// Ends commands, withdraws offers and has every run asked to stop, while the beats go on.
 ///
-/// It is async-signal-safe, never blocks and keeps `errno`. Remove a signal handler that calls it
-/// before `synapsys_worker_free`.
+/// It is async-signal-safe, never blocks and keeps `errno`. On Windows, a console control handler
+/// may call it. Remove a handler that calls it before `synapsys_worker_free`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn synapsys_worker_request_shutdown(worker: *mut synapsys_worker) {
     // SAFETY: the header's rules cover the handle.

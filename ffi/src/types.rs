@@ -68,6 +68,8 @@ pub const SYNAPSYS_ERR_FORKED: synapsys_result = -6;
 pub const SYNAPSYS_ERR_SYSTEM: synapsys_result = -7;
 /// A bug in the library.
 pub const SYNAPSYS_ERR_INTERNAL: synapsys_result = -8;
+/// The call has no meaning on this platform: a descriptor on Windows, or a HANDLE elsewhere.
+pub const SYNAPSYS_ERR_UNSUPPORTED: synapsys_result = -9;
 
 /// A process that runs until it is told to stop.
 pub const SYNAPSYS_ENDLESS: synapsys_process_type = 1;

@@ -28,6 +28,8 @@ pub enum Kind {
     System,
     /// A bug in the library.
     Internal,
+    /// The call has no meaning on this platform.
+    Unsupported,
 }
 
 /// Why a call failed. Its text names the cause, and never holds the token.
@@ -58,6 +60,7 @@ impl Kind {
             Self::Forked => "this worker was started before a fork; make a new one in the child",
             Self::System => "the system refused a thread or a descriptor",
             Self::Internal => "internal error",
+            Self::Unsupported => "not supported on this platform",
         }
     }
 }

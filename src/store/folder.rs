@@ -97,17 +97,19 @@ impl Folder {
             }
             self.old_locks.push(std::mem::replace(&mut self.lock, lock));
         }
-        self.journal = Some(self.replace_record(bytes)?);
+        self.replace_record(bytes)?;
+        // Anew, since on Windows a rename can change a file's identity.
+        self.journal = Some(File::options().append(true).open(self.record_path())?);
         Ok(())
     }
 
-    fn replace_record(&self, bytes: &[u8]) -> io::Result<File> {
+    fn replace_record(&self, bytes: &[u8]) -> io::Result<()> {
         let mut draft = File::create(self.file("new"))?;
         draft.write_all(bytes)?;
         draft.sync_data()?;
+        drop(draft);
         fs::rename(self.file("new"), self.record_path())?;
-        self.lock_path.parent().map(sys::host::sync_folder).transpose()?;
-        Ok(draft)
+        self.lock_path.parent().map_or(Ok(()), sys::host::sync_folder)
     }
 
     /// After `rewrite`.

@@ -18,6 +18,10 @@
 mod unix;
 #[cfg(unix)]
 use unix as platform;
+#[cfg(windows)]
+mod windows;
+#[cfg(windows)]
+use windows as platform;
 
 pub use platform::{
     Alarm, FileLock, Flag, OutputPipe, Pollable, ThreadContext, Waker, fork, futex, host, thread,

@@ -145,7 +145,8 @@ impl Sources {
         {
             return Err(file.complaint("holds no certificate that can be read"));
         }
-        let mut system = Vec::new();
+        let uses_store = self.is_needed && self.system.is_empty();
+        let mut system = if uses_store { sys::host::stored_roots() } else { Vec::new() };
         for path in &self.system {
             let (file, folder) =
                 if path.is_dir() { (None, Some(&**path)) } else { (Some(&**path), None) };

@@ -16,7 +16,8 @@ final class Native
     public static function library(): FFI
     {
         static $ffi;
-        return $ffi ??= FFI::cdef(file_get_contents(__DIR__ . '/synapsys_ffi.h'), 'libsynapsys.so.1');
+        $library = PHP_OS_FAMILY === 'Darwin' ? 'libsynapsys.1.dylib' : 'libsynapsys.so.1';
+        return $ffi ??= FFI::cdef(file_get_contents(__DIR__ . '/synapsys_ffi.h'), $library);
     }
 
     public static function libc(): FFI

@@ -14,7 +14,7 @@ def ticker(stop: StopSignal) -> None:
 @worker.progressive
 def report() -> None:
     with open_output() as output:
-        subprocess.run(["echo", "page 3 of 3"], stdout=output, check=True)
+        subprocess.run("echo page 3 of 3", shell=True, stdout=output, check=True)
 
 
 if __name__ == "__main__":

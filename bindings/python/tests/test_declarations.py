@@ -17,6 +17,7 @@ TYPES = {
     "size_t": ctypes.c_size_t,
     "char*": ctypes.c_char_p,
     "void*": ctypes.c_void_p,
+    "void**": ctypes.POINTER(ctypes.c_void_p),
     "synapsys_worker*": ctypes.c_void_p,
     "synapsys_run*": ctypes.c_void_p,
     "synapsys_run**": ctypes.POINTER(ctypes.c_void_p),

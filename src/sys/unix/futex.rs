@@ -22,8 +22,41 @@ mod imp {
     }
 }
 
+/// These calls came with macOS 14.4.
+#[cfg(all(target_vendor = "apple", not(feature = "posix-only")))]
+mod imp {
+    use std::sync::atomic::AtomicU32;
+    use std::time::{Duration, Instant};
+
+    const SIZE: usize = size_of::<u32>();
+
+    pub fn wait(word: &AtomicU32, expected: u32, deadline: Option<Instant>) {
+        const LONGEST: Duration = Duration::from_secs(24 * 60 * 60);
+        let left = deadline.map_or(LONGEST, |at| at.saturating_duration_since(Instant::now()));
+        // It refuses a timeout of 0.
+        let nanoseconds = left.min(LONGEST).as_nanos().max(1) as u64;
+        // SAFETY: the address is that of a live, aligned word of that size.
+        unsafe {
+            libc::os_sync_wait_on_address_with_timeout(
+                word.as_ptr().cast(),
+                expected.into(),
+                SIZE,
+                libc::OS_SYNC_WAIT_ON_ADDRESS_NONE,
+                libc::OS_CLOCK_MACH_ABSOLUTE_TIME,
+                nanoseconds,
+            )
+        };
+    }
+
+    pub fn wake_all(word: &AtomicU32) {
+        let flags = libc::OS_SYNC_WAKE_BY_ADDRESS_NONE;
+        // SAFETY: the address is that of a live, aligned word of that size.
+        unsafe { libc::os_sync_wake_by_address_all(word.as_ptr().cast(), SIZE, flags) };
+    }
+}
+
 /// POSIX has no broadcast that a signal handler may make, so waiters look again every few ms.
-#[cfg(not(all(target_os = "linux", not(feature = "posix-only"))))]
+#[cfg(any(feature = "posix-only", not(any(target_os = "linux", target_vendor = "apple"))))]
 mod imp {
     use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
     use std::time::{Duration, Instant};

@@ -17,6 +17,7 @@ use libc::__error as errno_location;
 use rustix::event::PollFlags;
 use rustix::io::Errno;
 use rustix::stdio::stderr;
+use rustls::pki_types::CertificateDer;
 
 use super::{pipe, thread};
 
@@ -25,8 +26,19 @@ pub fn machine_name() -> String {
 }
 
 /// Differs after each boot, if the system says.
+#[cfg(not(target_vendor = "apple"))]
 pub fn boot_id() -> Option<String> {
     fs::read_to_string("/proc/sys/kernel/random/boot_id").ok().map(|id| id.trim().into())
+}
+
+#[cfg(target_vendor = "apple")]
+pub fn boot_id() -> Option<String> {
+    let (name, mut id) = (c"kern.bootsessionuuid", [0_u8; 64]);
+    let (buffer, mut size) = (id.as_mut_ptr().cast(), id.len());
+    // SAFETY: `size` is the buffer's, and no new value is given.
+    unsafe { libc::sysctlbyname(name.as_ptr(), buffer, &mut size, std::ptr::null_mut(), 0) };
+    let id = std::ffi::CStr::from_bytes_until_nul(&id).ok()?.to_str().ok()?;
+    (!id.is_empty()).then(|| id.into())
 }
 
 pub fn is_same_file(file: &fs::File, path: &Path) -> bool {
@@ -41,8 +53,16 @@ pub fn sync_folder(folder: &Path) -> io::Result<()> {
 
 /// The files and folders that usually hold the system's CA certificates. It reads the environment.
 pub fn root_paths() -> Vec<PathBuf> {
+    if cfg!(target_vendor = "apple") {
+        return vec!["/etc/ssl/cert.pem".into()];
+    }
     let usual = openssl_probe::probe();
     usual.cert_file.into_iter().chain(usual.cert_dir).collect()
+}
+
+/// The system's CA certificates that are in no file.
+pub fn stored_roots() -> Vec<CertificateDer<'static>> {
+    Vec::new()
 }
 
 /// Bypasses `io::stderr`, whose lock a forked child could inherit held.

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any, Literal, TypeVar, cast
 
+from . import _platform
 from ._native import STDERR, STDOUT, NativeRun
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -54,7 +55,7 @@ def open_output(stream: Literal["stdout", "stderr"] = "stdout") -> io.FileIO:
     if stream not in STREAMS:
         raise ValueError(f"stream must be 'stdout' or 'stderr', not {stream!r}")
     run, number = current_run.get(), STREAMS[stream]
-    return io.FileIO(os.dup(number) if run is None else run.open_output(number), "w")
+    return io.FileIO(os.dup(number) if run is None else _platform.open_output(run, number), "w")
 
 
 def print_to(output: io.FileIO) -> Callable[[], None]:
@@ -64,14 +65,16 @@ def print_to(output: io.FileIO) -> Callable[[], None]:
 
 class _Redirection:
     def __init__(self, descriptor: Any) -> None:
-        self._descriptor = descriptor if isinstance(descriptor, int) else descriptor.detach()
+        self._descriptor = (
+            descriptor if isinstance(descriptor, int) else _platform.unpack(descriptor)
+        )
 
     def __reduce__(self) -> tuple[object, ...]:
-        from multiprocessing.reduction import DupFd
-
-        return _Redirection, (DupFd(self._descriptor),)
+        return _Redirection, (_platform.pack(self._descriptor),)
 
     def __call__(self) -> None:
         os.dup2(self._descriptor, 1)
         # A pool ends its processes by a signal, which would lose what is buffered.
-        sys.stdout = os.fdopen(1, "w", buffering=1, errors="backslashreplace", closefd=False)
+        sys.stdout = os.fdopen(
+            1, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False
+        )

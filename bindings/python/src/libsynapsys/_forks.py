@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-_QUIT = (signal.SIGTERM, signal.SIGINT)
+from ._platform import QUIT
 
 _pid = os.getpid()
 _steps: list[Callable[[], object]] = []
@@ -38,7 +39,7 @@ def interrupted_by_sigterm() -> Iterator[None]:
         yield
         return
     try:
-        for number in _QUIT:
+        for number in QUIT:
             _replaced[number] = signal.signal(number, _interrupt)
         yield
     finally:
@@ -56,19 +57,22 @@ def _restore_handlers() -> None:
             signal.signal(number, signal.SIG_DFL if previous is None else previous)
 
 
-def _before_fork() -> None:
-    # A signal that reached the child before its handlers were back would be lost.
-    _forking.mask = signal.pthread_sigmask(signal.SIG_BLOCK, _QUIT) if _replaced else None
-
-
-def _after_fork() -> None:
-    mask, _forking.mask = getattr(_forking, "mask", None), None
-    try:
-        notice()
-    finally:
-        if mask is not None:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-
-
 in_child(_restore_handlers)
-os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)
+
+if sys.platform != "win32":
+
+    def _before_fork() -> None:
+        # A signal that reached the child before its handlers were back would be lost.
+        _forking.mask = signal.pthread_sigmask(signal.SIG_BLOCK, QUIT) if _replaced else None
+
+    def _after_fork() -> None:
+        mask, _forking.mask = getattr(_forking, "mask", None), None
+        try:
+            notice()
+        finally:
+            if mask is not None:
+                signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    os.register_at_fork(
+        before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork
+    )

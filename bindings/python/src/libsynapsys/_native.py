@@ -8,6 +8,7 @@ from ctypes import POINTER, c_bool, c_char, c_char_p, c_int32, c_int64, c_size_t
 from typing import Any
 
 from ._errors import PREFIX, SynapsysConfigError, SynapsysError, SynapsysStartupError
+from ._platform import LIBRARY
 
 OK = 0
 ERR_ARGUMENT, ERR_CONFIG = -1, -2
@@ -45,6 +46,7 @@ SIGNATURES: dict[str, list[Any]] = {
     "synapsys_worker_remove": [*_CALL, c_char_p],
     "synapsys_worker_begin_start": [*_CALL, POINTER(Error)],
     "synapsys_worker_event_fd": _CALL,
+    "synapsys_worker_event_handle": [*_CALL, POINTER(c_void_p)],
     "synapsys_worker_next_event": [*_CALL, c_int32, POINTER(Event)],
     "synapsys_worker_next_message": [*_CALL, POINTER(Event)],
     "synapsys_worker_log": [*_CALL, c_int32, c_char_p],
@@ -61,6 +63,7 @@ SIGNATURES: dict[str, list[Any]] = {
     "synapsys_run_end_stop_hook": _CALL,
     "synapsys_run_write": [*_CALL, c_int32, c_char_p, c_size_t],
     "synapsys_run_open_output": [*_CALL, c_int32],
+    "synapsys_run_open_output_handle": [*_CALL, c_int32, POINTER(c_void_p)],
     "synapsys_run_complete": _CALL,
     "synapsys_run_fail": [*_CALL, c_char_p],
     "synapsys_run_free": [None, c_void_p],
@@ -74,7 +77,7 @@ _MAY_WAIT_FOR_THE_DISK = [
 
 
 def _load() -> ctypes.CDLL:
-    path = os.path.join(os.path.dirname(__file__), "libsynapsys.so")
+    path = os.path.join(os.path.dirname(__file__), LIBRARY)
     # Calls keep the GIL, unless they can wait. Beside a busy thread, giving it up would cost 5 ms.
     loaded, yielding = ctypes.PyDLL(path), ctypes.CDLL(path)
     for name in _MAY_WAIT_FOR_THE_DISK:
@@ -108,8 +111,14 @@ def _printed(function: Any, *arguments: object) -> str:
     return text.value.decode()
 
 
-def _words(result: int) -> str:
-    return str(library.synapsys_result_text(result).decode())
+def _checked(result: int, kind: type[Exception], action: str) -> int:
+    if result < 0:
+        raise kind(f"{PREFIX}cannot {action}: {library.synapsys_result_text(result).decode()}")
+    return result
+
+
+_NO_OUTPUT = OSError, "open the run's output"
+_NO_EVENTS = SynapsysStartupError, "wait for events"
 
 
 def error_for(result: int, message: bytes) -> SynapsysError:
@@ -158,10 +167,11 @@ class NativeRun:
         _write(self._handle, stream, data, len(data))
 
     def open_output(self, stream: int) -> int:
-        descriptor: int = library.synapsys_run_open_output(self._handle, stream)
-        if descriptor < 0:
-            raise OSError(f"{PREFIX}cannot open the run's output: {_words(descriptor)}")
-        return descriptor
+        return _checked(library.synapsys_run_open_output(self._handle, stream), *_NO_OUTPUT)
+
+    def open_output_handle(self, stream: int) -> int:
+        result = library.synapsys_run_open_output_handle(self._handle, stream, it := c_void_p())
+        return _checked(it.value or result, *_NO_OUTPUT)
 
     def report(self, failure: str | None) -> None:
         if failure is None:
@@ -211,10 +221,11 @@ class NativeWorker:
         library.synapsys_worker_begin_shutdown(self._handle, timeout_ms)
 
     def event_fd(self) -> int:
-        descriptor: int = library.synapsys_worker_event_fd(self._handle)
-        if descriptor < 0:
-            raise SynapsysStartupError(PREFIX + _words(descriptor))
-        return descriptor
+        return _checked(library.synapsys_worker_event_fd(self._handle), *_NO_EVENTS)
+
+    def event_handle(self) -> int:
+        result = library.synapsys_worker_event_handle(self._handle, it := c_void_p())
+        return _checked(it.value or result, *_NO_EVENTS)
 
     def next_event(self) -> Event | None:
         return None if library.synapsys_worker_next_event(self._handle, 0, it := Event()) else it

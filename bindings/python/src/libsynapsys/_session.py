@@ -8,14 +8,13 @@ from __future__ import annotations
 
 import contextlib
 import logging
-import selectors
 import threading
 import time
 from collections.abc import Iterable
 from concurrent.futures import Future
 from typing import TYPE_CHECKING
 
-from . import _exit, _native
+from . import _exit, _native, _platform
 from ._capture import console
 from ._context import current_run, writing_to
 from ._errors import PREFIX, SynapsysError, SynapsysStartupError
@@ -78,12 +77,12 @@ class Session:
             self.is_launched = True
             self._deliver()
             return self.started.set_result(None)
-        descriptor = self.native.event_fd()
+        pollable = _platform.pollable(self.native)
         self.native.begin_start()
         self.is_launched, self._loop = True, loop
         _exit.sessions.add(self)
         serving = threading.Thread(
-            target=self._serve, args=[descriptor], name="synapsys-events", daemon=True
+            target=self._serve, args=[pollable], name="synapsys-events", daemon=True
         )
         try:
             with writing_to(None):
@@ -105,30 +104,26 @@ class Session:
             self.finished.set_result(None)
 
     def wait_until_finished(self) -> None:
-        self.finished.result()
+        _platform.wait(self.finished)
 
     def would_wait_for_itself(self) -> bool:
         mine = current_run.get()
         is_in_a_run = any(run.native is mine for run in self._runs.copy().values())
         return is_in_a_run or threading.current_thread() is self._courier
 
-    def _serve(self, descriptor: int) -> None:
+    def _serve(self, pollable: int) -> None:
         failure = None
         try:
             with contextlib.ExitStack() as stack:
                 stack.enter_context(_exit.order.in_place())
                 if self._config["capture_console"]:
                     stack.enter_context(console.in_place())
-                # Under gevent and its kin, this waits without holding up the other greenlets.
-                selector = stack.enter_context(
-                    getattr(selectors, "PollSelector", selectors.DefaultSelector)()
-                )
-                selector.register(descriptor, selectors.EVENT_READ)
+                wait = stack.enter_context(_platform.waiting_for(pollable))
                 while (
                     event := self.native.next_event()
                 ) is None or event.kind != _native.EVENT_FINISHED:
                     if event is None:
-                        selector.select()
+                        wait()
                     else:
                         failure = self._handle(event) or failure
         finally:

@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, overload
 
-from . import _forks
+from . import _forks, _platform
 from ._errors import PREFIX, SynapsysConfigError, SynapsysStartupError
 from ._process import Hook, Process, ProcessType, RegisteredProcess
 from ._session import Session
@@ -160,10 +160,10 @@ class Synapsys:
     def start(self) -> Synapsys:
         """Begins to beat, and returns. Each run of an `async` job gets an event loop of its own."""
         if stopping := self._still_stopping():
-            stopping.finished.result()
+            _platform.wait(stopping.finished)
         session = self._launch(None)
         with _abandoned_if_interrupted(session), naming_keywords():
-            session.started.result()
+            _platform.wait(session.started)
         return self
 
     async def start_async(self) -> Synapsys:
@@ -197,7 +197,7 @@ class Synapsys:
         """
         if session := self._close(timeout):
             with _abandoned_if_interrupted(session):
-                session.finished.result()
+                _platform.wait(session.finished)
         return self
 
     async def stop_async(self, timeout: Duration | None = None) -> Synapsys:
@@ -218,7 +218,7 @@ class Synapsys:
             with contextlib.suppress(KeyboardInterrupt), _forks.interrupted_by_sigterm():
                 self.start()
                 if session := self._session:
-                    session.finished.result()
+                    _platform.wait(session.finished)
         finally:
             self.stop()
 

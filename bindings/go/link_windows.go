@@ -1,0 +1,4 @@
+package synapsys
+
+// #cgo LDFLAGS: -lsynapsys
+import "C"

@@ -1,0 +1,21 @@
+//! Windows. A console's control handler runs on a thread of its own, so nothing here has to be
+//! async-signal-safe.
+
+mod event;
+mod file_lock;
+mod flag;
+pub mod fork;
+pub mod futex;
+pub mod host;
+mod pipe;
+pub mod thread;
+mod waker;
+
+pub use file_lock::FileLock;
+pub use flag::Flag;
+pub use pipe::OutputPipe;
+pub use thread::ThreadContext;
+pub use waker::{Alarm, Waker};
+
+/// What an event loop waits on: an event's handle to wait for, and never to reset or close.
+pub type Pollable = std::os::windows::io::RawHandle;
