@@ -10,13 +10,20 @@ find_program(SYNAPSYS_CARGO cargo HINTS "$ENV{HOME}/.cargo/bin" REQUIRED)
 set(SYNAPSYS_CARGO_TARGET_DIR "${CMAKE_CURRENT_BINARY_DIR}/cargo" CACHE PATH "Where Cargo builds")
 
 set(built "${SYNAPSYS_CARGO_TARGET_DIR}/release")
-set(soname "libsynapsys.so.${PROJECT_VERSION_MAJOR}")
+set(shared "${built}/libsynapsys${CMAKE_SHARED_LIBRARY_SUFFIX}")
+if(WIN32)
+  message(FATAL_ERROR "On Windows, unpack the zip and use find_package(synapsys)")
+elseif(APPLE)
+  set(soname "libsynapsys.${PROJECT_VERSION_MAJOR}.dylib")
+else()
+  set(soname "libsynapsys.so.${PROJECT_VERSION_MAJOR}")
+endif()
 set(archive "${CMAKE_CURRENT_BINARY_DIR}/libsynapsys.a")
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/* ffi/*)
 
 add_custom_command(
   OUTPUT "${archive}"
-  BYPRODUCTS "${built}/libsynapsys.so"
+  BYPRODUCTS "${shared}"
   COMMAND "${CMAKE_COMMAND}" -E env "CARGO=${SYNAPSYS_CARGO}"
     sh packaging/cargo-build.sh "${SYNAPSYS_CARGO_TARGET_DIR}" --package libsynapsys
   COMMAND sh packaging/seal-archive.sh "${built}/libsynapsys.a" "${archive}"
@@ -27,7 +34,7 @@ add_custom_command(
 add_custom_target(synapsys_cargo ALL DEPENDS "${archive}")
 
 include(packaging/targets.cmake)
-synapsys_import_targets("${CMAKE_CURRENT_SOURCE_DIR}/include" "${built}/libsynapsys.so" ${soname}
+synapsys_import_targets("${CMAKE_CURRENT_SOURCE_DIR}/include" "${shared}" ${soname}
   "${archive}" GLOBAL)
 add_dependencies(synapsys::synapsys synapsys_cargo)
 add_dependencies(synapsys::static synapsys_cargo)

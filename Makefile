@@ -9,26 +9,29 @@ FUZZ_SECONDS ?= 300
 SOAK_SECONDS ?= 300
 
 RUST_VERSION := $(shell sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+SYSTEM := $(shell uname -s)
+SHARED := libsynapsys.$(if $(filter Darwin,$(SYSTEM)),dylib,so)
 RELEASE := target/release
 ARCHIVE := target/static/libsynapsys.a
 STAGE := $(CURDIR)/target/stage
 VENV := target/venv
 PIP := $(VENV)/bin/pip install --quiet --disable-pip-version-check
+PYTEST := $(VENV)/bin/pytest -n $(TEST_JOBS) --dist worksteal
 BUILD := CARGO='$(CARGO)' packaging/cargo-build.sh target
 WARNINGS := -Wall -Wextra -Wpedantic -Werror
 LINK := -L$(RELEASE) -Wl,-rpath,'$(CURDIR)/$(RELEASE)' -lsynapsys -pthread
-IN_GO := cd bindings/go && PKG_CONFIG_PATH='$(STAGE)/lib/pkgconfig' LD_LIBRARY_PATH='$(STAGE)/lib'
+IN_GO := cd bindings/go && PKG_CONFIG_PATH='$(STAGE)/lib/pkgconfig' $(if $(filter Darwin,$(SYSTEM)),DY)LD_LIBRARY_PATH='$(STAGE)/lib'
 EXAMPLES := target/examples/worker target/examples/shell_daemon
 C_SOURCES := $(filter-out include/synapsys.h %/synapsys_ffi.h ffi/%,$(shell git ls-files '*.c' '*.h' '*.cpp' '*.hpp' 2>/dev/null))
 
 export PYTHONDONTWRITEBYTECODE := 1
 
 .PHONY: all library command devcore stage python-package examples demo probes header abi bench fuzz soak lint format clean
-.PHONY: test test-rust test-programs test-python test-pythons test-frameworks test-ffi lint-ffi test-go test-posix test-oldest-rust test-aarch64
+.PHONY: test test-rust test-programs test-python test-pythons test-frameworks test-ffi lint-ffi test-go test-posix test-oldest-rust
 
 all: library $(ARCHIVE) command devcore
 
-include packaging/install.mk
+include packaging/install.mk packaging/cross.mk packaging/dist.mk
 
 # Built apart, so that the programs' features do not end up in the library.
 library:
@@ -85,7 +88,7 @@ test-rust:
 	$(CARGO) test --locked --target-dir target --features synapsys/log
 
 test-programs: all $(VENV)/.test
-	$(VENV)/bin/pytest -n $(TEST_JOBS) --dist worksteal tests
+	$(PYTEST) tests
 
 # The C API's tests again, on the paths that platforms without a futex take.
 test-posix: all $(VENV)/.test
@@ -97,14 +100,11 @@ test-oldest-rust:
 	'$(OLDEST_RUST)/bin/rustc' --version | grep -F 'rustc $(RUST_VERSION).'
 	RUSTC='$(OLDEST_RUST)/bin/rustc' '$(OLDEST_RUST)/bin/cargo' check --locked --workspace --target-dir target/oldest
 
-test-aarch64: devcore
-	tools/cross-aarch64.sh
-
 python-package: all $(VENV)/.test
 	$(PIP) --force-reinstall ./bindings/python
 
 test-python: python-package
-	$(VENV)/bin/pytest -n $(TEST_JOBS) --dist worksteal bindings/python/tests
+	$(PYTEST) bindings/python/tests
 
 # PYTHONS are interpreters. Each gets the tests that need no other package.
 test-pythons: all
@@ -118,12 +118,12 @@ test-pythons: all
 # Inside real servers and packagers, and beside the official SDK.
 test-frameworks: python-package
 	$(PIP) -r bindings/python/frameworks/requirements.txt
-	$(VENV)/bin/pytest -n $(TEST_JOBS) --dist worksteal bindings/python/frameworks
+	$(PYTEST) bindings/python/frameworks
 
 # Ruby, PHP, LuaJIT and cffi. .ci/run names the packages that these two need.
 test-ffi: all $(VENV)/.test
 	$(PIP) cffi
-	$(VENV)/bin/pytest -n $(TEST_JOBS) --dist worksteal bindings/tests
+	$(PYTEST) bindings/tests
 
 lint-ffi:
 	rubocop --cache false bindings/ruby tools/probes/probe.rb
@@ -173,6 +173,7 @@ lint: stage $(VENV)/.lint
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy --strict $(addprefix bindings/python/,src examples/worker.py examples/pool.py hatch_build.py)
+	$(VENV)/bin/mypy --strict --platform win32 bindings/python/src
 	MYPYPATH=tests $(VENV)/bin/mypy --strict --allow-untyped-calls --follow-imports=silent bench
 
 format: $(VENV)/.lint

@@ -17,5 +17,8 @@ printf '%s\n' "$report" |
         cmp -s "$product" "$place" || { cp "$product" "$place.$$" && mv "$place.$$" "$place"; }
     done
 
-soname=$target/release/libsynapsys.so.$(sed -n 's/^version = "\([0-9]*\).*/\1/p' Cargo.toml)
-[ ! -e "$target/release/libsynapsys.so" ] || [ -L "$soname" ] || ln -s libsynapsys.so "$soname"
+major=$(sed -n 's/^version = "\([0-9]*\).*/\1/p' Cargo.toml)
+cd "$target/release"
+link() { [ ! -e "$1" ] || [ -L "$2" ] || ln -s "$1" "$2"; }
+link libsynapsys.so "libsynapsys.so.$major"
+link libsynapsys.dylib "libsynapsys.$major.dylib"

@@ -5,12 +5,21 @@ set -eu
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-roots=$(sed -n 's/^[a-z].*[ *]\(synapsys_[a-z_]*\)(.*/-u \1/p' "$(dirname "$0")/../include/synapsys.h" | grep -v printf)
-# Section groups are dissolved, or the final link would merge ours with another library's.
-# shellcheck disable=SC2086
-"${LD:-ld}" -r --gc-sections --force-group-allocation $roots "$1" -o "$scratch/synapsys.o"
-"${OBJCOPY:-objcopy}" --wildcard --keep-global-symbol='synapsys_*' --strip-debug \
-    --remove-section=.llvmbc --remove-section=.llvmcmd "$scratch/synapsys.o"
-"${AR:-ar}" rcsD "$scratch/libsynapsys.a" "$scratch/synapsys.o"
+"$(dirname "$0")/exports.sh" >"$scratch/exports"
+if [ "$(uname -s)" = Darwin ]; then
+    sed 's/^/_/' "$scratch/exports" >"$scratch/symbols"
+    # shellcheck disable=SC2046
+    "${CC:-cc}" -r -nostdlib $(sed 's/^/-Wl,-u,/' "$scratch/symbols") \
+        -Wl,-S,-exported_symbols_list,"$scratch/symbols" "$1" -o "$scratch/synapsys.o"
+    "${AR:-ar}" rcs "$scratch/libsynapsys.a" "$scratch/synapsys.o"
+else
+    # Section groups are dissolved, or the final link would merge ours with another library's.
+    # shellcheck disable=SC2046
+    "${LD:-ld}" -r --gc-sections --force-group-allocation $(sed 's/^/-u /' "$scratch/exports") \
+        "$1" -o "$scratch/synapsys.o"
+    "${OBJCOPY:-objcopy}" --wildcard --keep-global-symbol='synapsys_*' --strip-debug \
+        --remove-section=.llvmbc --remove-section=.llvmcmd "$scratch/synapsys.o"
+    "${AR:-ar}" rcsD "$scratch/libsynapsys.a" "$scratch/synapsys.o"
+fi
 mkdir -p "$(dirname "$2")"
 mv "$scratch/libsynapsys.a" "$2"

@@ -2,11 +2,13 @@
 
 Gem::Specification.new do |spec|
   spec.name = 'libsynapsys'
-  spec.version = '1.0.0'
+  spec.version = '1.1.0'
   spec.summary = 'A Synapsys worker client, on the libsynapsys shared library'
   spec.authors = ['The libsynapsys project']
   spec.license = 'MIT'
-  spec.files = Dir['lib/**/*.rb', 'sig/*.rbs', base: __dir__]
+  # `make dist` sets it, and puts the library beside the Ruby files.
+  spec.platform = ENV.fetch('PREBUILT_PLATFORM', Gem::Platform::RUBY)
+  spec.files = Dir['lib/**/*.{rb,so}', 'sig/*.rbs', 'LICENSE', '*NOTICES.txt', base: __dir__]
   spec.required_ruby_version = '>= 3.1'
   spec.add_dependency 'ffi', '~> 1.15'
   spec.add_dependency 'logger', '~> 1.5'

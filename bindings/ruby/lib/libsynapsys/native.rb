@@ -6,7 +6,10 @@ module Synapsys
   # The C API, without its prefix. A test checks these declarations against the header.
   module Native
     extend FFI::Library
-    ffi_lib 'libsynapsys.so.1'
+    # A gem for one platform has the library inside. Otherwise it is the system's.
+    bundled = File.join(__dir__, 'libsynapsys.so')
+    installed = FFI::Platform.mac? ? 'libsynapsys.1.dylib' : 'libsynapsys.so.1'
+    ffi_lib File.exist?(bundled) ? bundled : installed
 
     OK = 0
     TIMEOUT = 1

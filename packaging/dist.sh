@@ -1,0 +1,113 @@
+#!/bin/sh
+# Builds the artefacts of some platforms into target/dist, in place of what is there.
+# usage: dist.sh VERSION linux-ARCH|static-ARCH|windows-ARCH...
+set -eu
+cd "$(dirname "$0")/.."
+version=$1
+shift
+root=$PWD dist=$PWD/target/dist python=$PWD/target/tools/packaging/bin/python
+zig=$("$python" -c 'import ziglang; print(ziglang.__path__[0])')
+rm -rf "$dist"
+mkdir -p "$dist"
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+notices=$work/THIRD-PARTY-NOTICES.txt
+go_module=$work/libsynapsys-$version-go
+umask 022
+
+# The crates' notices, and those of the runtimes that the linker adds. usage: gather_notices FILE...
+gather_notices() {
+    cp THIRD-PARTY-NOTICES.txt "$notices"
+    for file; do
+        printf '\n========\nLinked in from %s:\n\n' "$(dirname "zig/$file")"
+        cat "$zig/$file"
+    done >>"$notices"
+}
+
+pack() { tar -C "$work" --owner=0 --group=0 -czf "$dist/${1##*/}.tar.gz" "${1##*/}"; }
+
+# usage: wheel LIBRARY PLATFORM_TAG
+wheel() (
+    cd bindings/python
+    PREBUILT_LIBRARY=$1 PREBUILT_PLATFORM=$2 PREBUILT_NOTICES=$notices \
+        "$python" -m hatchling build --target wheel --directory "$dist"
+)
+
+# usage: ruby_gem LIBRARY PLATFORM
+ruby_gem() (
+    command -v gem >/dev/null || { echo "There is no Ruby, so there will be no gem." >&2 && exit; }
+    cp -R bindings/ruby "$work/$2"
+    cp "$1" "$work/$2/lib/libsynapsys"
+    cp "$notices" "$work/$2"
+    cd "$work/$2"
+    PREBUILT_PLATFORM=$2 gem build --silent --output "$dist/libsynapsys-$version-$2.gem" libsynapsys.gemspec
+)
+
+# One module holds the archive of every architecture. usage: add_to_go_module ARCHIVE ARCH
+add_to_go_module() {
+    if [ ! -d "$go_module" ]; then
+        cp -R bindings/go "$go_module"
+        rm "$go_module/link_shared.go" "$go_module/link_static.go"
+        find "$go_module" -name '*_test.go' -delete
+        cp packaging/link_bundled.go.in "$go_module/link_bundled.go"
+        cp include/synapsys.h "$notices" "$go_module"
+    fi
+    cp "$1" "$go_module/libsynapsys_linux_$2.a"
+}
+
+linux() {
+    target=$1-unknown-linux-gnu
+    built=$root/target/cross/$target/release folder=$work/libsynapsys-$version-linux-$1
+    binutils=$1-linux-gnu-
+    [ "$1" != "$(uname -m)" ] || binutils=
+    # Apart, so that the programs' features do not end up in the library.
+    packaging/cross.sh "$target" build --release --package libsynapsys
+    packaging/cross.sh "$target" build --release --package synapsys-command --package devcore
+    LD=${binutils}ld OBJCOPY=${binutils}objcopy AR=${binutils}ar \
+        packaging/seal-archive.sh "$built/libsynapsys.a" "$work/libsynapsys.a"
+    gather_notices LICENSE lib/libunwind/LICENSE.TXT
+    "${MAKE:-make}" --silent install INSTALL_BUILDS= DESTDIR= PREFIX="$folder" LIBDIR=lib \
+        RELEASE="target/cross/$target/release" ARCHIVE="$work/libsynapsys.a" NOTICES="$notices" \
+        PC_PREFIX='$${pcfiledir}/../..'
+    pack "$folder"
+    wheel "$built/libsynapsys.so" "manylinux_2_28_$1"
+    ruby_gem "$built/libsynapsys.so" "$1-linux"
+    add_to_go_module "$work/libsynapsys.a" "$1"
+}
+
+static() {
+    target=$1-unknown-linux-musl folder=$work/synapsys-$version-linux-$1-static
+    # shellcheck disable=SC2086
+    packaging/cross.sh "$target" rustc --release --package synapsys-command -- $FULLY_STATIC
+    gather_notices LICENSE lib/libunwind/LICENSE.TXT lib/libc/musl/COPYRIGHT
+    mkdir "$folder"
+    cp "target/cross/$target/release/synapsys" packaging/synapsys.toml packaging/synapsys.service \
+        LICENSE "$notices" "$folder"
+    pack "$folder"
+}
+
+windows() {
+    target=$1-pc-windows-gnu
+    built=$root/target/cross/$target/release folder=$work/libsynapsys-$version-windows-$1
+    cmake=$folder/lib/cmake/synapsys
+    packaging/cross.sh "$target" build --release --package libsynapsys --package devcore
+    gather_notices lib/libc/mingw/COPYING
+    mkdir -p "$folder/bin" "$cmake"
+    cp -R include LICENSE "$notices" "$folder"
+    "$1-w64-mingw32-strip" "$built/synapsys.dll" -o "$folder/bin/synapsys.dll"
+    "$1-w64-mingw32-strip" "$built/synapsys-devcore.exe" -o "$folder/bin/synapsys-devcore.exe"
+    cp "$built/libsynapsys.dll.a" "$folder/lib"
+    packaging/import-library.sh "$folder/lib"
+    cp packaging/windows-config.cmake "$cmake/synapsys-config.cmake"
+    sed "s/@VERSION@/$version/" packaging/synapsys-config-version.cmake.in >"$cmake/synapsys-config-version.cmake"
+    "$python" -m zipfile --create "$dist/${folder##*/}.zip" "$folder"
+    wheel "$folder/bin/synapsys.dll" win_amd64
+}
+
+for platform; do
+    "${platform%%-*}" "${platform#*-}"
+done
+pack "$go_module"
+cd "$dist"
+sha256sum -- * >"$work/SHA256SUMS"
+mv "$work/SHA256SUMS" .
