@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import RELEASE, ROOT
+from harness import ROOT
+from harness.platforms import PLATFORM
 from harness.programs import WARNINGS, build, cases
 
 WORKER_API, RUN_API = "tests/c/worker_api.c", "tests/c/run_api.c"
@@ -50,13 +51,14 @@ def test_binding(case, server, launch, tmp_path):
         assert server.messages("once") == ["socket closed", "hook"]
 
 
+@pytest.mark.unix
 def test_the_build_under_test_is_the_one_that_is_loaded(server, puppet):
     """`make test-posix` sets POSIX_ONLY. Without a futex, a waiting thread sleeps instead."""
     is_posix = bool(os.environ.get("POSIX_ONLY"))
     host = puppet(server).start(bodies=["once"])
     server.reports("once", "running", 1)
     process = Path(f"/proc/{host.process.pid}")
-    folder = ROOT / "target/debug" if is_posix else RELEASE
+    folder = ROOT / "target/debug" if is_posix else PLATFORM.products
     assert f"{folder}/libsynapsys.so" in (process / "maps").read_text()
     (body,) = [it for it in process.glob("task/*") if "synapsys-run" in (it / "comm").read_text()]
     before = (body / "status").read_text().split("voluntary_ctxt")[1]

@@ -6,6 +6,8 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
+import pytest
+
 from harness import TOKEN, until
 from harness.programs import ERR_UNREACHABLE, OK, TIMEOUT
 from harness.server import always, hang, hang_up, order, through
@@ -37,6 +39,7 @@ def test_beats_keep_the_declared_interval(server, puppet):
     assert beats[0].body["heartbeatInterval"] == 2
 
 
+@pytest.mark.unix
 def test_no_port_is_opened(server, puppet):
     host = puppet(server).start("a")
     host.connects()

@@ -59,6 +59,7 @@ def test_the_header_compiles_after_the_macros_of_qt_and_xlib():
     assert subprocess.run(command, input=source).returncode == 0
 
 
+@pytest.mark.unix
 def test_the_examples_bodies_have_no_signal_blocked(devcore, launch):
     worker = launch(devcore, build("examples-cpp/worker.cpp"), prompt_reports="on")
     devcore.start("ticker")

@@ -8,7 +8,8 @@ from itertools import pairwise
 
 import pytest
 
-from harness import RELEASE, until
+from harness import until
+from harness.platforms import PLATFORM
 from harness.programs import (
     DNS_ANSWERS,
     DNS_FAILS,
@@ -27,12 +28,13 @@ VALGRIND = ["valgrind", "-q", "--error-exitcode=9", "--fair-sched=yes"]
 LEAKS = ["--leak-check=full", "--show-leak-kinds=definite", "--errors-for-leak-kinds=definite"]
 
 
+@pytest.mark.glibc
 def test_a_thousand_lives(server, launch):
     case = "a_thousand_lives_leave_nothing_behind"
     launch(server, build(ENDURANCE), case, log_level="warning").succeeds(200)
 
 
-@pytest.mark.parametrize("valgrind", [False, True])
+@pytest.mark.parametrize("valgrind", [False, pytest.param(True, marks=pytest.mark.glibc)])
 def test_stress(valgrind, server, launch):
     command = [*VALGRIND, *LEAKS, build(ENDURANCE, flags=())] if valgrind else [build(ENDURANCE)]
     launch(server, *command, "the_whole_api_from_many_threads", prompt_reports="on").succeeds(200)
@@ -41,7 +43,7 @@ def test_stress(valgrind, server, launch):
 @pytest.mark.parametrize("case", cases(FORKING))
 def test_fork(case, server, launch):
     # AddressSanitizer's own locks are not safe across fork, and Valgrind would serialise the race.
-    checker = [] if case.startswith("forking_while") else VALGRIND
+    checker = [] if case.startswith("forking_while") or PLATFORM.name == "musl" else VALGRIND
     launch(server, *checker, build(FORKING, flags=()), case, heartbeat_interval="1h").succeeds(120)
     parents = [beat for beat in server.beats if beat.body["workerName"] == "test"]
     parents = [beat for beat in parents if "logs" not in beat.body]
@@ -62,7 +64,7 @@ def test_leaving_in_mid_request_is_quiet(how, server, launch):
     server.script = [server.answer] * 2
     server.answer = hang
     program = build("tests/c/leaving.c", flags=(), link=())
-    library = RELEASE / "libsynapsys.so"
+    library = PLATFORM.products / PLATFORM.library
     host = launch(server, program, library, how, request_timeout="1h", log_level="warning")
     until(lambda: len(server.beats) == 3)
     host.send_line()
@@ -174,6 +176,7 @@ def test_thousands_of_stop_hooks(server, launch):
 
 
 @pytest.mark.parametrize("fail_fast", ["no", "yes"])
+@pytest.mark.glibc
 def test_start_from_a_constructor_under_dlopen(fail_fast, server, launch):
     plugin = build("tests/c/plugin.c", flags=("-shared", "-fPIC"))
     code = f"import ctypes; ctypes.CDLL({str(plugin)!r}); input()"

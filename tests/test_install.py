@@ -1,91 +1,32 @@
 """Installs into scratch folders, and follows the manual's commands from outside the checkout."""
 
-import os
 import shlex
 import shutil
-import subprocess
 import sys
 
 import pytest
 
-from harness import RELEASE, ROOT, until
-from harness.devcore import Devcore
+from harness import RELEASE, ROOT
 from harness.docs import commands
+from harness.outside import (
+    CMAKE_PROJECT,
+    FETCH_CONTENT,
+    FILES,
+    INSTALL,
+    both_work,
+    build_with_cmake,
+    build_with_pkg_config,
+    files_under,
+    shell,
+    works,
+)
 from harness.programs import Program
 
 pytestmark = pytest.mark.timeout(900)
 
-INSTALL, PKG_CONFIG, CMAKE_PROJECT, FETCH_CONTENT = commands("docs/install.md")
 (GO_BUILD,) = commands("docs/go.md")
 (CARGO_ADD,) = commands("docs/rust.md")
 (PIP,) = commands("docs/python.md")
-FILES = {
-    "bin/synapsys",
-    "bin/synapsys-devcore",
-    "share/synapsys/synapsys.service",
-    "share/synapsys/synapsys.toml",
-    "include/synapsys.h",
-    "include/synapsys.hpp",
-    "include/synapsys_ffi.h",
-    "lib/libsynapsys-static.a",
-    *(f"lib/libsynapsys.{suffix}" for suffix in ("a", "so", "so.1", "so.1.0.0")),
-    *(f"lib/pkgconfig/{name}.pc" for name in ("synapsys", "synapsys-static")),
-    *(
-        f"lib/cmake/synapsys/{name}.cmake"
-        for name in ("synapsys-config", "synapsys-config-version", "targets")
-    ),
-}
-
-
-def shell(script, cwd, **variables):
-    env = {
-        name: value for name, value in os.environ.items() if not name.startswith(("MAKE", "MFLAGS"))
-    }
-    env |= {name: str(value) for name, value in variables.items()}
-    done = subprocess.run(
-        ["bash", "-euc", script], cwd=cwd, env=env, capture_output=True, text=True
-    )
-    assert done.returncode == 0, f"{script}\n{done.stdout}\n{done.stderr}"
-    return done.stdout
-
-
-def files_under(folder):
-    return {str(path.relative_to(folder)) for path in folder.rglob("*") if not path.is_dir()}
-
-
-def works(*command, **variables):
-    """Every language's example has the same two processes."""
-    with (
-        Devcore() as core,
-        Program(command, cwd="/", prompt_reports="on", **core.settings, **variables) as worker,
-    ):
-        core.start("report", then="idle")
-        core.start("ticker")
-        until(lambda: core.messages("ticker"))
-        worker.terminate()
-        assert "page 3 of 3" in core.messages("report")[-1]
-        assert core.process("ticker")["currentState"] == "idle"
-
-
-def both_work(folder, **variables):
-    works(folder / "worker", **variables)
-    works(folder / "worker-static")
-    assert "libsynapsys.so.1" in shell("objdump -p worker", folder)
-    assert "libsynapsys" not in shell("objdump -p worker-static", folder)
-
-
-def build_with_cmake(folder, project, options):
-    shutil.copy(ROOT / "examples-cpp/worker.cpp", folder)
-    (folder / "CMakeLists.txt").write_text(project)
-    shell(f"cmake -B build {options} && cmake --build build", folder)
-    both_work(folder / "build")
-
-
-def build_with_pkg_config(home):
-    shutil.copy(ROOT / "examples-c/worker.c", home)
-    shell(PKG_CONFIG, home, HOME=home)
-    both_work(home)
-    works(home / "worker-all-static")
 
 
 @pytest.fixture
@@ -172,7 +113,7 @@ def test_a_rust_program_by_git_url(repository, tmp_path):
     shutil.copy(ROOT / "examples-rust/worker.rs", program / "src/main.rs")
     # One folder for every run of this test, which then builds only what has changed.
     variables = {"REPOSITORY": repository, "CARGO_TARGET_DIR": ROOT / "target/outside"}
-    shell(f"{CARGO_ADD}\ncargo add signal-hook\ncargo build", program, **variables)
+    shell(f"{CARGO_ADD}\ncargo add ctrlc --features termination\ncargo build", program, **variables)
     works(ROOT / "target/outside/debug/worker")
     assert "cbindgen" not in (program / "Cargo.lock").read_text()
     assert " synapsys_" not in shell("nm target/outside/debug/worker", ROOT)
@@ -206,15 +147,6 @@ def test_python(way, request, tmp_path):
     shell(f"'{sys.executable}' -m venv {venv}\nPATH={venv}/bin:$PATH\n{command}", ROOT, **variables)
     works(venv / "bin/python", shutil.copy(ROOT / "bindings/python/examples/worker.py", tmp_path))
     assert list(venv.glob("lib/*/site-packages/libsynapsys/py.typed"))
-
-
-def test_the_tarball_works_wherever_it_is_unpacked(tmp_path):
-    tarball = ROOT / shell("make --silent dist", ROOT).split()[-1]
-    shutil.rmtree(str(tarball).removesuffix(".tar.gz"))
-    shell(f"mkdir .local && tar -C .local --strip-components=1 -xf '{tarball}'", tmp_path)
-    assert files_under(tmp_path / ".local") == FILES
-    build_with_pkg_config(tmp_path)
-    build_with_cmake(tmp_path, CMAKE_PROJECT, f"-DCMAKE_PREFIX_PATH={tmp_path}/.local")
 
 
 @pytest.mark.parametrize("libdir", ["lib/multi-arch", "/opt/my apps/lib/multi-arch"])

@@ -107,6 +107,7 @@ def test_a_hosted_resume_is_an_offer_that_stays(server, host):
         crash(worker)
 
 
+@pytest.mark.unix
 def test_a_run_resumes_without_core_after_30_seconds(server, host):
     first = host(server).start(bodies=["once"])
     server.reports("once", "running", 1), crash(first)
@@ -119,6 +120,7 @@ def test_a_run_resumes_without_core_after_30_seconds(server, host):
 
 
 @pytest.mark.parametrize("lasts_a_minute", [False, True])
+@pytest.mark.unix
 def test_three_quick_crashes_end_the_resuming(lasts_a_minute, devcore, host, folder):
     worker = host(devcore).start(bodies=["loop"])
     devcore.start("loop")
@@ -134,6 +136,7 @@ def test_three_quick_crashes_end_the_resuming(lasts_a_minute, devcore, host, fol
     devcore.settles("loop", "running" if lasts_a_minute else "failed")
 
 
+@pytest.mark.unix
 def test_a_standby_is_silent_and_takes_over_though_the_owners_child_lives(server, host):
     owner = host(server, host="owner").start(bodies=["once"])
     server.reports("once", "running", 1), owner.do("fork_a_child")
@@ -160,6 +163,7 @@ def test_ownership_lasts_until_the_last_run_has_ended(server, host):
 
 
 @pytest.mark.parametrize("trouble", [DISK_IS_FULL, DISK_HANGS])
+@pytest.mark.unix
 def test_a_bad_disk_costs_no_start_and_leaves_no_stale_record(trouble, devcore, host, folder):
     worker = host(devcore).start("job", bodies=["loop"])
     devcore.start("loop")
@@ -192,6 +196,7 @@ def test_a_folder_that_is_deleted_under_the_owner_comes_back(devcore, host, fold
     assert {early.status()["phase"], late.status()["phase"]} == {"started", "standby"}
 
 
+@pytest.mark.unix
 def test_a_read_only_folder_fails_the_start(server, host, stack):
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
     host(server, state_dir=folder).start().finish()
@@ -227,6 +232,7 @@ def test_a_newer_record_is_left_alone(server, host, folder):
 
 
 @pytest.mark.parametrize("verb", ["register", "register_body"])
+@pytest.mark.unix
 def test_many_starts_share_their_syncs_and_an_idle_beat_writes_nothing(verb, server, host, folder):
     worker = host(server, flags=())
     for number in range(1000):

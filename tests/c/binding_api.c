@@ -9,7 +9,7 @@ static synapsys_run *run;
 static synapsys_event event;
 
 static void expect(int kind, int level) {
-    do CHECK(is_readable(synapsys_worker_event_fd(worker), PATIENCE_MS));
+    do CHECK(is_readable(events_of(worker), PATIENCE_MS));
     while (synapsys_worker_next_event(worker, 0, &event) == SYNAPSYS_TIMEOUT);
     CHECK(event.kind == kind && event.level == level);
 }
@@ -73,6 +73,7 @@ CASE(a_start_that_fails_is_an_event_and_can_be_tried_again) {
     finish();
 }
 
+#ifndef _WIN32
 CASE(a_shutdown_ends_a_start_that_waits_for_a_file) {
     CHECK(!mkfifo("token", 0600));
     worker = synapsys_worker_new();
@@ -84,6 +85,7 @@ CASE(a_shutdown_ends_a_start_that_waits_for_a_file) {
     expect(SYNAPSYS_EVENT_FINISHED, SYNAPSYS_OK);
     finish();
 }
+#endif
 
 CASE(a_worker_that_is_off_has_the_same_events) {
     setenv("SYNAPSYS_ENABLED", "false", 1);
@@ -157,7 +159,7 @@ CASE(messages_wait_apart_within_their_limit) {
     for (int i = 0; i < 10007; i++)
         OK(synapsys_worker_log(worker, SYNAPSYS_LOG_ERROR, getenv("SYNAPSYS_CORE_TOKEN")));
     expect(SYNAPSYS_EVENT_MESSAGES, 0);
-    CHECK(!is_readable(synapsys_worker_event_fd(worker), 0));
+    CHECK(!is_readable(events_of(worker), 0));
     OK(synapsys_worker_shutdown(worker, SYNAPSYS_FOREVER));
     OK(synapsys_worker_next_message(worker, &event));
     CHECK(event.level == SYNAPSYS_LOG_WARNING && strstr(event.text, "messages were dropped"));

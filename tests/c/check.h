@@ -3,11 +3,9 @@
 #ifndef CHECK_H
 #define CHECK_H
 
-#include <dirent.h>
-#include <poll.h>
 #include <string.h>
-#include <synapsys.h>
-#include <unistd.h>
+
+#include "platform.h"
 
 enum { PATIENCE_MS = 30000 };
 
@@ -22,8 +20,7 @@ enum { PATIENCE_MS = 30000 };
 #define OK(call) CHECK((call) == SYNAPSYS_OK)
 
 #define UNTIL(condition)                                                                           \
-    for (int waited = 0; !(condition); waited++, poll(NULL, 0, 1))                                 \
-    CHECK(waited < PATIENCE_MS || (condition))
+    for (int waited = 0; !(condition); waited++, nap()) CHECK(waited < PATIENCE_MS || (condition))
 
 #define CASE(name)                                                                                 \
     static void name(void);                                                                        \
@@ -75,22 +72,6 @@ static inline bool status_has(synapsys_worker *worker, const char *text) {
 
 #define IS(worker, state) status_has(worker, "\"currentState\":\"" state "\"")
 #define IS_CONNECTED(worker) status_has(worker, "\"connected\":true")
-
-static inline bool is_readable(int fd, int timeout_ms) {
-    struct pollfd watched = {fd, POLLIN, 0};
-    return poll(&watched, 1, timeout_ms) == 1 && watched.revents == POLLIN;
-}
-
-static inline int entries_in(const char *path) {
-    DIR *folder = opendir(path);
-    int count = 0;
-    while (readdir(folder)) count++;
-    closedir(folder);
-    return count - 2;
-}
-
-static inline int thread_count(void) { return entries_in("/proc/self/task"); }
-static inline int descriptor_count(void) { return entries_in("/proc/self/fd"); }
 
 static inline int until_stopped(synapsys_run *run, void *unused) {
     (void)unused;

@@ -1,5 +1,6 @@
 /* Signals, child programs, stacks and descriptors: what a host may rely on. */
 #define _GNU_SOURCE
+#include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
@@ -149,8 +150,8 @@ CASE(running_out_of_descriptors_is_an_error) {
     int limit = 3;
     worker = new_with("once", NULL, NULL);
     while (allow_descriptors_below(limit++), (result = synapsys_worker_start(worker, &error)))
-        CHECK(result == SYNAPSYS_ERR_SYSTEM && strstr(error.message, "Too many open files"));
-    UNTIL(status_has(worker, "Too many open files"));
+        CHECK(result == SYNAPSYS_ERR_SYSTEM && strstr(error.message, strerror(EMFILE)));
+    UNTIL(status_has(worker, strerror(EMFILE)));
     allow_descriptors_below(limit);
     synapsys_run *run = accepted(worker);
     CHECK(synapsys_run_stop_fd(run) == SYNAPSYS_ERR_SYSTEM);

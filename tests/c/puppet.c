@@ -23,7 +23,7 @@ static int body(synapsys_run *run, void *unused) {
 static void count_call(void *unused) { (void)unused, hook_calls++; }
 
 static void stuck_hook(void *unused) {
-    for (count_call(unused);;) pause();
+    for (count_call(unused);;) sleep(1000);
 }
 
 static void stuck_logger(int32_t level, const char *message, void *unused) {
@@ -56,13 +56,6 @@ static int accept_and_leave(int count) {
     return result;
 }
 
-/* It lives until the test kills this program's group. */
-static int fork_a_child(void) {
-    pid_t child = fork();
-    while (!child) pause();
-    return child < 0;
-}
-
 static int write_numbered(synapsys_run *run, int count, int width) {
     int result = SYNAPSYS_OK;
     for (int i = 0; i < count && !result; i++) {
@@ -78,10 +71,19 @@ static int write_line(synapsys_run *run, const char *line) {
     return synapsys_run_write(run, SYNAPSYS_STDOUT, "\n", 1);
 }
 
+#ifndef _WIN32
+/* It lives until the test kills this program's group. */
+static int fork_a_child(void) {
+    pid_t child = fork();
+    while (!child) pause();
+    return child < 0;
+}
+
 static int assign(atomic_int *knob, const char *number) {
     *knob = atoi(number);
     return SYNAPSYS_OK;
 }
+#endif
 
 static int call(const char *verb, const char *a, const char *b, const char *c,
                 synapsys_error *error) {
@@ -106,6 +108,10 @@ static int call(const char *verb, const char *a, const char *b, const char *c,
     ON("write", write_line(run, b));
     ON("complete", synapsys_run_complete(run));
     ON("fail", synapsys_run_fail(run, b));
+    ON("accept_and_leave", accept_and_leave(atoi(a)));
+    ON("register_endless",
+       synapsys_worker_register(worker, a, SYNAPSYS_ENDLESS, NULL, NULL, error));
+#ifndef _WIN32
     ON("dns", assign(&dns_mode, a));
     ON("threads_left", assign(&threads_left, a));
     ON("clock_step", assign(&clock_step, a));
@@ -114,11 +120,9 @@ static int call(const char *verb, const char *a, const char *b, const char *c,
     ON("variables_read", variables_read);
     ON("disk", assign(&disk_mode, a));
     ON("syncs", syncs);
-    ON("accept_and_leave", accept_and_leave(atoi(a)));
-    ON("register_endless",
-       synapsys_worker_register(worker, a, SYNAPSYS_ENDLESS, NULL, NULL, error));
     ON("fork_a_child", fork_a_child());
     ON("drop_root", geteuid() ? 0 : setuid(65534));
+#endif
     ON("chdir", chdir(a));
     abort();
 }
@@ -130,7 +134,11 @@ int main(void) {
         synapsys_error error = {""};
         const char *words[4];
         char *rest = line;
-        for (int i = 0; i < 4; i++) words[i] = rest ? strsep(&rest, "\t\n") : "";
+        for (int i = 0; i < 4; i++) {
+            words[i] = rest;
+            rest += strcspn(rest, "\t\n");
+            if (*rest) *rest++ = '\0';
+        }
         *text = '\0';
         int result = call(words[0], words[1], words[2], words[3], &error);
         printf("%d %s%s\n", result, error.message, text);

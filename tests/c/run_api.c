@@ -1,5 +1,4 @@
 /* A run: reporting, the stop signal and hook, and output. test_c_api.py checks what Core got. */
-#include <fcntl.h>
 #include <stdatomic.h>
 
 #include "check.h"
@@ -29,7 +28,7 @@ static void slow_hook(void *counter) {
 
 CASE(a_hosted_run_is_reported_once) {
     take_a_run();
-    int stop_fd = synapsys_run_stop_fd(run);
+    pollable stop_fd = stop_of(run);
     CHECK(!strcmp(synapsys_run_name(run), "once") && synapsys_run_id(run) == 1000);
     CHECK(synapsys_run_user_data(run) == &calls && !synapsys_run_current());
     CHECK(!synapsys_run_wait_stop(run, 1) && !is_readable(stop_fd, 0));
@@ -42,7 +41,7 @@ CASE(a_hosted_run_is_reported_once) {
     CHECK(IS(worker, "idle") && synapsys_run_should_stop(run) && is_readable(stop_fd, 0));
     CHECK(synapsys_run_fail(run, "late") == SYNAPSYS_ERR_STATE);
     CHECK(synapsys_run_write(run, SYNAPSYS_STDOUT, "a", 1) == SYNAPSYS_CLOSED);
-    CHECK(synapsys_run_open_output(run, SYNAPSYS_STDOUT) == SYNAPSYS_ERR_STATE);
+    CHECK(output_of(run, SYNAPSYS_STDOUT) == SYNAPSYS_ERR_STATE);
     CHECK(synapsys_run_request_stop(run) == SYNAPSYS_CLOSED);
     CHECK(synapsys_run_on_stop(run, count_call, &calls) == SYNAPSYS_CLOSED);
     finish();
@@ -60,7 +59,7 @@ CASE(a_run_outlives_its_worker) {
     take_a_run();
     CHECK(synapsys_worker_shutdown(worker, 0) == SYNAPSYS_TIMEOUT);
     synapsys_worker_free(worker);
-    CHECK(synapsys_run_should_stop(run) && is_readable(synapsys_run_stop_fd(run), 0));
+    CHECK(synapsys_run_should_stop(run) && is_readable(stop_of(run), 0));
     put(SYNAPSYS_STDOUT, "nobody hears\n");
     OK(synapsys_run_fail(run, NULL));
     synapsys_run_free(run);
@@ -161,21 +160,46 @@ CASE(printf_takes_any_length_and_leaves_text_alone) {
     finish();
 }
 
+static void send_down(int pipe, const char *text) {
+    CHECK(write(pipe, text, strlen(text)) == (int)strlen(text));
+}
+
 CASE(pipes_are_drained_at_the_end_and_never_break) {
     static char plenty[1 << 20];
     int descriptors = descriptor_count();
     take_a_run();
-    int out = synapsys_run_open_output(run, SYNAPSYS_STDOUT);
-    int err = synapsys_run_open_output(run, SYNAPSYS_STDERR);
-    CHECK(fcntl(out, F_GETFD) == FD_CLOEXEC && !(fcntl(out, F_GETFL) & O_NONBLOCK));
+    int out = output_of(run, SYNAPSYS_STDOUT);
+    int err = output_of(run, SYNAPSYS_STDERR);
+    CHECK(!is_inherited(out));
     put(SYNAPSYS_STDOUT, "direct");
-    for (int i = 0; i < 20000; i++) dprintf(out, "%d\n", i);
-    dprintf(out, "unfinished");
-    dprintf(err, "closed early");
+    for (int i = 0; i < 20000; i++) {
+        char line[8];
+        snprintf(line, sizeof line, "%d\n", i);
+        send_down(out, line);
+    }
+    send_down(out, "unfinished");
+    send_down(err, "closed early");
     close(err);
     OK(synapsys_run_fail(run, "the reason"));
     finish();
     CHECK(write(out, plenty, sizeof plenty) == sizeof plenty);
     close(out);
     UNTIL(thread_count() == 1 && descriptor_count() == descriptors);
+}
+
+CASE(what_the_other_platform_has_is_unsupported) {
+    void *handle = &calls;
+    take_a_run();
+#ifdef _WIN32
+    CHECK(synapsys_worker_event_fd(worker) == SYNAPSYS_ERR_UNSUPPORTED);
+    CHECK(synapsys_run_stop_fd(run) == SYNAPSYS_ERR_UNSUPPORTED);
+    CHECK(synapsys_run_open_output(run, SYNAPSYS_STDOUT) == SYNAPSYS_ERR_UNSUPPORTED);
+#else
+    CHECK(synapsys_worker_event_handle(worker, &handle) == SYNAPSYS_ERR_UNSUPPORTED);
+    CHECK(synapsys_run_stop_handle(run, &handle) == SYNAPSYS_ERR_UNSUPPORTED);
+    CHECK(synapsys_run_open_output_handle(run, 1, &handle) == SYNAPSYS_ERR_UNSUPPORTED);
+#endif
+    CHECK(synapsys_worker_event_handle(NULL, &handle) == SYNAPSYS_ERR_ARGUMENT && !handle);
+    CHECK(synapsys_run_stop_handle(run, NULL) == SYNAPSYS_ERR_ARGUMENT);
+    finish();
 }

@@ -21,14 +21,14 @@ static void count_release(void *counter) { ++*(atomic_int *)counter; }
 
 static void expect_event(int kind, const char *text) {
     synapsys_event event;
-    CHECK(is_readable(synapsys_worker_event_fd(worker), PATIENCE_MS));
+    CHECK(is_readable(events_of(worker), PATIENCE_MS));
     OK(synapsys_worker_next_event(worker, 0, &event));
     CHECK(event.kind == kind && !strncmp(event.text, text, strlen(text)));
 }
 
 static void expect_no_event(synapsys_result result) {
     synapsys_event event;
-    CHECK(!is_readable(synapsys_worker_event_fd(worker), 0));
+    CHECK(!is_readable(events_of(worker), 0));
     CHECK(synapsys_worker_next_event(worker, 0, &event) == result);
 }
 
@@ -92,7 +92,7 @@ CASE(bad_arguments_are_named) {
 
 CASE(versions_and_result_texts) {
     CHECK(!strcmp(synapsys_version(), SYNAPSYS_VERSION));
-    for (int result = SYNAPSYS_ERR_INTERNAL; result <= SYNAPSYS_CLOSED; result++)
+    for (int result = SYNAPSYS_ERR_UNSUPPORTED; result <= SYNAPSYS_CLOSED; result++)
         CHECK(strcmp(synapsys_result_text(result), synapsys_result_text(99)));
 }
 

@@ -150,7 +150,13 @@ CASE(a_life_need_not_block) {
 CASE(host_run_processes_suit_an_event_loop) {
     Worker worker;
     worker.progressive("once").progressive("once-dropped").start();
+#ifdef _WIN32
+    CHECK(is_readable(worker.event_handle(), PATIENCE_MS));
+    CHECK(throws(SYNAPSYS_ERR_UNSUPPORTED, "this platform", [&] { worker.event_fd(); }));
+#else
     CHECK(is_readable(worker.event_fd(), PATIENCE_MS));
+    CHECK(throws(SYNAPSYS_ERR_UNSUPPORTED, "this platform", [&] { worker.event_handle(); }));
+#endif
     const Event event = worker.next_event(0s).value();
     CHECK(event.kind == Event::Kind::start && event.text == "once");
     Run run = worker.accept("once-dropped").value();

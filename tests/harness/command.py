@@ -2,9 +2,9 @@
 
 import json
 
-from . import RELEASE
+from .platforms import PLATFORM
 
-COMMAND = [RELEASE / "synapsys"]
+COMMAND = [PLATFORM.products / "synapsys"]
 
 
 def write_jobs(folder, jobs, **worker):

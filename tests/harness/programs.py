@@ -11,14 +11,12 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from . import PATIENCE, RELEASE, ROOT, environment, until
+from . import PATIENCE, ROOT, environment, until
+from .platforms import IS_WINDOWS, PLATFORM
 
-BUILD = ROOT / "target" / "tests"
+BUILD = ROOT / "target" / "tests" / PLATFORM.name
 WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
-# Not PIE: older sanitizer runtimes crash under the address randomisation of newer kernels.
-SANITIZERS = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-no-pie")
-# A RUNPATH, which LD_LIBRARY_PATH can override.
-LINK = (f"-L{RELEASE}", f"-Wl,--enable-new-dtags,-rpath,{RELEASE}", "-lsynapsys")
+SANITIZERS, LINK = PLATFORM.sanitizers, PLATFORM.link
 OK, TIMEOUT, CLOSED = 0, 1, 2
 ERR_CONFIG, ERR_STATE, ERR_UNREACHABLE, ERR_SYSTEM = -2, -3, -4, -7
 DNS_ANSWERS, DNS_FAILS, DNS_HANGS, DNS_IS_SLOW = range(4)
@@ -28,30 +26,41 @@ DNS_ANSWERS, DNS_FAILS, DNS_HANGS, DNS_IS_SLOW = range(4)
 def build(*sources, flags=SANITIZERS, link=LINK):
     """Compiles once per change, even when several test processes ask at the same moment."""
     is_cpp = sources[0].endswith(".cpp")
-    compiler = os.environ.get("CXX", "c++") if is_cpp else os.environ.get("CC", "cc")
-    program = BUILD / re.sub(r"\W+", "_", " ".join([sources[0], *flags]))
+    compiler = PLATFORM.cxx if is_cpp else PLATFORM.cc
+    name = re.sub(r"\W+", "_", " ".join([sources[0], *flags]))
+    program = BUILD / (f"{name}.exe" if IS_WINDOWS else name)
     inputs = [ROOT / source for source in sources]
-    headers = [*ROOT.glob("include/*"), *ROOT.glob("tests/c/*.h"), RELEASE / "libsynapsys.so"]
+    headers = [
+        *ROOT.glob("include/*"),
+        *ROOT.glob("tests/c/*.h"),
+        PLATFORM.products / PLATFORM.library,
+    ]
     BUILD.mkdir(parents=True, exist_ok=True)
     with open(f"{program}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         newest = max(path.stat().st_mtime for path in inputs + headers)
         if not program.exists() or program.stat().st_mtime < newest:
             options = ["-std=c++17" if is_cpp else "-std=gnu11", "-g", *WARNINGS, *flags]
-            command = [compiler, *options, f"-I{ROOT}/include", *inputs, *link, "-pthread", "-ldl"]
+            command = [compiler, *options, f"-I{ROOT}/include", *inputs, *link, "-pthread"]
+            command += [] if IS_WINDOWS else ["-ldl"]
             subprocess.run([*command, "-o", program], check=True)
     return program
 
 
 def cases(source):
     """The names that a C or C++ test file declares with CASE(...)."""
-    return re.findall(r"^CASE\((\w+)\)", (ROOT / source).read_text(), re.MULTILINE)
+    text = (ROOT / source).read_text()
+    if IS_WINDOWS:
+        text = re.sub(r"#ifndef _WIN32\n.*?#endif", "", text, flags=re.DOTALL)
+    return re.findall(r"^CASE\((\w+)\)", text, re.MULTILINE)
 
 
 class Program:
     """A worker process that beats every second. It is killed on exit, if it is still there."""
 
     def __init__(self, command, stderr=None, stdout=None, cwd=None, **settings):
+        self._is_windows = str(command[0]).endswith(".exe")
+        command = ["wine", *command] if self._is_windows else command
         self._folder = tempfile.TemporaryDirectory()
         self._out, self._err = Path(self._folder.name, "out"), Path(self._folder.name, "err")
         env = environment(**{"worker_name": "test", "heartbeat_interval": "1s", **settings})
@@ -99,7 +108,8 @@ class Program:
         assert self.exit_code(seconds) == 0, self.stderr
 
     def terminate(self):
-        self.process.terminate()
+        # Wine makes Ctrl-C of SIGINT.
+        self.process.send_signal(signal.SIGINT if self._is_windows else signal.SIGTERM)
         self.succeeds()
 
     def proc_status(self, field):
@@ -111,7 +121,8 @@ class Puppet(Program):
     """tests/c/puppet.c, which makes one call of the C API for each line that it reads."""
 
     def __init__(self, flags=SANITIZERS, **options):
-        program = build("tests/c/puppet.c", "tests/c/stand_ins.c", flags=flags)
+        stand_ins = [] if IS_WINDOWS else ["tests/c/stand_ins.c"]
+        program = build("tests/c/puppet.c", *stand_ins, flags=flags)
         super().__init__([program], stdout=subprocess.PIPE, **options)
 
     def ask(self, *words):
@@ -119,7 +130,7 @@ class Puppet(Program):
         self.process.stdin.flush()
         answer = self.process.stdout.readline().decode()
         assert answer, f"the puppet died: {self.stderr}"
-        code, _, text = answer.rstrip("\n").partition(" ")
+        code, _, text = answer.rstrip("\r\n").partition(" ")
         return int(code), text
 
     def do(self, *words):
