@@ -202,3 +202,15 @@ def test_the_test_server_lets_no_failed_assertion_pass(puppet):
     with pytest.raises(AssertionError, match="someone else"), Server() as server:
         server.script = [doubt]
         puppet(server).start().connects()
+
+
+def test_a_process_that_comes_back_obeys_an_entry_that_has_not_changed(server, puppet):
+    server.answer = always(order("a", "running", 3), order("b", "idle", 0))
+    host = puppet(server, prompt_reports="on").start("a", "b")
+    host.accept("a"), host.do("complete", "a")
+    host.more_beats(2)
+    host.do("remove", "a")
+    until(lambda: len(host.status()["processes"]) == 1)
+    host.do("register", "a")
+    host.accept("a")
+    server.reports("a", "running", 3)

@@ -15,22 +15,33 @@ use process::{Effect, Process};
 use serde_json::Value;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let json = String::from_utf8_lossy(bytes);
-    let Ok(reply) = reply::parse(&json) else { return };
-    if let Ok(plain) = serde_json::from_str::<Value>(&json) {
+    // A NUL, which JSON never holds, ends an earlier reply.
+    let mut replies = bytes.rsplit(|&byte| byte == 0).map(<[u8]>::to_vec);
+    let (json, last) = (replies.next().unwrap(), replies.next());
+    let last = last.and_then(|last| reply::parse(last.into(), None).ok());
+    let parsed = reply::parse(json.clone().into(), last);
+    assert_eq!(parsed.is_ok(), reply::parse(json.clone().into(), None).is_ok());
+    let Ok(mut reply) = parsed else { return };
+    let mut entries = Vec::new();
+    let malformed = reply.obey(|entry| {
+        entries.push((entry.name.to_string(), entry.command()));
+        false
+    });
+    if let Ok(plain) = serde_json::from_str::<Value>(&String::from_utf8_lossy(&json)) {
         let all = plain["processes"].as_array().unwrap();
-        assert_eq!(reply.length, all.len());
-        for entry in reply.entries() {
-            let token = entry.command().token;
-            assert!(all.iter().any(|it| it["name"] == *entry.name && it["desiredToken"] == token));
+        assert_eq!(entries.len() + malformed, all.len());
+        for (name, command) in &entries {
+            assert!(
+                all.iter().any(|it| it["name"] == *name && it["desiredToken"] == command.token)
+            );
         }
     }
     let mut process = Process::default();
-    for entry in reply.entries() {
-        let (command, before) = (entry.command(), process.report());
+    for (name, command) in entries {
+        let before = process.report();
         match process.receive(command, false) {
             Effect::Offer => process.accept(),
-            Effect::Stop if entry.name.len() % 2 == 0 => process.end(false),
+            Effect::Stop if name.len() % 2 == 0 => process.end(false),
             _ => {}
         }
         let after = process.report();

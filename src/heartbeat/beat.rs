@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use bstr::ByteSlice;
 use bytes::Bytes;
 
 use super::{Context, Driver, Outlook, Subject};
 use crate::output::{Fate, Load, Outlet, Terms};
 use crate::sync::Deadline;
 use crate::transport::{Cause, Failure, Transport};
-use crate::wire::{reply, request};
+use crate::wire::reply::{self, Reply};
+use crate::wire::request;
 
 /// How much output a beat carries.
 #[derive(Clone, Copy)]
@@ -44,6 +44,8 @@ pub struct Beater {
     report: Option<(u64, Bytes)>,
     /// The revision at which the transport's reply was obeyed.
     obeyed_at: Option<u64>,
+    /// The last reply that was read, and the subject's roster at that time.
+    reply: Option<(u64, Reply)>,
     had_malformed: bool,
 }
 
@@ -62,6 +64,7 @@ impl Beater {
             transport,
             report: None,
             obeyed_at: None,
+            reply: None,
             had_malformed: false,
         }
     }
@@ -145,10 +148,11 @@ impl Beater {
     fn take_reply(&mut self, repeat_obeyed_at: Option<u64>) -> Result<(), Failure> {
         let revision = self.subject.revision();
         if repeat_obeyed_at != Some(revision) {
-            let json = self.transport.reply().to_str_lossy();
-            let reply = reply::parse(&json).map_err(Failure::unreadable)?;
-            let mut malformed = reply.length;
-            self.subject.obey(&mut reply.entries().inspect(|_| malformed -= 1));
+            let roster = self.subject.roster();
+            let last = self.reply.take().filter(|(read_with, _)| *read_with == roster);
+            let reply = reply::parse(self.transport.reply(), last.map(|(_, reply)| reply));
+            let (_, reply) = self.reply.insert((roster, reply.map_err(Failure::unreadable)?));
+            let malformed = self.subject.obey(reply);
             if malformed > 0 && !self.had_malformed {
                 self.context
                     .log

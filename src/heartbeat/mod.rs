@@ -19,7 +19,7 @@ use crate::output::Buffer;
 use crate::sync::{self, Deadline};
 use crate::sys::Waker;
 use crate::transport::Transport;
-use crate::wire::reply::Entry;
+use crate::wire::reply::Reply;
 use beat::{Beater, Cargo, Outcome};
 use driver::Driver;
 pub use health::Health;
@@ -44,7 +44,10 @@ pub trait Subject: Send + Sync {
     fn revision(&self) -> u64;
     /// A beat without output.
     fn report(&self) -> Vec<u8>;
-    fn obey(&self, entries: &mut dyn Iterator<Item = Entry>);
+    /// Changes whenever an entry that was settled could have an effect again.
+    fn roster(&self) -> u64;
+    /// Returns how many entries are malformed.
+    fn obey(&self, reply: &mut Reply) -> usize;
     /// Called after every ordinary beat, with the revision that Core has heard, if it has.
     fn tend(&self, heard: Option<u64>);
     fn name_stragglers(&self);

@@ -34,10 +34,14 @@ impl Subject for Buggy {
             [].into_iter(),
         )
     }
-    fn obey(&self, _: &mut dyn Iterator<Item = Entry>) {
+    fn roster(&self) -> u64 {
+        0
+    }
+    fn obey(&self, _: &mut Reply) -> usize {
         let mut ending = lock(&self.ending);
         assert!(self.replies.fetch_add(1, SeqCst) > 0, "a planted bug");
         ending.get_or_insert(Deadlines::within(None));
+        0
     }
     fn tend(&self, _: Option<u64>) {}
     fn name_stragglers(&self) {}

@@ -28,7 +28,10 @@ impl World {
         let entry = ProcessEntry::new("p", ProcessType::Endless, self.process.report());
         let beat = serde_json::from_slice(&request::beat(&identity, [entry].into_iter())).unwrap();
         let json = serde_json::to_string(&self.core.heartbeat(beat).unwrap()).unwrap();
-        self.in_flight = Some(reply::parse(&json).unwrap().entries().next().unwrap().command());
+        reply::parse(json.into(), None).unwrap().obey(|entry| {
+            self.in_flight = Some(entry.command());
+            false
+        });
     }
 
     fn deliver_reply(&mut self) {

@@ -189,6 +189,11 @@ impl Process {
         }
     }
 
+    /// After `receive`: whether receiving it again would do nothing, whatever else happens here.
+    pub fn has_settled(&self, command: Command) -> bool {
+        command.token == self.report.ack_token && self.past.is_none()
+    }
+
     /// Takes the start on offer, if there is one.
     pub fn accept(&mut self) {
         if let Some(start) = self.offer.take() {

@@ -16,6 +16,9 @@ use tokio::io::{AsyncRead, AsyncWrite};
 /// Then Core's name is looked up again, and the certificates are read again.
 const LIFETIME: Duration = Duration::from_secs(4 * 60);
 
+/// A larger buffer would only leave the processor's cache. It also limits a reply's headers.
+const READ_BYTES: usize = 128 * 1024;
+
 pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
@@ -33,7 +36,8 @@ pub struct Connection {
 
 impl Connection {
     pub async fn over(stream: Box<dyn Stream>, socket: Option<Socket>) -> hyper::Result<Self> {
-        let (sender, engine) = http1::handshake(TokioIo::new(stream)).await?;
+        let (sender, engine) =
+            http1::Builder::new().max_buf_size(READ_BYTES).handshake(TokioIo::new(stream)).await?;
         let opened = Instant::now();
         Ok(Self { sender, engine: Some(engine), opened, socket, is_awaiting_reply: false })
     }

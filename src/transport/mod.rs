@@ -51,7 +51,7 @@ pub struct Transport {
     credentials: Credentials,
     request_timeout: Duration,
     log: Arc<Log>,
-    reply: Vec<u8>,
+    reply: Bytes,
 }
 
 impl Transport {
@@ -86,7 +86,7 @@ impl Transport {
             credentials,
             request_timeout,
             log,
-            reply: Vec::new(),
+            reply: Bytes::new(),
         })
     }
 
@@ -125,8 +125,8 @@ impl Transport {
         answer.unwrap_or_else(|_| Err(self.timed_out()))
     }
 
-    pub fn reply(&self) -> &[u8] {
-        &self.reply
+    pub fn reply(&self) -> Bytes {
+        self.reply.clone()
     }
 
     /// After a reply that made no sense, which may be a gateway's login page.

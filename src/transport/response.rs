@@ -15,28 +15,26 @@ pub type Response = hyper::Response<Incoming>;
 
 /// Makes `reply` the body, and returns whether it was that already. It compares as it reads, so
 /// the usual reply, a repeat of the last, is never copied.
-pub async fn read_into(reply: &mut Vec<u8>, mut response: Response) -> Result<bool, Failure> {
+pub async fn read_into(reply: &mut Bytes, mut response: Response) -> Result<bool, Failure> {
     let too_large = || Failure::unreadable("is larger than 16 MiB");
     if response.body().size_hint().lower() > MAX_BYTES as u64 {
         return Err(too_large());
     } else if is_compressed(&response) {
         return Err(Failure::unreadable("is compressed, though the request asked for identity"));
     }
-    let (mut length, mut is_repeat) = (0, true);
+    let (mut length, mut changed) = (0, None::<Vec<u8>>);
     while let Some(chunk) = next_chunk(&mut response).await? {
         if length + chunk.len() > MAX_BYTES {
             return Err(too_large());
+        } else if changed.is_none() && !reply[length..].starts_with(&chunk) {
+            let room = Vec::with_capacity(reply.len() + reply.len() / 8);
+            changed.insert(room).extend_from_slice(&reply[..length]);
         }
-        is_repeat = is_repeat && reply[length..].starts_with(&chunk);
-        if !is_repeat {
-            reply.truncate(length);
-            reply.extend_from_slice(&chunk);
-        }
+        changed.iter_mut().for_each(|body| body.extend_from_slice(&chunk));
         length += chunk.len();
     }
-    is_repeat &= length == reply.len();
-    reply.truncate(length);
-    reply.shrink_to(2 * length);
+    let is_repeat = changed.is_none() && length == reply.len();
+    *reply = changed.map_or_else(|| reply.slice(..length), Bytes::from);
     Ok(is_repeat)
 }
 

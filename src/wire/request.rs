@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::Serialize;
 
-use crate::process::{ProcessType, Report, State};
+use crate::process::{ProcessType, Report};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -15,27 +15,31 @@ pub struct Identity<'a> {
     pub heartbeat_interval: u64,
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
 pub struct ProcessEntry<'a> {
     name: &'a str,
-    r#type: ProcessType,
-    current_state: State,
-    ack_token: i64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    run_id: Option<i64>,
+    kind: ProcessType,
+    report: Report,
 }
 
 impl<'a> ProcessEntry<'a> {
-    pub fn new(name: &'a str, r#type: ProcessType, report: Report) -> Self {
-        Self {
-            name,
-            r#type,
-            current_state: report.state,
-            ack_token: report.ack_token,
-            run_id: report.run_id,
-        }
+    pub fn new(name: &'a str, kind: ProcessType, report: Report) -> Self {
+        Self { name, kind, report }
     }
+
+    /// Not derived, since serde would check the keys for escapes in each of thousands of entries.
+    fn append_to(&self, json: &mut Vec<u8>) {
+        field(json, r#"{"name":"#, self.name);
+        field(json, r#","type":"#, self.kind);
+        field(json, r#","currentState":"#, self.report.state);
+        field(json, r#","ackToken":"#, self.report.ack_token);
+        self.report.run_id.into_iter().for_each(|id| field(json, r#","runId":"#, id));
+        json.push(b'}');
+    }
+}
+
+fn field(json: &mut Vec<u8>, key: &str, value: impl Serialize) {
+    json.extend_from_slice(key.as_bytes());
+    encode(json, &value);
 }
 
 /// One of a run's two outputs.
@@ -106,7 +110,7 @@ pub fn beat<'a>(identity: &Identity, processes: impl Iterator<Item = ProcessEntr
     json.pop();
     json.extend_from_slice(br#","processes":["#);
     for process in processes {
-        encode(&mut json, &process);
+        process.append_to(&mut json);
         json.push(b',');
     }
     json.pop_if(|last| *last == b',');

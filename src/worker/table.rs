@@ -48,6 +48,7 @@ pub struct Table {
     leaving: HashMap<Arc<str>, u64>,
     runs: usize,
     revision: u64,
+    departures: u64,
     has_news: bool,
     /// Woken for news, with `prompt-reports`.
     news_waker: Option<Arc<Waker>>,
@@ -129,6 +130,7 @@ impl Table {
             _ => None,
         });
         self.offers = waiting.collect();
+        self.departures += 1;
         self.revision += 1;
     }
 
@@ -250,6 +252,11 @@ impl Table {
 
     pub fn revision(&self) -> u64 {
         self.revision
+    }
+
+    /// Rises whenever a process goes. One that comes back under its name begins afresh.
+    pub fn departures(&self) -> u64 {
+        self.departures
     }
 
     pub fn has_news(&self) -> bool {

@@ -93,6 +93,7 @@ static int call(const char *verb, const char *a, const char *b, const char *c,
     ON("set", synapsys_worker_set(worker, a, b, error));
     ON("register", synapsys_worker_register(worker, a, SYNAPSYS_PROGRESSIVE, NULL, NULL, error));
     ON("register_body", synapsys_worker_register(worker, a, SYNAPSYS_ENDLESS, body, NULL, error));
+    ON("remove", synapsys_worker_remove(worker, a));
     ON("known", synapsys_worker_set_state_known(worker, a, atoi(b)));
     ON("stuck_logger", synapsys_worker_set_logger(worker, stuck_logger, NULL));
     ON("start", synapsys_worker_start(worker, error));

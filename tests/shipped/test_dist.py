@@ -10,7 +10,16 @@ from harness import ROOT
 from harness.artefacts import DIST, artefact, hide_rust, newest_glibc, unpack
 from harness.command import write_jobs
 from harness.docs import commands
-from harness.outside import (CMAKE_PROJECT, FILES, VERSION, build_with_cmake, build_with_pkg_config, files_under, shell, works)
+from harness.outside import (
+    CMAKE_PROJECT,
+    FILES,
+    VERSION,
+    build_with_cmake,
+    build_with_pkg_config,
+    files_under,
+    shell,
+    works,
+)
 
 TARBALL, WHEEL, GEM, GO_MODULE = commands("docs/releases.md")
 
@@ -60,7 +69,9 @@ def test_the_static_library_links_against_that_glibc_and_exports_the_abi_alone(h
     prefix = unpack("linux-x86_64.tar.gz", home)
     zig = f"{ROOT}/target/tools/packaging/bin/python -m ziglang cc -target x86_64-linux-gnu.2.28"
     example = f"{ROOT}/examples-c/worker.c -Iinclude lib/libsynapsys.a -lunwind"
-    shell(f"{zig} {example} -o worker", prefix, ZIG_GLOBAL_CACHE_DIR=ROOT / "target/tools/zig-cache")
+    shell(
+        f"{zig} {example} -o worker", prefix, ZIG_GLOBAL_CACHE_DIR=ROOT / "target/tools/zig-cache"
+    )
     works(prefix / "worker")
     exports = sorted(shell("packaging/exports.sh", ROOT).split())
     for library in ("-D lib/libsynapsys.so", "-g lib/libsynapsys.a"):
@@ -75,7 +86,9 @@ def test_the_wheel(home):
 
 @pytest.mark.parametrize("wheel", sorted(path.name for path in DIST.glob("*manylinux*")))
 def test_auditwheel_agrees_with_the_tag(wheel):
-    report = json.loads(shell(f"{ROOT}/target/tools/packaging/bin/auditwheel show --json {wheel}", DIST))
+    report = json.loads(
+        shell(f"{ROOT}/target/tools/packaging/bin/auditwheel show --json {wheel}", DIST)
+    )
     kind, major, minor, machine = report["overall_tag"].split("_", 3)
     assert (kind, major) == ("manylinux", "2") and int(minor) <= 28
     assert wheel.endswith(f"manylinux_2_28_{machine}.whl") and not report["external_libs"]
@@ -92,7 +105,11 @@ def test_the_gem(home):
 @pytest.mark.parametrize("is_vendored", [False, True])
 def test_the_go_module(is_vendored, home):
     shutil.copy(ROOT / "bindings/go/examples/worker/main.go", home)
-    again = "go mod vendor; rm -r worker third_party/synapsys/*.a; go build -o worker ." if is_vendored else ""
+    again = (
+        "go mod vendor; rm -r worker third_party/synapsys/*.a; go build -o worker ."
+        if is_vendored
+        else ""
+    )
     shell(f"go mod init worker\n{GO_MODULE}\n{again}", home, PKG_CONFIG="false")
     works(home / "worker")
     assert "synapsys" not in shell("objdump -p worker", home)

@@ -6,20 +6,28 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::Session;
 use crate::process::{Effect, Process};
 use crate::run::Stopper;
-use crate::wire::reply::Entry;
+use crate::wire::reply::{Entry, Reply};
 use crate::worker::events::Event;
 use crate::worker::job::Work;
 use crate::worker::table::Table;
 
 impl Session {
-    pub(super) fn carry_out_all(&self, entries: &mut dyn Iterator<Item = Entry>) {
-        let fallen = entries.filter(|entry| self.carry_out(entry) == Effect::TokenFell).count();
-        if !self.has_warned_of_reset.swap(fallen > 0, Relaxed) && fallen > 0 {
+    /// Returns how many entries are malformed.
+    pub(super) fn carry_out_all(&self, reply: &mut Reply) -> usize {
+        let mut has_fallen = false;
+        let malformed = reply.obey(|entry| {
+            let (effect, is_settled) = self.carry_out(&entry);
+            has_fallen |= effect == Effect::TokenFell;
+            is_settled
+        });
+        if !self.has_warned_of_reset.swap(has_fallen, Relaxed) && has_fallen {
             self.explain_reset();
         }
+        malformed
     }
 
-    fn carry_out(&self, entry: &Entry) -> Effect {
+    /// Also returns whether the entry is settled.
+    fn carry_out(&self, entry: &Entry) -> (Effect, bool) {
         let mut ledger = self.shared.ledger();
         let table = &mut ledger.table;
         self.memory
@@ -29,13 +37,14 @@ impl Session {
         let is_listening =
             |&index: &usize| table.slots()[index].is_known && self.shared.takes_commands();
         let Some(index) = table.find(&entry.name).filter(is_listening) else {
-            return Effect::Nothing;
+            return (Effect::Nothing, false);
         };
         let resync = self.context.config.resync_tokens;
         let (name, command) = (&entry.name, entry.command());
         let before =
             self.memory.as_ref().map(|memory| (memory, table.slots()[index].process.clone()));
         let effect = table.update(index, |process| process.receive(command, resync));
+        let is_settled = table.slots()[index].process.has_settled(command);
         if let Some((memory, before)) = before {
             let slot = &table.slots()[index];
             memory.note_reply(&slot.name, &before, &slot.process, slot.run.is_some());
@@ -68,7 +77,7 @@ impl Session {
                 "a command for process \"{name}\" was acknowledged, but not by this worker: another worker probably has this name; give each its own worker-name"
             )),
         }
-        effect
+        (effect, is_settled)
     }
 
     /// Gives the start on offer to whoever runs it. Returns what must wait for the lock's release.

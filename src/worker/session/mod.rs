@@ -22,7 +22,7 @@ use crate::store;
 use crate::sync::lease::{Lease, Release};
 use crate::sys::ThreadContext;
 use crate::sys::fork::Gate;
-use crate::wire::reply::Entry;
+use crate::wire::reply::Reply;
 use crate::wire::request::{self, Identity, ProcessEntry};
 use memory::Memory;
 
@@ -191,13 +191,17 @@ impl Subject for Session {
         )
     }
 
-    fn obey(&self, entries: &mut dyn Iterator<Item = Entry>) {
+    fn roster(&self) -> u64 {
+        self.shared.ledger().table.departures()
+    }
+
+    fn obey(&self, reply: &mut Reply) -> usize {
         match &self.memory {
             Some(memory) => {
                 memory.core_has_replied();
-                memory.store.together(|| self.carry_out_all(entries));
+                memory.store.together(|| self.carry_out_all(reply))
             }
-            None => self.carry_out_all(entries),
+            None => self.carry_out_all(reply),
         }
     }
 
