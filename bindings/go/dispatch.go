@@ -5,8 +5,12 @@ package synapsys
 import (
 	"context"
 	"log/slog"
+	"runtime"
 	"time"
 )
+
+// headStart lets a body start or stop before the message that says so.
+const headStart = time.Millisecond
 
 // dispatch takes events until a start has failed, or the shutdown is done.
 func (w *Worker) dispatch() {
@@ -44,11 +48,13 @@ func (w *Worker) handle(event event) bool {
 			w.mutex.RUnlock()
 			r, ctx := w.newRun(process, native)
 			go r.execute(ctx, native.free)
+			runtime.Gosched() // This thread is awake already, and another is not.
 		}
 	case eventStop:
 		w.latestRun(event.text).stop()
+		runtime.Gosched()
 	case eventMessages:
-		go w.deliver(nil)
+		time.AfterFunc(headStart, func() { w.deliver(nil) })
 	case eventStarted:
 		w.started <- event.err
 		return event.err != nil

@@ -84,10 +84,11 @@ func Version() string {
 type nativeWorker struct {
 	lifetime sync.RWMutex
 	handle   *C.synapsys_worker
+	event    *C.synapsys_event // The dispatcher's, so that a command costs no allocation of this size.
 }
 
 func newNativeWorker() *nativeWorker {
-	worker := &nativeWorker{handle: C.synapsys_worker_new()}
+	worker := &nativeWorker{handle: C.synapsys_worker_new(), event: new(C.synapsys_event)}
 	C.synapsys_worker_queue_messages(worker.handle)
 	// For one that is dropped without ever being started or stopped.
 	runtime.SetFinalizer(worker, (*nativeWorker).free)
@@ -222,8 +223,8 @@ type event struct {
 }
 
 func (w *nativeWorker) nextEvent() (event, bool) {
-	var next C.synapsys_event
-	result := C.synapsys_worker_next_event(w.handle, 0, &next)
+	next := w.event
+	result := C.synapsys_worker_next_event(w.handle, 0, next)
 	found := event{int32(next.kind), C.GoString(&next.text[0]), toError(next.level)}
 	if found.kind == eventStarted && found.err != nil {
 		found.err = explained{found.err, found.text}

@@ -159,10 +159,11 @@ def test_a_start_with_no_thread_is_tried_again(core, worker, monkeypatch):
     def refuse(_):
         raise RuntimeError("can't start new thread")
 
-    worker.register_endless(lambda stop: stop.wait(), name="a")
     worker.start()
     with monkeypatch.context() as patch:
         patch.setattr(threading.Thread, "start", refuse)
+        # Only now, or a thread would be waiting for it.
+        worker.register_endless(lambda stop: stop.wait(), name="a")
         core.command("a", "running")
         until(lambda: core.process("a")["currentState"] == "failed")
         assert core.process("a")["ackToken"] == 0

@@ -164,3 +164,24 @@ def test_exit_in_a_job_spares_the_applications_loop_and_its_tasks(core, worker):
         assert not bystander.done()
 
     asyncio.run(main())
+
+
+def test_each_run_has_a_fresh_thread_and_one_that_blocks_holds_up_no_other(core, worker):
+    threads, local = [], threading.local()
+
+    def job(stop):
+        assert not vars(local)
+        local.is_used = True
+        threads.append(threading.current_thread())
+        stop.wait()
+
+    before = set(threading.enumerate())
+    for name in "ab":
+        worker.register_endless(job, name=name)
+    worker.start()
+    for _ in range(2):
+        core.start("a"), core.start("b"), core.stop("a"), core.stop("b")
+    assert [thread.name for thread in set(threads) if thread.daemon].count("synapsys-a") == 2
+    assert len(set(threads)) == 4
+    worker.stop()
+    until(lambda: set(threading.enumerate()) <= before, "every thread to end")

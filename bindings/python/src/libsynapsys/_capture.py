@@ -65,6 +65,22 @@ class _TextTee(Tee):
         return Tee(self._real.buffer, self._stream, self._patch)
 
 
+def _plain_tee(real: Any, stream: int, patch: Patch) -> _TextTee:
+    """Over a stream that takes only text. Every print comes this way, so the usual case is flat."""
+    tee = _TextTee(real, stream, patch)
+
+    def write(text: str) -> Any:
+        run = current_run.get()
+        if run is None or Tee.are_jobs_muted or not patch.is_active:
+            return Tee.write(tee, text)
+        written = real.write(text)
+        run.write(stream, text.encode("utf-8", "backslashreplace"))
+        return written
+
+    vars(tee)["write"] = write
+    return tee
+
+
 class _UnknownTee(_TextTee):
     """Over a stream that may pass lines on to `logging`, as Celery's does."""
 
@@ -98,7 +114,7 @@ def finish_lines(run: NativeRun) -> None:
 def _install(patch: Patch) -> None:
     for name, stream in STREAMS.items():
         if (real := getattr(sys, name)) is not None:
-            kind = _TextTee if isinstance(real, (io.TextIOWrapper, io.StringIO)) else _UnknownTee
+            kind = _plain_tee if isinstance(real, (io.TextIOWrapper, io.StringIO)) else _UnknownTee
             patch.replace(sys, name, kind(real, stream, patch))
     _records.install(patch, lambda: Tee.are_jobs_muted)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import os
 from ctypes import POINTER, c_bool, c_char, c_char_p, c_int32, c_int64, c_size_t, c_void_p
 from typing import Any
@@ -89,7 +90,12 @@ def _load() -> ctypes.CDLL:
 
 
 library = _load()
+# Converting arguments by `argtypes` would be half the cost of a print, so these come converted.
 _write = library.synapsys_run_write
+_write.argtypes = None  # type: ignore[assignment]
+_size = functools.lru_cache(maxsize=1024)(c_size_t.from_param)
+# Without state-dir it cannot wait, and so can keep the GIL.
+_confirm_at_once = library["synapsys_run_confirm"]
 
 
 def encode(text: str) -> bytes:
@@ -137,8 +143,9 @@ def settings() -> dict[str, int]:
 class NativeRun:
     """Freed only when nothing refers to it, so a write that comes late is merely refused."""
 
-    def __init__(self, handle: int | None) -> None:
-        self._handle, self._free = handle, library.synapsys_run_free
+    def __init__(self, handle: int | None, has_record: bool = False) -> None:
+        self._handle, self._free = c_void_p.from_param(handle), library.synapsys_run_free
+        self._confirm = library.synapsys_run_confirm if has_record else _confirm_at_once
         self.id: int = library.synapsys_run_id(handle)
 
     def __del__(self) -> None:
@@ -152,7 +159,7 @@ class NativeRun:
         return _printed(library.synapsys_run_transcript, self._handle)
 
     def confirm(self) -> bool:
-        return bool(library.synapsys_run_confirm(self._handle) == OK)
+        return bool(self._confirm(self._handle) == OK)
 
     def request_stop(self) -> None:
         library.synapsys_run_request_stop(self._handle)
@@ -164,7 +171,7 @@ class NativeRun:
         library.synapsys_run_end_stop_hook(self._handle)
 
     def write(self, stream: int, data: bytes) -> None:
-        _write(self._handle, stream, data, len(data))
+        _write(self._handle, stream, data, _size(len(data)))
 
     def open_output(self, stream: int) -> int:
         return _checked(library.synapsys_run_open_output(self._handle, stream), *_NO_OUTPUT)
@@ -236,9 +243,9 @@ class NativeWorker:
     def log(self, level: int, message: str) -> None:
         library.synapsys_worker_log(self._handle, level, encode(message.replace("\0", "\\0")))
 
-    def reserve(self, name: bytes) -> NativeRun | None:
+    def reserve(self, name: bytes, has_record: bool) -> NativeRun | None:
         result = library.synapsys_worker_reserve(self._handle, name, 0, run := c_void_p())
-        return NativeRun(run.value) if result == OK else None
+        return NativeRun(run.value, has_record) if result == OK else None
 
     def status(self) -> str:
         return _printed(library.synapsys_worker_status, self._handle)

@@ -49,8 +49,6 @@ if sys.platform == "win32":
         return msvcrt.open_osfhandle(packed.detach(), os.O_NOINHERIT)
 
 else:
-    import selectors
-
     LIBRARY = "libsynapsys.dylib" if sys.platform == "darwin" else "libsynapsys.so"
     QUIT = (signal.SIGTERM, signal.SIGINT)
 
@@ -59,6 +57,8 @@ else:
 
     @contextlib.contextmanager
     def waiting_for(pollable: int) -> Iterator[Callable[[], object]]:
+        import selectors
+
         # Under gevent and its kin, this waits without holding up the other greenlets.
         with getattr(selectors, "PollSelector", selectors.DefaultSelector)() as selector:
             selector.register(pollable, selectors.EVENT_READ)

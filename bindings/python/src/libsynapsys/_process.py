@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import dataclass
 from enum import Enum
 
 from ._errors import PREFIX, SynapsysConfigError
+from ._shapes import shape_of
 
 Hook = Callable[[], object]
 
@@ -23,17 +22,6 @@ class ProcessState(str, Enum):
 class ProcessType(str, Enum):
     ENDLESS = "endless"
     PROGRESSIVE = "progressive"
-
-
-@dataclass(frozen=True)
-class RegisteredProcess:
-    """A snapshot of one process."""
-
-    name: str
-    type: str
-    current_state: str
-    ack_token: int
-    run_id: int | None
 
 
 class Process:
@@ -67,31 +55,15 @@ class Process:
         self.after_stop, self.own_tasks = after_stop, own_tasks
         self.last_run_ended: Future[None] | None = None
 
-        if inspect.isgeneratorfunction(body) or inspect.isasyncgenfunction(body):
+        shape = shape_of(body)
+        if shape.is_generator:
             raise self._refusal("is a generator, so calling it would do nothing")
-        signature = _signature(body)
-        self.takes_signal = _accepts(signature, 1)
-        is_variadic = any(p.kind is p.VAR_POSITIONAL for p in signature.parameters.values())
-        if is_variadic or not (self.takes_signal or _accepts(signature, 0)):
+        self.takes_signal = shape.takes_one
+        if shape.is_variadic or not (shape.takes_one or shape.takes_none):
             raise self._refusal("must take no argument, or one StopSignal")
         for keyword, hook in (("on_stop", on_stop), ("after_stop", after_stop)):
-            if hook is not None and not (callable(hook) and _accepts(_signature(hook), 0)):
+            if hook is not None and not (callable(hook) and shape_of(hook).takes_none):
                 raise self._refusal(f"needs an {keyword} that can be called with no argument")
 
     def _refusal(self, why: str) -> SynapsysConfigError:
         return SynapsysConfigError(f"{PREFIX}process {self.name!r} {why}")
-
-
-def _signature(function: Callable[..., object]) -> inspect.Signature:
-    try:
-        return inspect.signature(function)
-    except ValueError:  # Some built-ins have none.
-        return inspect.Signature()
-
-
-def _accepts(signature: inspect.Signature, count: int) -> bool:
-    try:
-        signature.bind(*[None] * count)
-    except TypeError:
-        return False
-    return True

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import inspect
 import sys
 import threading
 import traceback
@@ -21,7 +20,16 @@ from ._stop_signal import StopSignal
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
+    from typing_extensions import TypeGuard
+
     from ._tasks import Family
+
+
+class _StopHook:
+    def __init__(self) -> None:
+        # The stop has come, or the body has ended without one.
+        self.is_decided = threading.Event()
+        self.ended: Future[None] = Future()
 
 
 class Run:
@@ -40,40 +48,50 @@ class Run:
         self._lock = threading.Lock()
         self._family: Family | None = None
         self._was_stopped = self._body_has_ended = False
-        # The stop has come, or the body has ended without one.
-        self._hook_is_decided = threading.Event()
-        self._hook_ended: Future[None] = Future()
+        self._hook = None if process.on_stop is None else _StopHook()
 
-    def launch(self) -> None:
+    def launch(self, needs_thread: bool = True) -> bool:
+        """Returns whether the caller must now call `execute_here`."""
         try:
-            if self._process.on_stop is not None:
+            if (hook := self._hook) is not None:
                 # Started now, because Python may refuse new threads at exit, when it is needed.
-                self._spawn(self._run_hook)
-            self._spawn(self._run_body)
+                self._spawn(lambda: self._run_hook(hook))
+            if needs_thread:
+                self._spawn(self._run_body)
         except RuntimeError as error:
             self.native.report(f"cannot start a thread for it: {error}")
             self._end_body()
             self.ended.set_result(None)
+            return False
+        return not needs_thread
+
+    def execute_here(self) -> None:
+        """The calling thread is the run's from now on."""
+        self._adopt(threading.current_thread())
+        self._in_this_run(self._run_body)
 
     def _spawn(self, work: Callable[[], None]) -> None:
-        def in_this_run() -> None:
-            current_run.set(self.native)
-            work()
-
-        name = f"synapsys-{self._process.name}"
-        thread = threading.Thread(target=in_this_run, name=name, daemon=True)
-        _exit.job_threads.add(thread)
+        self._adopt(thread := threading.Thread(target=self._in_this_run, args=[work], daemon=True))
         thread.start()
+
+    def _adopt(self, thread: threading.Thread) -> None:
+        thread.name = f"synapsys-{self._process.name}"
+        _exit.job_threads.add(thread)
+
+    def _in_this_run(self, work: Callable[[], None]) -> None:
+        current_run.set(self.native)
+        work()
 
     def stop(self) -> None:
         with self._lock:
             if self._body_has_ended or not self.native.begin_stop_hook():
                 return
             self._was_stopped = True
-            if self._process.on_stop is None:
-                self.native.end_stop_hook()
             self._signal.event.set()
-            self._hook_is_decided.set()
+            if self._hook is None:
+                self.native.end_stop_hook()
+            else:
+                self._hook.is_decided.set()
             if self._family is not None:
                 self._family.cancel_from_any_thread()
 
@@ -81,8 +99,10 @@ class Run:
         """Returns the end of the stop hook, if it was called."""
         with self._lock:
             self._body_has_ended = True
-            self._hook_is_decided.set()
-        return self._hook_ended if self._was_stopped and self._process.on_stop is not None else None
+        if self._hook is None:
+            return None
+        self._hook.is_decided.set()
+        return self._hook.ended if self._was_stopped else None
 
     def _run_body(self) -> None:
         error = self._call_body() if self.native.confirm() else None
@@ -102,7 +122,7 @@ class Run:
         process = self._process
         try:
             result = process.body(self._signal) if process.takes_signal else process.body()
-            if inspect.isawaitable(result):
+            if _is_awaitable(result):
                 from . import _tasks
 
                 return _tasks.run_on(self._loop, self._supervise(result))
@@ -126,18 +146,18 @@ class Run:
                 self._family.cancel_from_any_thread()
         return await self._family.run(body, self._end_body)
 
-    def _run_hook(self) -> None:
-        self._hook_is_decided.wait()
+    def _run_hook(self, hook: _StopHook) -> None:
+        hook.is_decided.wait()
         if self._was_stopped:
             try:
                 self._call_hook("on_stop", self._process.on_stop)
             finally:
                 self.native.end_stop_hook()
-                self._hook_ended.set_result(None)
+                hook.ended.set_result(None)
 
     def _call_hook(self, name: str, hook: Hook | None) -> None:
         try:
-            if hook is not None and inspect.isawaitable(result := hook()):
+            if hook is not None and _is_awaitable(result := hook()):
                 from . import _tasks
 
                 family = self._family
@@ -167,6 +187,14 @@ class Run:
             whole = summary = f"{type(error).__name__}\n"
         self.native.write(STDERR, encode(whole.removesuffix(summary)))
         return whole, summary.rstrip()
+
+
+def _is_awaitable(result: object) -> TypeGuard[Awaitable[object]]:
+    if result is None:
+        return False
+    import inspect  # Slow to import.
+
+    return inspect.isawaitable(result)
 
 
 def _print(text: str) -> None:

@@ -1,7 +1,7 @@
-"""One native worker from start to stop, and the two threads that serve it.
+"""One native worker from start to stop, and the threads that serve it.
 
-Native code never calls Python, and Python never waits in native code: one thread polls for events,
-and another hands messages to `logging`, so that a slow handler delays no command.
+Native code never calls Python, and Python never waits in native code: one thread at a time polls
+for events, and another hands messages to `logging`, so that a slow handler delays no command.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ import contextlib
 import logging
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from typing import TYPE_CHECKING
 
@@ -22,6 +22,7 @@ from ._native import NativeWorker
 from ._process import Process, ProcessType
 from ._run import Run
 from ._settings import Settings
+from ._turns import Turns
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -35,6 +36,8 @@ _LOG_METHODS = {
 }
 # How long past the shutdown budget a slow log handler is waited for.
 _LOG_GRACE_SECONDS = 0.25
+# A message about a start or a stop must not take the GIL from the job itself.
+_JOBS_HEAD_START_SECONDS = 0.002
 
 
 class Session:
@@ -43,9 +46,13 @@ class Session:
         self.is_launched = self.is_closing = self.is_abandoned = self._is_over = False
         self.started, self.finished = _uncancellable(), _uncancellable()
         self._config, self._logger, self._deadline = settings.public, logger, 0.0
+        self._has_record = settings.public["state_dir"] is not None
         self._loop: AbstractEventLoop | None = None
         self._processes: dict[bytes, Process] = {}
         self._runs: dict[bytes, Run] = {}
+        self._failure: SynapsysError | None = None
+        self._turns, self._while_serving = Turns(self._serve), contextlib.ExitStack()
+        self._wait: Callable[[], object] | None = None
         self._has_messages = threading.Event()
         self._courier = threading.Thread(
             target=self._keep_delivering, name="synapsys-log", daemon=True
@@ -77,20 +84,18 @@ class Session:
             self.is_launched = True
             self._deliver()
             return self.started.set_result(None)
-        pollable = _platform.pollable(self.native)
+        self._pollable = _platform.pollable(self.native)
         self.native.begin_start()
         self.is_launched, self._loop = True, loop
         _exit.sessions.add(self)
-        serving = threading.Thread(
-            target=self._serve, args=[pollable], name="synapsys-events", daemon=True
-        )
         try:
             with writing_to(None):
                 self._courier.start()
-                serving.start()
+                self._turns.begin()
         except RuntimeError as error:
             self.close(0)
-            self._finish(SynapsysStartupError(f"{PREFIX}cannot start a thread: {error}"))
+            self._failure = SynapsysStartupError(f"{PREFIX}cannot start a thread: {error}")
+            self._finish()
 
     def close(self, budget: float | None = None) -> None:
         """Begins the shutdown. Its end arrives in `finished`."""
@@ -111,43 +116,60 @@ class Session:
         is_in_a_run = any(run.native is mine for run in self._runs.copy().values())
         return is_in_a_run or threading.current_thread() is self._courier
 
-    def _serve(self, pollable: int) -> None:
-        failure = None
+    def _serve(self) -> None:
+        """One thread's turn."""
+        run = None
         try:
-            with contextlib.ExitStack() as stack:
-                stack.enter_context(_exit.order.in_place())
-                if self._config["capture_console"]:
-                    stack.enter_context(console.in_place())
-                wait = stack.enter_context(_platform.waiting_for(pollable))
-                while (
-                    event := self.native.next_event()
-                ) is None or event.kind != _native.EVENT_FINISHED:
-                    if event is None:
-                        wait()
-                    else:
-                        failure = self._handle(event) or failure
+            run = self._serve_until_a_run_is_ours()
         finally:
-            self._finish(failure)
+            if run is None:
+                self._finish()
+        if run is not None:
+            self._turns.pass_on()
+            run.execute_here()
 
-    def _handle(self, event: _native.Event) -> SynapsysError | None:
-        """Returns why the start failed, if it has."""
-        if event.kind == _native.EVENT_START and (native := self.native.reserve(event.text)):
-            process = self._processes[event.text]
-            self._runs[event.text] = run = Run(process, native, self._loop, self.native.log)
-            process.last_run_ended = run.ended
-            run.launch()
-        elif event.kind == _native.EVENT_STOP:
+    def _serve_until_a_run_is_ours(self) -> Run | None:
+        """Returns `None` at the end of the session."""
+        if self._wait is None:
+            self._while_serving.enter_context(_exit.order.in_place())
+            if self._config["capture_console"]:
+                self._while_serving.enter_context(console.in_place())
+            self._wait = self._while_serving.enter_context(_platform.waiting_for(self._pollable))
+        while (event := self.native.next_event()) is None or event.kind != _native.EVENT_FINISHED:
+            if event is None:
+                if self._processes and not self.is_closing:
+                    self._turns.find_successor()
+                self._wait()
+            elif event.kind != _native.EVENT_START:
+                self._handle(event)
+            elif (run := self._reserve(event.text)) is None:
+                continue
+            elif run.launch(needs_thread=not self._turns.has_successor()):
+                return run
+        return None
+
+    def _reserve(self, name: bytes) -> Run | None:
+        if (native := self.native.reserve(name, self._has_record)) is None:
+            return None
+        process = self._processes[name]
+        self._runs[name] = run = Run(process, native, self._loop, self.native.log)
+        process.last_run_ended = run.ended
+        return run
+
+    def _handle(self, event: _native.Event) -> None:
+        if event.kind == _native.EVENT_STOP:
             self._runs[event.text].stop()
         elif event.kind == _native.EVENT_MESSAGES:
             self._has_messages.set()
         elif event.kind == _native.EVENT_STARTED and event.level == _native.OK:
             self.started.set_result(None)
         elif event.kind == _native.EVENT_STARTED:
+            self._failure = _native.error_for(event.level, event.text)
             self.close(0)
-            return _native.error_for(event.level, event.text)
-        return None
 
-    def _finish(self, failure: SynapsysError | None) -> None:
+    def _finish(self) -> None:
+        self._turns.end()
+        self._while_serving.close()
         self._is_over = True
         self._has_messages.set()
         if self._courier.is_alive():
@@ -155,12 +177,15 @@ class Session:
         _exit.sessions.discard(self)
         self.finished.set_result(None)
         if not self.started.done():
-            self.started.set_exception(failure or SynapsysStartupError(f"{PREFIX}it was stopped"))
+            self.started.set_exception(
+                self._failure or SynapsysStartupError(f"{PREFIX}it was stopped")
+            )
 
     def _keep_delivering(self) -> None:
         is_last_round = False
         while not is_last_round:
             self._has_messages.wait()
+            time.sleep(_JOBS_HEAD_START_SECONDS)
             self._has_messages.clear()
             is_last_round = self._is_over
             self._deliver()

@@ -5,16 +5,18 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Iterator, Mapping
-from datetime import timedelta
 from types import MappingProxyType
-from typing import Any, Union
+from typing import TYPE_CHECKING, Any, Union
 
 from . import _native
 from ._errors import PREFIX, SynapsysConfigError
 from ._native import NativeWorker
 
-# A number is milliseconds.
-Duration = Union[str, float, timedelta]
+if TYPE_CHECKING:
+    from datetime import timedelta
+
+    # A number is milliseconds.
+    Duration = Union[str, float, timedelta]
 
 _KINDS = {key.replace("-", "_"): kind for key, kind in _native.settings().items()}
 _DEFAULTS = {"framework": "python", "log_target": "events"}
@@ -34,6 +36,8 @@ def naming_keywords() -> Iterator[None]:
 
 def _text(keyword: str, value: object) -> str:
     if _KINDS[keyword] == _native.SETTING_DURATION:
+        from datetime import timedelta  # Slow to import.
+
         if isinstance(value, timedelta):
             value = value / timedelta(milliseconds=1)
         if isinstance(value, (int, float)) and not isinstance(value, bool):

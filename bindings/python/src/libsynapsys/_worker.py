@@ -11,14 +11,17 @@ from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, overload
 
 from . import _forks, _platform
 from ._errors import PREFIX, SynapsysConfigError, SynapsysStartupError
-from ._process import Hook, Process, ProcessType, RegisteredProcess
+from ._process import Hook, Process, ProcessType
 from ._session import Session
-from ._settings import Duration, Settings, naming_keywords, seconds
+from ._settings import Settings, naming_keywords, seconds
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
     from typing_extensions import Unpack
+
+    from ._settings import Duration
+    from ._snapshot import RegisteredProcess
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -69,6 +72,8 @@ class Synapsys:
     @property
     def processes(self) -> tuple[RegisteredProcess, ...]:
         """A snapshot of every process, in the order of registration."""
+        from ._snapshot import RegisteredProcess
+
         fields = ("name", "type", "currentState", "ackToken", "runId")
         rows = self.status()["processes"]
         return tuple(RegisteredProcess(*(row[field] for field in fields)) for row in rows)
