@@ -135,7 +135,7 @@ test-go: stage
 	$(IN_GO) $(GO) test -timeout 3m -count=1 -race ./...
 	$(IN_GO) GOEXPERIMENT=cgocheck2 $(GO) test -timeout 3m -count=1 -tags synapsys_static ./...
 
-# About six minutes, on a machine that is otherwise idle. ONLY=idle picks measures by name.
+# About a quarter of an hour, on a machine that is otherwise idle. ONLY=idle picks measures by name.
 bench: probes python-package
 	$(PIP) -r bench/requirements.txt
 	PYTHONPATH=tests $(VENV)/bin/python bench/run.py $(ONLY)

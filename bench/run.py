@@ -6,6 +6,7 @@ usage: run.py [TEXT]    runs only the measures whose name contains TEXT
 from __future__ import annotations
 
 import ctypes
+import functools
 import json
 import subprocess
 import sys
@@ -90,13 +91,27 @@ class Rig:
         return median(after - before for before, after in pairwise(readings))
 
 
-def launch(_: ExitStack, command: Command) -> Figures:
-    def once() -> float:
-        with ExitStack() as inner:
-            rig = Rig(inner, command)
-            return float(rig.server.beats[0].at - rig.launched_at)
+def repeated(times: int) -> Callable[[Measure], Measure]:
+    """Makes each figure of a measure the median of so many fresh runs."""
 
-    yield "launch to first beat, ms", median(once() for _ in range(SAMPLES)) * 1e3
+    def decorate(measure: Measure) -> Measure:
+        @functools.wraps(measure)
+        def medians(_: ExitStack, command: Command) -> Figures:
+            runs: list[dict[str, float]] = []
+            while len(runs) < times:
+                with ExitStack() as stack:
+                    runs.append(dict(measure(stack, command)))
+            return ((label, median(run[label] for run in runs)) for label in runs[0])
+
+        return medians
+
+    return decorate
+
+
+@repeated(2 * SAMPLES + 1)
+def launch(stack: ExitStack, command: Command) -> Figures:
+    rig = Rig(stack, command)
+    yield "launch to first beat, ms", (rig.server.beats[0].at - rig.launched_at) * 1e3
 
 
 def idle(_: ExitStack, command: Command) -> Figures:
@@ -140,6 +155,7 @@ def changes(_: ExitStack, command: Command) -> Figures:
                 yield f"CPU per beat, {label} of {size:,} changed, us", rig.cpu_us_per_beat()
 
 
+@repeated(3)
 def delivery(_: ExitStack, command: Command) -> Figures:
     for lines in (10_000, 100_000):
         with ExitStack() as inner:
@@ -204,6 +220,7 @@ def self_measured(stack: ExitStack, source: str, *arguments: str) -> Figures:
         yield label, float(figure)
 
 
+@repeated(SAMPLES)
 def calls(stack: ExitStack, _: Command) -> Figures:
     return self_measured(stack, "bench/calls.c")
 
@@ -234,8 +251,11 @@ if __name__ == "__main__":
         "official": [*python, "basamento_synapsys"],
         **c,
         "C++": [ROOT / "target/probe-cpp"],
+        "Rust": [ROOT / "target/probe-rust"],
         "Go": [ROOT / "target/probe-go"],
         "Python": [*python, "libsynapsys"],
+        "Ruby": [ROOT / "target/probe-ruby"],
+        "PHP": [ROOT / "target/probe-php"],
         "bare socket": [build("bench/bare.c", flags=("-O2",), link=())],
     }
     print_table([launch, idle, commands, printing], workers, only)
