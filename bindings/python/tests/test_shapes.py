@@ -35,7 +35,7 @@ def test_plain_and_decorated_functions(body, parameters):
 
 def test_slow_modules_are_not_imported_until_they_are_needed():
     code = """if True:
-        import sys
+        import logging, sys  # What `logging` imports depends on the version.
         before = set(sys.modules)
         import libsynapsys
         libsynapsys.Synapsys().register_endless(lambda stop: None, name="a")
