@@ -10,8 +10,6 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from concurrent.futures import Future
-
     from ._native import NativeRun, NativeWorker
 
 if sys.platform == "win32":
@@ -20,6 +18,8 @@ if sys.platform == "win32":
 
     LIBRARY = "synapsys.dll"
     QUIT = (signal.SIGTERM, signal.SIGINT, signal.SIGBREAK)
+    # Ctrl-C does not end a wait for a lock here, so a long wait is a row of short ones.
+    LONGEST_WAIT = 0.1
 
     def pollable(worker: NativeWorker) -> int:
         return worker.event_handle()
@@ -27,14 +27,6 @@ if sys.platform == "win32":
     @contextlib.contextmanager
     def waiting_for(pollable: int) -> Iterator[Callable[[], object]]:
         yield lambda: _winapi.WaitForSingleObject(pollable, _winapi.INFINITE)
-
-    def wait(future: Future[None]) -> None:
-        """Ctrl-C does not end a wait for a lock here, so it is a row of short ones."""
-        from concurrent import futures
-
-        while not futures.wait([future], 0.1).done:
-            pass
-        future.result()
 
     def open_output(run: NativeRun, stream: int) -> int:
         return msvcrt.open_osfhandle(run.open_output_handle(stream), os.O_NOINHERIT)
@@ -51,6 +43,7 @@ if sys.platform == "win32":
 else:
     LIBRARY = "libsynapsys.dylib" if sys.platform == "darwin" else "libsynapsys.so"
     QUIT = (signal.SIGTERM, signal.SIGINT)
+    LONGEST_WAIT = -1
 
     def pollable(worker: NativeWorker) -> int:
         return worker.event_fd()
@@ -63,9 +56,6 @@ else:
         with getattr(selectors, "PollSelector", selectors.DefaultSelector)() as selector:
             selector.register(pollable, selectors.EVENT_READ)
             yield selector.select
-
-    def wait(future: Future[None]) -> None:
-        future.result()
 
     def open_output(run: NativeRun, stream: int) -> int:
         return run.open_output(stream)

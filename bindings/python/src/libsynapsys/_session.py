@@ -11,13 +11,13 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future
 from typing import TYPE_CHECKING
 
 from . import _exit, _native, _platform
 from ._capture import console
 from ._context import current_run, writing_to
 from ._errors import PREFIX, SynapsysError, SynapsysStartupError
+from ._milestone import Milestone
 from ._native import NativeWorker
 from ._process import Process, ProcessType
 from ._run import Run
@@ -44,7 +44,7 @@ class Session:
     def __init__(self, settings: Settings, logger: logging.Logger, processes: Iterable[Process]):
         self.native = NativeWorker(like=settings.template)
         self.is_launched = self.is_closing = self.is_abandoned = self._is_over = False
-        self.started, self.finished = _uncancellable(), _uncancellable()
+        self.started, self.finished = Milestone(), Milestone()
         self._config, self._logger, self._deadline = settings.public, logger, 0.0
         self._has_record = settings.public["state_dir"] is not None
         self._loop: AbstractEventLoop | None = None
@@ -109,7 +109,7 @@ class Session:
             self.finished.set_result(None)
 
     def wait_until_finished(self) -> None:
-        _platform.wait(self.finished)
+        self.finished.wait()
 
     def would_wait_for_itself(self) -> bool:
         mine = current_run.get()
@@ -194,9 +194,3 @@ class Session:
         while message := self.native.next_message():
             with contextlib.suppress(Exception):  # A broken logger must not lose later messages.
                 getattr(self._logger, _LOG_METHODS[message.level])(message.text.decode())
-
-
-def _uncancellable() -> Future[None]:
-    future: Future[None] = Future()
-    future.set_running_or_notify_cancel()
-    return future

@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, overload
 
-from . import _forks, _platform
+from . import _forks
 from ._errors import PREFIX, SynapsysConfigError, SynapsysStartupError
 from ._process import Hook, Process, ProcessType
 from ._session import Session
@@ -165,10 +165,10 @@ class Synapsys:
     def start(self) -> Synapsys:
         """Begins to beat, and returns. Each run of an `async` job gets an event loop of its own."""
         if stopping := self._still_stopping():
-            _platform.wait(stopping.finished)
+            stopping.finished.wait()
         session = self._launch(None)
         with _abandoned_if_interrupted(session), naming_keywords():
-            _platform.wait(session.started)
+            session.started.wait()
         return self
 
     async def start_async(self) -> Synapsys:
@@ -202,7 +202,7 @@ class Synapsys:
         """
         if session := self._close(timeout):
             with _abandoned_if_interrupted(session):
-                _platform.wait(session.finished)
+                session.finished.wait()
         return self
 
     async def stop_async(self, timeout: Duration | None = None) -> Synapsys:
@@ -223,7 +223,7 @@ class Synapsys:
             with contextlib.suppress(KeyboardInterrupt), _forks.interrupted_by_sigterm():
                 self.start()
                 if session := self._session:
-                    _platform.wait(session.finished)
+                    session.finished.wait()
         finally:
             self.stop()
 
