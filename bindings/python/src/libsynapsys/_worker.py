@@ -23,19 +23,20 @@ if TYPE_CHECKING:
     from ._settings import Duration
     from ._snapshot import RegisteredProcess
 
+    # Making it at run time would load Python's compiler, for a quarter of the import's time.
+    class JobOptions(TypedDict, total=False):
+        name: str | None
+        #: Runs on another thread as soon as a stop arrives, to unblock the job.
+        on_stop: Hook | None
+        #: Runs after a job that was asked to stop has returned.
+        after_stop: Hook | None
+        #: With False, the tasks that an async job creates outlive its run.
+        own_tasks: bool
+
+
 F = TypeVar("F", bound=Callable[..., object])
 
 _workers: weakref.WeakSet[Synapsys] = weakref.WeakSet()
-
-
-class JobOptions(TypedDict, total=False):
-    name: str | None
-    #: Runs on another thread as soon as a stop arrives, to unblock the job.
-    on_stop: Hook | None
-    #: Runs after a job that was asked to stop has returned.
-    after_stop: Hook | None
-    #: With False, the tasks that an async job creates outlive its run.
-    own_tasks: bool
 
 
 class Synapsys:
