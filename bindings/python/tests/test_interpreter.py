@@ -84,6 +84,43 @@ def test_ctrl_c_interrupts_a_health_check_that_would_take_an_hour(script):
         program.succeeds()
 
 
+@pytest.mark.parametrize(("before", "call"), [("stop", "start"), ("start", "stop")])
+def test_ctrl_c_at_any_step_leaves_a_worker_that_stops_and_starts(before, call, script):
+    program = script(
+        f"""
+        import faulthandler, itertools
+
+        def interrupt(frame, event, function):
+            global left
+            # Where Python runs a signal's handler. Entering a `with` is Python's to guard.
+            left -= event == "call" or event == "c_return" and function.__name__ != "__enter__"
+            if left < 0:
+                raise KeyboardInterrupt
+
+        for step in itertools.count():
+            faulthandler.dump_traceback_later(20, exit=True)
+            worker, left = Synapsys(), step
+            worker.register_endless(lambda: None, name="job")
+            worker.{before}()
+            try:
+                sys.setprofile(interrupt)
+                worker.{call}()
+                sys.setprofile(None)
+            except KeyboardInterrupt:
+                pass
+            worker.stop()
+            assert worker.start().is_started
+            worker.stop(0)
+            if left >= 0:
+                break
+        print(step)
+        """,
+        log_level="silent",
+    )
+    program.succeeds(90)
+    assert int(program.stdout) > 10
+
+
 @pytest.mark.parametrize(("ending", "code"), [("", 0), ("sys.exit(3)", 3), ("1 / 0", 1)])
 def test_an_exit_without_stop_still_stops_jobs_and_tells_core(ending, code, core, script):
     program = script(f"""{LOOP}

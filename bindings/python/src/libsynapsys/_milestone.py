@@ -1,30 +1,50 @@
-"""A moment in a worker's life that the main thread can wait for, whenever a signal comes."""
+"""A moment in a worker's life that can be waited for.
+
+Waiters share no lock, as those of a `Future` do: a `KeyboardInterrupt` could leave it held.
+"""
 
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future
 
 from ._platform import LONGEST_WAIT
 
+# Python misses a signal that comes between dropping the GIL and waiting for a lock. That gap is
+# long while threads that have just started take the processor, so a wait begins with short ones.
+_FIRST_WAITS = (0.1, 0.1, 0.1)
 
-class Milestone(Future[None]):
+
+class Milestone:
     def __init__(self) -> None:
-        super().__init__()
-        self._is_reached = False
-        self._gates: list[threading.Lock] = []
-        self.set_running_or_notify_cancel()  # So that a cancelled `await` leaves it alone.
-        self.add_done_callback(lambda _: self._open())
+        self.is_reached = False
+        self._error: Exception | None = None
+        self._wakers: list[Callable[[], object]] = []
+
+    def reach(self, error: Exception | None = None) -> None:
+        """Every wait raises the error, if there is one."""
+        self._error = error
+        self.is_reached = True
+        while self._wakers:
+            self._wakers.pop()()
 
     def wait(self) -> None:
-        """Shares no lock while it waits, since a `KeyboardInterrupt` could leave that held."""
         (gate := threading.Lock()).acquire()
-        self._gates.append(gate)
-        while not self._is_reached:
-            gate.acquire(timeout=LONGEST_WAIT)
-        self.result()
+        self._wakers.append(gate.release)
+        limits = iter(_FIRST_WAITS)
+        while not self.is_reached:
+            gate.acquire(timeout=next(limits, LONGEST_WAIT))
+        if self._error:
+            raise self._error
 
-    def _open(self) -> None:
-        self._is_reached = True
-        while self._gates:
-            self._gates.pop().release()
+    async def wait_async(self) -> None:
+        import asyncio
+
+        gate: Future[None] = Future()
+        gate.set_running_or_notify_cancel()  # So that a cancelled wait leaves it alone.
+        self._wakers.append(lambda: gate.set_result(None))
+        if not self.is_reached:
+            await asyncio.wrap_future(gate)
+        if self._error:
+            raise self._error

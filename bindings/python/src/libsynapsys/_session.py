@@ -83,30 +83,43 @@ class Session:
             self.native.begin_start()
             self.is_launched = True
             self._deliver()
-            return self.started.set_result(None)
+            return self.started.reach()
         self._pollable = _platform.pollable(self.native)
-        self.native.begin_start()
-        self.is_launched, self._loop = True, loop
-        _exit.sessions.add(self)
+        self._loop = loop
         try:
+            self.native.begin_start()
+            self.is_launched = True
+            _exit.sessions.add(self)
             with writing_to(None):
                 self._courier.start()
                 self._turns.begin()
+        except SynapsysError:
+            raise
         except RuntimeError as error:
-            self.close(0)
             self._failure = SynapsysStartupError(f"{PREFIX}cannot start a thread: {error}")
+            self._call_off()
+            # An interrupted `Thread.start` can trip over its own lock.
+            if isinstance(error.__context__, KeyboardInterrupt):
+                raise error.__context__ from None
+        except BaseException:  # From a signal's handler, at any step.
+            self._call_off()
+            raise
+
+    def _call_off(self) -> None:
+        self.close(0)
+        if self._turns.call_off():
             self._finish()
 
     def close(self, budget: float | None = None) -> None:
-        """Begins the shutdown. Its end arrives in `finished`."""
-        if self.is_closing:
-            return
-        self.is_closing = True
+        """Begins the shutdown. Its end arrives in `finished`. The first budget counts."""
         budget = self._config["shutdown_timeout"] if budget is None else budget
-        self._deadline = time.monotonic() + budget + _LOG_GRACE_SECONDS
+        if not self.is_closing:
+            self._deadline = time.monotonic() + budget + _LOG_GRACE_SECONDS
+            self.is_closing = True
+        # Each time, since a signal may have cut the first call short.
         self.native.begin_shutdown(round(budget * 1000))
         if not self._config["enabled"]:
-            self.finished.set_result(None)
+            self.finished.reach()
 
     def wait_until_finished(self) -> None:
         self.finished.wait()
@@ -162,7 +175,7 @@ class Session:
         elif event.kind == _native.EVENT_MESSAGES:
             self._has_messages.set()
         elif event.kind == _native.EVENT_STARTED and event.level == _native.OK:
-            self.started.set_result(None)
+            self.started.reach()
         elif event.kind == _native.EVENT_STARTED:
             self._failure = _native.error_for(event.level, event.text)
             self.close(0)
@@ -175,11 +188,9 @@ class Session:
         if self._courier.is_alive():
             self._courier.join(max(0, self._deadline - time.monotonic()))
         _exit.sessions.discard(self)
-        self.finished.set_result(None)
-        if not self.started.done():
-            self.started.set_exception(
-                self._failure or SynapsysStartupError(f"{PREFIX}it was stopped")
-            )
+        self.finished.reach()
+        if not self.started.is_reached:
+            self.started.reach(self._failure or SynapsysStartupError(f"{PREFIX}it was stopped"))
 
     def _keep_delivering(self) -> None:
         is_last_round = False

@@ -16,11 +16,16 @@ class Turns:
         self._serve: Callable[[], None] | None = serve
         # Held until it is the next thread's turn.
         self._next: threading.Lock | None = None
+        # Taken by the first thread, or by `call_off`.
+        self._first = threading.Lock()
 
     def begin(self) -> None:
         """Raises `RuntimeError` if there is no thread to be had."""
-        self._line_up()
-        self.pass_on()
+        self._start(lambda: self._first.acquire(blocking=False))
+
+    def call_off(self) -> bool:
+        """After a `begin` that raised. Returns whether no thread has served, or ever will."""
+        return self._first.acquire(blocking=False)
 
     def find_successor(self) -> None:
         """For a quiet moment."""
@@ -43,12 +48,14 @@ class Turns:
 
     def _line_up(self) -> None:
         (turn := threading.Lock()).acquire()
-        threading.Thread(
-            target=self._take, args=[turn], name="synapsys-events", daemon=True
-        ).start()
+        self._start(turn.acquire)
         self._next = turn
 
-    def _take(self, turn: threading.Lock) -> None:
-        turn.acquire()
-        if (serve := self._serve) is not None:
+    def _start(self, get_turn: Callable[[], bool]) -> None:
+        threading.Thread(
+            target=self._take, args=[get_turn], name="synapsys-events", daemon=True
+        ).start()
+
+    def _take(self, get_turn: Callable[[], bool]) -> None:
+        if get_turn() and (serve := self._serve) is not None:
             serve()

@@ -84,7 +84,7 @@ class Synapsys:
         """Whether it is beating. `status()` says whether Core answers."""
         _forks.notice()
         session = self._session
-        is_open = session is not None and session.started.done() and not session.is_closing
+        is_open = session is not None and session.started.is_reached and not session.is_closing
         return is_open and bool(self.config["enabled"])
 
     def register_endless(self, function: F, **options: Unpack[JobOptions]) -> F:
@@ -150,7 +150,7 @@ class Synapsys:
     def _still_stopping(self) -> Session | None:
         _forks.notice()
         for session in (self._session, self._previous):
-            if session is not None and session.is_closing and not session.finished.done():
+            if session is not None and session.is_closing and not session.finished.is_reached:
                 if session.would_wait_for_itself():
                     raise SynapsysStartupError(f"{PREFIX}a job cannot restart its own worker")
                 return session
@@ -177,10 +177,10 @@ class Synapsys:
         import asyncio  # Slow to import, and most workers never need it.
 
         if stopping := self._still_stopping():
-            await asyncio.wrap_future(stopping.finished)
+            await stopping.finished.wait_async()
         session = self._launch(asyncio.get_running_loop())
         with _abandoned_if_interrupted(session), naming_keywords():
-            await asyncio.wrap_future(session.started)
+            await session.started.wait_async()
         return self
 
     def _close(self, timeout: Duration | None) -> Session | None:
@@ -208,11 +208,9 @@ class Synapsys:
 
     async def stop_async(self, timeout: Duration | None = None) -> Synapsys:
         """Like `stop`, while the event loop runs on, as its jobs need it to."""
-        import asyncio
-
         if session := self._close(timeout):
             with _abandoned_if_interrupted(session):
-                await asyncio.wrap_future(session.finished)
+                await session.finished.wait_async()
         return self
 
     def run_forever(self) -> None:
@@ -252,7 +250,7 @@ def _abandoned_if_interrupted(session: Session) -> Iterator[None]:
     try:
         yield
     except BaseException:
-        session.is_abandoned = session.is_closing or not session.started.done()
+        session.is_abandoned = session.is_closing or not session.started.is_reached
         session.close()
         raise
 
