@@ -74,7 +74,7 @@ def _plain_tee(real: Any, stream: int, patch: Patch) -> _TextTee:
         if run is None or Tee.are_jobs_muted or not patch.is_active:
             return Tee.write(tee, text)
         written = real.write(text)
-        run.write(stream, text.encode("utf-8", "backslashreplace"))
+        run.write(stream, encode(text))
         return written
 
     vars(tee)["write"] = write

@@ -1,6 +1,6 @@
 """A moment in a worker's life that can be waited for.
 
-Waiters share no lock, as those of a `Future` do: a `KeyboardInterrupt` could leave it held.
+Not a `Future`, whose waiters share a lock that a `KeyboardInterrupt` could leave held.
 """
 
 from __future__ import annotations
