@@ -538,8 +538,9 @@ synapsys_result synapsys_worker_wait(struct synapsys_worker *worker, int32_t tim
 synapsys_result synapsys_worker_shutdown(struct synapsys_worker *worker, int32_t timeout_ms);
 
 /**
- * Like `synapsys_worker_shutdown`, but it returns at once, and a callback may call it. A FINISHED
- * event follows with the outcome, after which `synapsys_worker_free` does not wait.
+ * Like `synapsys_worker_shutdown`, but it returns at once, and a callback may call it. However
+ * often it is called, one FINISHED event follows with the outcome, after which
+ * `synapsys_worker_free` does not wait.
  *
  * Returns OK.
  */

@@ -47,8 +47,9 @@ pub unsafe extern "C" fn synapsys_worker_shutdown(
     unsafe { with_worker(worker, |worker| worker.shutdown(budget(timeout_ms)?)) }
 }
 
-/// Like `synapsys_worker_shutdown`, but it returns at once, and a callback may call it. A FINISHED
-/// event follows with the outcome, after which `synapsys_worker_free` does not wait.
+/// Like `synapsys_worker_shutdown`, but it returns at once, and a callback may call it. However
+/// often it is called, one FINISHED event follows with the outcome, after which
+/// `synapsys_worker_free` does not wait.
 ///
 /// Returns OK.
 #[unsafe(no_mangle)]

@@ -24,7 +24,7 @@ pub enum Event {
     /// How [`Worker::begin_start`](crate::Worker::begin_start) ended. It precedes every `Start`.
     Started(Result),
     /// How [`Worker::begin_shutdown`](crate::Worker::begin_shutdown) ended: `Timeout` if runs
-    /// remain. Only `Log` can follow it.
+    /// remain. It comes once, and only `Log` can follow it.
     Finished(Result),
     /// Messages wait for [`Worker::next_message`](crate::Worker::next_message). It comes again only
     /// after that has taken them all.
@@ -39,6 +39,7 @@ pub struct Events {
     messages: Backlog,
     are_messages_apart: bool,
     has_told_of_shutdown: bool,
+    has_told_of_finish: bool,
     wants_finish: bool,
     finish: Option<Result>,
     is_closed: bool,
@@ -96,7 +97,7 @@ impl Events {
 
     /// Only those who ask get `Finished`, so programs that predate it never see it.
     pub fn ask_for_finish(&mut self) {
-        self.wants_finish = true;
+        self.wants_finish = !self.has_told_of_finish;
         self.tell_of_finish();
     }
 
@@ -111,7 +112,7 @@ impl Events {
 
     fn tell_of_finish(&mut self) {
         if let Some(outcome) = self.finish.clone().filter(|_| self.wants_finish) {
-            self.wants_finish = false;
+            (self.wants_finish, self.has_told_of_finish) = (false, true);
             self.hints.push_back(Event::Finished(outcome));
         }
     }

@@ -51,6 +51,18 @@ CASE(a_whole_life_comes_in_order) {
     finish();
 }
 
+CASE(finished_comes_once_however_often_a_shutdown_is_begun) {
+    worker = synapsys_worker_new();
+    OK(synapsys_worker_begin_shutdown(worker, SYNAPSYS_FOREVER));
+    expect(SYNAPSYS_EVENT_SHUTDOWN, 0);
+    OK(synapsys_worker_begin_shutdown(worker, SYNAPSYS_FOREVER));
+    expect(SYNAPSYS_EVENT_FINISHED, SYNAPSYS_OK);
+    CHECK(synapsys_worker_next_event(worker, 0, &event) == SYNAPSYS_CLOSED);
+    OK(synapsys_worker_begin_shutdown(worker, SYNAPSYS_FOREVER));
+    CHECK(synapsys_worker_next_event(worker, 0, &event) == SYNAPSYS_CLOSED);
+    finish();
+}
+
 CASE(a_straggler_makes_the_shutdown_a_timeout) {
     begin_with_an_offer();
     OK(synapsys_run_confirm(run));
