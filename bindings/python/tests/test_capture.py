@@ -75,6 +75,7 @@ def test_concurrent_runs_never_mix(core, worker):
     worker.start()
     core.command("a", "running")
     core.start("b", then="idle")
+    core.settles("a", "idle")
     worker.stop()
     assert (core.messages("a"), core.messages("b")) == (["a-a"] * 200, ["b-b"] * 200)
 
