@@ -12,7 +12,7 @@ import pytest
 
 from harness import ROOT, SHUT_DOWN, environment, until
 from harness.programs import Program
-from harness.server import Server, status
+from harness.server import Server, always, order, status
 from libsynapsys import Synapsys, SynapsysStartupError, outside_run
 
 
@@ -98,22 +98,24 @@ def test_a_child_of_a_fork_that_python_missed_exits_at_once(script):
     ).succeeds()
 
 
-def test_under_pytest_a_worker_that_is_never_stopped_exits_quietly(core, tmp_path):
+def test_under_pytest_a_worker_that_is_never_stopped_exits_quietly(tmp_path):
+    # The job's end is logged at exit, when pytest has closed the handler's stream.
     (tmp_path / "test_it.py").write_text(
-        "import logging, sys, libsynapsys\n"
+        "import logging, sys, threading, libsynapsys\n"
         "def test_it():\n"
         "    logging.getLogger().addHandler(logging.StreamHandler(sys.stderr))\n"
-        "    libsynapsys.Synapsys().start()\n"
+        "    logging.getLogger().setLevel(logging.INFO)\n"
+        "    worker, began = libsynapsys.Synapsys(), threading.Event()\n"
+        "    worker.register_endless(lambda stop: began.set() or stop.wait(), name='once')\n"
+        "    worker.start()\n"
+        "    began.wait()\n"
     )
-    core.kill()
-    env = environment(worker_name="w", **core.settings)
-    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider"]
-    done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
-    core.up()
-    # The warning itself can come while pytest is not capturing.
-    noise = [
-        line for line in done.stderr.splitlines() if not line.startswith("[Synapsys] no heart")
-    ]
+    with Server() as server:
+        env = environment(worker_name="w", **server.settings)
+        command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider"]
+        done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+    # A message about the start can come while pytest is not capturing.
+    noise = [line for line in done.stderr.splitlines() if not line.startswith("[Synapsys]")]
     assert (done.returncode, noise) == (0, [])
 
 
@@ -179,7 +181,7 @@ def test_a_job_fails_though_stderr_is_a_full_pipe(core, script, stack):
     core.start("a", then="failed")
 
 
-def test_messages_for_a_blocked_logger_are_bounded(core):
+def test_messages_for_a_blocked_logger_are_bounded():
     release, seen = threading.Event(), []
     logger = logging.Logger("stuck")
     logger.addFilter(lambda record: seen.append(record.getMessage()) or (release.wait() and False))
@@ -188,10 +190,14 @@ def test_messages_for_a_blocked_logger_are_bounded(core):
         worker = Synapsys(worker_name="w", logger=logger, **settings)
         for number in range(500):
             worker.register_progressive(lambda: 0, name=f"again-{number}")
+        worker.register_progressive(lambda: release.set(), name="last")
+        marker = '[Synapsys] process "last" started'
         with worker:
             until(lambda: sum(it.ack_token for it in worker.processes) > 6000, seconds=200)
-            release.set()
-            until(lambda: any("messages were dropped" in text for text in seen))
+            server.answer = always(order("last", "running", 1))
+            until(lambda: marker in seen)
+    # Ahead of those that waited come the one that blocked, and the count.
+    assert "messages were dropped" in seen[1] and seen.index(marker) < 2 + 10_000
 
 
 def test_stop_ends_a_start_that_waits_for_core():
