@@ -3,14 +3,13 @@
 import asyncio
 import logging
 import os
-import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import ROOT, SHUT_DOWN, environment, until
+from harness import ROOT, SHUT_DOWN, until
 from harness.programs import Program
 from harness.server import Server, always, order, status
 from libsynapsys import Synapsys, SynapsysStartupError, outside_run
@@ -110,13 +109,12 @@ def test_under_pytest_a_worker_that_is_never_stopped_exits_quietly(tmp_path):
         "    worker.start()\n"
         "    began.wait()\n"
     )
-    with Server() as server:
-        env = environment(worker_name="w", **server.settings)
-        command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider"]
-        done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
-    # A message about the start can come while pytest is not capturing.
-    noise = [line for line in done.stderr.splitlines() if not line.startswith("[Synapsys]")]
-    assert (done.returncode, noise) == (0, [])
+    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider"]
+    with Server() as server, Program(command, cwd=tmp_path, **server.settings) as program:
+        program.succeeds()
+        # The messages about the start can come while pytest is not capturing.
+        start = ('[Synapsys] worker "test" reports to', '[Synapsys] process "once" started')
+        assert [line for line in program.stderr.splitlines() if not line.startswith(start)] == []
 
 
 @pytest.mark.parametrize("way", ["owned", "outside", "unowned"])
@@ -190,7 +188,7 @@ def test_messages_for_a_blocked_logger_are_bounded():
         worker = Synapsys(worker_name="w", logger=logger, **settings)
         for number in range(500):
             worker.register_progressive(lambda: 0, name=f"again-{number}")
-        worker.register_progressive(lambda: release.set(), name="last")
+        worker.register_progressive(release.set, name="last")
         marker = '[Synapsys] process "last" started'
         with worker:
             until(lambda: sum(it.ack_token for it in worker.processes) > 6000, seconds=200)
