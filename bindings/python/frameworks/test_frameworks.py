@@ -30,6 +30,8 @@ APP = """
         respond("200 OK", [])
         return [str(os.getpid()).encode()]
 """
+RECYCLING = "--master --max-requests=2 --min-worker-lifetime=0 --worker-reload-mercy=3600"
+UNSAFE_FORKS = "give uWSGI --py-call-uwsgi-fork-hooks"
 
 
 @pytest.fixture
@@ -90,11 +92,52 @@ def test_gunicorn(options, core, port, serve):
     ticks_until(core, server)
 
 
-def test_a_child_of_uwsgi_exits_at_once(port, serve):
-    options = f"--master --max-requests=2 --enable-threads --http-socket 127.0.0.1:{port}"
-    options += " --min-worker-lifetime=0 --module app --worker-reload-mercy=3600"
-    serve(BIN / "uwsgi", *options.split(), app=APP + "    worker.start()")
+@pytest.fixture
+def uwsgi(port, serve):
+    def uwsgi(options, before_start=""):
+        options += f" --enable-threads --http-socket 127.0.0.1:{port} --module app"
+        app = "\n".join([textwrap.dedent(APP), textwrap.dedent(before_start), "worker.start()"])
+        return serve(BIN / "uwsgi", *options.split(), app=app)
+
+    return uwsgi
+
+
+def test_a_child_of_uwsgi_exits_at_once(port, uwsgi):
+    uwsgi(RECYCLING)
     assert len({get(port) for _ in range(6)}) == 3
+
+
+@pytest.mark.parametrize(
+    "options", ["--master", "--processes=2", "--master --set py-call-uwsgi-fork-hooks=False"]
+)
+def test_uwsgi_forks_after_the_messages_of_the_start(options, port, uwsgi):
+    slow_handler = """
+    import logging, time
+    class Slow(logging.StreamHandler):
+        def emit(self, record):
+            end = time.monotonic() + 0.1
+            while time.monotonic() < end:
+                pass
+            super().emit(record)
+    logging.basicConfig(level="INFO", handlers=[Slow()])
+    """
+    server = uwsgi(options, slow_handler)
+    get(port)
+    assert server.stderr.index(UNSAFE_FORKS) < server.stderr.index("spawned uWSGI")
+
+
+@pytest.mark.parametrize("option", ["--py-call-uwsgi-fork-hooks", "--lazy-apps"])
+def test_uwsgi_forks_beside_a_busy_job_when_told_how(option, core, port, uwsgi):
+    busy_job = """
+    @worker.endless
+    def busy(stop):
+        while not stop.wait(0):
+            pass
+    """
+    server = uwsgi(f"{RECYCLING} {option}", busy_job)
+    core.start("busy")
+    assert len({get(port) for _ in range(6)}) == 3
+    assert not server.said(UNSAFE_FORKS)
 
 
 def test_fastapi(core, port, serve):

@@ -28,6 +28,9 @@ if sys.platform == "win32":
     def waiting_for(pollable: int) -> Iterator[Callable[[], object]]:
         yield lambda: _winapi.WaitForSingleObject(pollable, _winapi.INFINITE)
 
+    def is_raised(pollable: int) -> bool:
+        return _winapi.WaitForSingleObject(pollable, 0) == _winapi.WAIT_OBJECT_0
+
     def open_output(run: NativeRun, stream: int) -> int:
         return msvcrt.open_osfhandle(run.open_output_handle(stream), os.O_NOINHERIT)
 
@@ -49,13 +52,17 @@ else:
         return worker.event_fd()
 
     @contextlib.contextmanager
-    def waiting_for(pollable: int) -> Iterator[Callable[[], object]]:
+    def waiting_for(pollable: int) -> Iterator[Callable[..., object]]:
         import selectors
 
         # Under gevent and its kin, this waits without holding up the other greenlets.
         with getattr(selectors, "PollSelector", selectors.DefaultSelector)() as selector:
             selector.register(pollable, selectors.EVENT_READ)
             yield selector.select
+
+    def is_raised(pollable: int) -> bool:
+        with waiting_for(pollable) as wait:
+            return bool(wait(0))
 
     def open_output(run: NativeRun, stream: int) -> int:
         return run.open_output(stream)

@@ -38,12 +38,15 @@ _LOG_METHODS = {
 _LOG_GRACE_SECONDS = 0.25
 # A message about a start or a stop must not take the GIL from the job itself.
 _JOBS_HEAD_START_SECONDS = 0.002
+# How long a slow log handler can hold up a start that uWSGI's forks will follow.
+_SETTLING_SECONDS = 2
 
 
 class Session:
     def __init__(self, settings: Settings, logger: logging.Logger, processes: Iterable[Process]):
         self.native = NativeWorker(like=settings.template)
         self.is_launched = self.is_closing = self.is_abandoned = self._is_over = False
+        self._is_waiting = self._is_delivering = False
         self.started, self.finished = Milestone(), Milestone()
         self._config, self._logger, self._deadline = settings.public, logger, 0.0
         self._has_record = settings.public["state_dir"] is not None
@@ -105,6 +108,21 @@ class Session:
             self._call_off()
             raise
 
+    def settle(self) -> None:
+        """Waits until this session's threads have done the work that a start gives them."""
+        deadline = time.monotonic() + _SETTLING_SECONDS
+        while not self.is_closing and time.monotonic() < deadline:
+            is_quiet = self._is_quiet()
+            time.sleep(0.01)  # Also takes a thread that is about to wait the rest of the way.
+            if is_quiet and self._is_quiet():
+                return
+
+    def _is_quiet(self) -> bool:
+        """Looks in the order that work flows, so that none slips past."""
+        if _platform.is_raised(self._pollable) or not self._is_waiting:
+            return False
+        return not self._has_messages.is_set() and not self._is_delivering
+
     def _call_off(self) -> None:
         self.close(0)
         if self._turns.call_off():
@@ -152,7 +170,9 @@ class Session:
             if event is None:
                 if self._processes and not self.is_closing:
                     self._turns.find_successor()
+                self._is_waiting = True
                 self._wait()
+                self._is_waiting = False
             elif event.kind != _native.EVENT_START:
                 self._handle(event)
             elif (run := self._reserve(event.text)) is None:
@@ -197,9 +217,11 @@ class Session:
         while not is_last_round:
             self._has_messages.wait()
             time.sleep(_JOBS_HEAD_START_SECONDS)
+            self._is_delivering = True
             self._has_messages.clear()
             is_last_round = self._is_over
             self._deliver()
+            self._is_delivering = False
 
     def _deliver(self) -> None:
         while message := self.native.next_message():

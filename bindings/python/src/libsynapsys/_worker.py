@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, overload
 
-from . import _forks
+from . import _forks, _native, _uwsgi
 from ._errors import PREFIX, SynapsysConfigError, SynapsysStartupError
 from ._process import Hook, Process, ProcessType
 from ._session import Session
@@ -170,6 +170,9 @@ class Synapsys:
         session = self._launch(None)
         with _abandoned_if_interrupted(session), naming_keywords():
             session.started.wait()
+            if self.config["enabled"] and _uwsgi.will_fork_unsafely():
+                session.native.log(_native.LOG_WARNING, _uwsgi.WARNING)
+                session.settle()
         return self
 
     async def start_async(self) -> Synapsys:
