@@ -84,8 +84,9 @@ abi: library $(VENV)/.test
 
 test: test-rust test-programs test-posix test-python test-go
 
+# These workers live in the test's own process, where the shell's settings would reach them.
 test-rust:
-	$(CARGO) test --locked --target-dir target --features synapsys/log
+	env $(addprefix -u ,$(filter SYNAPSYS_%,$(.VARIABLES))) $(CARGO) test --locked --target-dir target --features synapsys/log
 
 test-programs: all $(VENV)/.test
 	$(PYTEST) tests
