@@ -1,6 +1,7 @@
 """Forks, threads, exits, and what else belongs to the application."""
 
 import asyncio
+import io
 import logging
 import os
 import sys
@@ -115,6 +116,22 @@ def test_under_pytest_a_worker_that_is_never_stopped_exits_quietly(tmp_path):
         # The messages about the start can come while pytest is not capturing.
         start = ('[Synapsys] worker "test" reports to', '[Synapsys] process "once" started')
         assert [line for line in program.stderr.splitlines() if not line.startswith(start)] == []
+
+
+def test_only_the_applications_own_records_complain_of_a_closed_stream(core, capsys):
+    class Closing(io.TextIOWrapper):
+        def write(self, text):
+            self.close()
+
+    seen, logger = [], logging.Logger("closed", logging.INFO)
+    logger.addHandler(logging.StreamHandler(Closing(io.BytesIO())))
+    logger.addHandler(last := logging.Handler())
+    last.emit = seen.append
+    with Synapsys(worker_name="w", logger=logger, **core.settings):
+        until(lambda: seen, "the message about the start")
+        assert "Logging error" not in capsys.readouterr().err
+        logger.info("the application's")
+        assert "Logging error" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("way", ["owned", "outside", "unowned"])

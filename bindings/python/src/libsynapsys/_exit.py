@@ -29,6 +29,7 @@ class Stoppable(Protocol):
     def wait_until_finished(self) -> None: ...
 
 
+COURIER = "synapsys-log"
 sessions: set[Stoppable] = set()
 job_threads: WeakSet[threading.Thread] = WeakSet()
 
@@ -86,10 +87,19 @@ def _join_threads(original: Callable[[], None]) -> None:
     finisher.join()
 
 
+def _is_closed(handler: logging.Handler) -> bool:
+    return bool(getattr(getattr(handler, "stream", None), "closed", False))
+
+
 def _skip_if_closed(original: Any, handler: logging.Handler, record: logging.LogRecord) -> Any:
     """A test runner has closed its streams by now."""
-    is_closed = getattr(getattr(handler, "stream", None), "closed", False)
-    return not is_closed and original(handler, record)
+    return not _is_closed(handler) and original(handler, record)
+
+
+def _excuse_if_closed(original: Any, handler: logging.Handler, record: logging.LogRecord) -> None:
+    """It closes them some time before the exit, perhaps in the middle of a message of ours."""
+    if threading.current_thread().name != COURIER or not _is_closed(handler):
+        original(handler, record)
 
 
 def _stop_workers() -> None:
@@ -125,6 +135,7 @@ def _at_exit() -> None:
 def _install(patch: Patch) -> None:
     patch.wrap(threading.Thread, "start", _start_thread)
     patch.wrap(threading, "_shutdown", _join_threads)
+    patch.wrap(logging.Handler, "handleError", _excuse_if_closed)
 
 
 order = SharedPatch(_install)

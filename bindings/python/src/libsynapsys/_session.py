@@ -58,7 +58,7 @@ class Session:
         self._wait: Callable[[], object] | None = None
         self._has_messages = threading.Event()
         self._courier = threading.Thread(
-            target=self._keep_delivering, name="synapsys-log", daemon=True
+            target=self._keep_delivering, name=_exit.COURIER, daemon=True
         )
         for process in processes:
             self.register(process)
