@@ -84,9 +84,11 @@ abi: library $(VENV)/.test
 
 test: test-rust test-programs test-posix test-python test-go
 
-# These workers live in the test's own process, where the shell's settings would reach them.
+# Some workers live in a test's own process, where the shell's settings would reach them.
+unexport $(filter SYNAPSYS_%,$(.VARIABLES))
+
 test-rust:
-	env $(addprefix -u ,$(filter SYNAPSYS_%,$(.VARIABLES))) $(CARGO) test --locked --target-dir target --features synapsys/log
+	$(CARGO) test --locked --target-dir target --features synapsys/log
 
 test-programs: all $(VENV)/.test
 	$(PYTEST) tests
