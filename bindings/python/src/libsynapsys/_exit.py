@@ -97,7 +97,7 @@ def _skip_if_closed(original: Any, handler: logging.Handler, record: logging.Log
 
 
 def _excuse_if_closed(original: Any, handler: logging.Handler, record: logging.LogRecord) -> None:
-    """It closes them some time before the exit, perhaps in the middle of a message of ours."""
+    """A test runner closes its streams before the exit, perhaps during a message of ours."""
     if threading.current_thread().name != COURIER or not _is_closed(handler):
         original(handler, record)
 
