@@ -32,7 +32,7 @@
 mod config;
 mod error;
 mod heartbeat;
-mod message;
+mod log;
 mod output;
 mod process;
 mod run;
@@ -61,6 +61,6 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// For code that puts this crate behind another language's interface.
 pub mod embed {
     pub use crate::error::panics::{catch, install_quiet_hook};
-    pub use crate::message::one_line;
+    pub use crate::log::one_line;
     pub use crate::sys::host::keeping_errno;
 }

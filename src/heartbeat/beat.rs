@@ -7,7 +7,7 @@ use std::time::Instant;
 use bytes::Bytes;
 
 use super::{Context, Driver, Outlook, Subject};
-use crate::output::{Fate, Load, Outlet, Terms};
+use crate::output::{BatchPlan, Batcher, Delivery, PaceSettings};
 use crate::sync::Deadline;
 use crate::transport::{Cause, Failure, Transport};
 use crate::wire::reply::{self, Reply};
@@ -38,7 +38,7 @@ pub struct Beater {
     context: Arc<Context>,
     subject: Arc<dyn Subject>,
     transport: Transport,
-    outlet: Outlet,
+    batcher: Batcher,
     began: Instant,
     /// The last report, and the revision that it was made at.
     report: Option<(u64, Bytes)>,
@@ -51,13 +51,13 @@ pub struct Beater {
 
 impl Beater {
     pub fn new(context: Arc<Context>, subject: Arc<dyn Subject>, transport: Transport) -> Self {
-        let terms = Terms {
+        let terms = PaceSettings {
             interval: context.config.heartbeat_interval,
             percent: context.config.output_share,
             request_timeout: context.config.request_timeout,
         };
         Self {
-            outlet: Outlet::new(Arc::clone(&context.output), terms),
+            batcher: Batcher::new(Arc::clone(&context.output), terms),
             began: Instant::now(),
             context,
             subject,
@@ -70,7 +70,7 @@ impl Beater {
     }
 
     pub fn is_checking_a_setback(&self) -> bool {
-        self.outlet.pacer.is_checking()
+        self.batcher.pacer.is_checking()
     }
 
     pub fn reported_revision(&self) -> Option<u64> {
@@ -78,7 +78,7 @@ impl Beater {
     }
 
     pub fn has_room_for_output(&self) -> bool {
-        self.outlet.pacer.has_room()
+        self.batcher.pacer.has_room()
     }
 
     pub fn beat(
@@ -91,11 +91,11 @@ impl Beater {
         let report = self.current_report();
         let began = Instant::now();
         let load = match cargo {
-            Cargo::None => Load::Bare,
-            Cargo::WithinShare => self.outlet.pacer.plan(Some(began - self.began)),
-            Cargo::Most => self.outlet.pacer.plan(None),
+            Cargo::None => BatchPlan::Bare,
+            Cargo::WithinShare => self.batcher.pacer.plan(Some(began - self.began)),
+            Cargo::Most => self.batcher.pacer.plan(None),
         };
-        let batch = self.outlet.gather(load);
+        let batch = self.batcher.gather(load);
         let lines = batch.lines;
         let body =
             if lines == 0 { report } else { request::with_logs(&report, &batch.encoded).into() };
@@ -113,10 +113,10 @@ impl Beater {
             Some(Ok(took)) => {
                 self.context.beat_succeeded();
                 let has_left_lines = match load {
-                    Load::Fresh(_) => batch.is_full,
-                    Load::Bare | Load::Suspects(_) => self.context.output.has_lines(),
+                    BatchPlan::Fresh(_) => batch.is_full,
+                    BatchPlan::Bare | BatchPlan::Suspects(_) => self.context.output.has_lines(),
                 };
-                (Fate::Delivered, took, Outcome::Answered { lines, has_left_lines })
+                (Delivery::Delivered, took, Outcome::Answered { lines, has_left_lines })
             }
             Some(Err(failure)) if lines > 0 => {
                 let fate = fate(failure.cause);
@@ -129,10 +129,10 @@ impl Beater {
             }
             None => {
                 self.context.log.debug("a beat was cut short by the shutdown");
-                (Fate::Unavailable, began.elapsed(), Outcome::Failed)
+                (Delivery::Unavailable, began.elapsed(), Outcome::Failed)
             }
         };
-        if let Some(finding) = self.outlet.settle(batch, fate, took) {
+        if let Some(finding) = self.batcher.settle(batch, fate, took) {
             self.context.report(finding);
         }
         outcome
@@ -174,12 +174,12 @@ impl Beater {
     }
 }
 
-fn fate(cause: Cause) -> Fate {
+fn fate(cause: Cause) -> Delivery {
     match cause {
-        Cause::Status(401 | 407 | 429 | 502 | 503) => Fate::Unavailable,
-        Cause::Status(_) | Cause::Timeout | Cause::Broken | Cause::Unreadable => Fate::Refused,
+        Cause::Status(401 | 407 | 429 | 502 | 503) => Delivery::Unavailable,
+        Cause::Status(_) | Cause::Timeout | Cause::Broken | Cause::Unreadable => Delivery::Refused,
         Cause::Dns | Cause::Refused | Cause::ConnectTimeout | Cause::Unreachable | Cause::Tls => {
-            Fate::Unavailable
+            Delivery::Unavailable
         }
     }
 }

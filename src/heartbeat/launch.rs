@@ -9,7 +9,7 @@ use super::{Context, Heartbeat, Outlook, Subject};
 use crate::error::{Error, Kind, Result, panics};
 use crate::sync::{Deadline, lock};
 use crate::sys;
-use crate::transport::{Offload, Recipe, Transport};
+use crate::transport::{Offload, Transport, TransportBuilder};
 
 /// Whether the caller of a start waits for its outcome.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,7 +27,7 @@ pub fn start(
     subject: Arc<dyn Subject>,
     patience: Patience,
 ) -> Result<JoinHandle<()>> {
-    let recipe = Recipe::new(&context.config, &context.core, Arc::clone(&context.log));
+    let recipe = TransportBuilder::new(&context.config, &context.core, Arc::clone(&context.log));
     let driver = Driver::new(&context.waker, Arc::clone(&subject))
         .map_err(|error| Error::system("set up the heartbeat", error))?;
     let opener = Arc::clone(&subject);

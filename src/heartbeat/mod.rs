@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use crate::config::{Config, CoreUrl};
 use crate::error::{Error, Result, panics};
-use crate::message::Log;
+use crate::log::Log;
 use crate::output::Buffer;
 use crate::sync::{self, Deadline};
 use crate::sys::Waker;

@@ -1,9 +1,9 @@
 //! Runs' output, from the bytes that they write to the lines that a beat carries.
 
 mod batch;
+mod batcher;
 mod buffer;
 mod lines;
-mod outlet;
 mod pace;
 mod queue;
 #[cfg(test)]
@@ -12,7 +12,7 @@ mod simulation;
 mod tests;
 
 pub use batch::Batch;
+pub use batcher::{Batcher, Finding};
 pub use buffer::{Buffer, RunOutput};
 pub use lines::Splitter;
-pub use outlet::{Finding, Outlet};
-pub use pace::{Fate, Load, Terms};
+pub use pace::{BatchPlan, Delivery, PaceSettings};

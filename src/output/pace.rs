@@ -20,7 +20,7 @@ const MOST_DOUBT: u32 = 256;
 const DOUBT_PER_STRIKE: u32 = 16;
 
 #[derive(Clone, Copy)]
-pub struct Terms {
+pub struct PaceSettings {
     pub interval: Duration,
     pub percent: u32,
     pub request_timeout: Duration,
@@ -28,7 +28,7 @@ pub struct Terms {
 
 /// What the next beat carries. Of either kind of lines the first always goes, whatever its size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Load {
+pub enum BatchPlan {
     Bare,
     /// So many bytes of any lines.
     Fresh(usize),
@@ -37,7 +37,7 @@ pub enum Load {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fate {
+pub enum Delivery {
     Delivered,
     /// It failed in a way that one line can cause.
     Refused,
@@ -53,7 +53,7 @@ pub struct Trip {
     /// Lines were left behind for lack of room.
     pub is_full: bool,
     pub took: Duration,
-    pub fate: Fate,
+    pub fate: Delivery,
 }
 
 /// What is now known of the last batch that failed.
@@ -83,7 +83,7 @@ struct Search {
 }
 
 pub struct Pacer {
-    terms: Terms,
+    terms: PaceSettings,
     limit: usize,
     /// The times of the last two beats without output, or of any faster beat since.
     bare_times: [Duration; 2],
@@ -103,7 +103,7 @@ pub struct Pacer {
 }
 
 impl Pacer {
-    pub fn new(terms: Terms) -> Self {
+    pub fn new(terms: PaceSettings) -> Self {
         let mut pacer = Self {
             terms,
             limit: 0,
@@ -123,20 +123,20 @@ impl Pacer {
     }
 
     /// `now` counts from any fixed moment. Without one, as at shutdown, the share does not apply.
-    pub fn plan(&mut self, now: Option<Duration>) -> Load {
+    pub fn plan(&mut self, now: Option<Duration>) -> BatchPlan {
         if now.is_none_or(|now| now >= self.window_end) {
             // A little short, so that every ordinary beat opens a window.
             self.window_end = now.unwrap_or_default() + self.terms.interval * 19 / 20;
             self.spent = Duration::ZERO;
         }
         if self.bare_owed > 0 || !self.has_room() {
-            return Load::Bare;
+            return BatchPlan::Bare;
         }
         let left = self.share().saturating_sub(self.spent);
         let paced = scale(self.limit, left.div_duration_f64(self.target()).min(1.0));
         let ceiling = self.ceiling.filter(|ceiling| ceiling.is_confirmed || self.search.is_some());
         let bytes = ceiling.map_or(paced, |ceiling| paced.min(ceiling.bytes));
-        if self.search.is_some() { Load::Suspects(bytes) } else { Load::Fresh(bytes) }
+        if self.search.is_some() { BatchPlan::Suspects(bytes) } else { BatchPlan::Fresh(bytes) }
     }
 
     /// Whether enough of this interval's share is left to be worth a beat.
@@ -151,9 +151,9 @@ impl Pacer {
 
     pub fn settle(&mut self, trip: Trip) -> Verdict {
         match (trip.lines, trip.fate) {
-            (0, Fate::Delivered) => return self.bare_arrived(trip.took),
+            (0, Delivery::Delivered) => return self.bare_arrived(trip.took),
             (0, _) => self.bare_failed(trip.fate),
-            (_, Fate::Delivered) => self.batch_arrived(trip),
+            (_, Delivery::Delivered) => self.batch_arrived(trip),
             (_, _) => self.batch_failed(trip),
         }
         Verdict::None
@@ -172,8 +172,8 @@ impl Pacer {
         }
     }
 
-    fn bare_failed(&mut self, fate: Fate) {
-        if fate == Fate::Refused && (self.bare_owed == 0 || self.accused.is_some()) {
+    fn bare_failed(&mut self, fate: Delivery) {
+        if fate == Delivery::Refused && (self.bare_owed == 0 || self.accused.is_some()) {
             self.doubt_more();
         }
         (self.accused, self.search, self.bare_owed) = (None, None, 1);
@@ -187,7 +187,8 @@ impl Pacer {
     }
 
     fn blame(&mut self, batch: Trip) -> Verdict {
-        let strikes = self.strikes() + u32::from(batch.lines == 1 && batch.fate == Fate::Refused);
+        let strikes =
+            self.strikes() + u32::from(batch.lines == 1 && batch.fate == Delivery::Refused);
         if strikes >= STRIKES + self.doubt / DOUBT_PER_STRIKE {
             (self.search, self.ceiling) = (None, None);
             return Verdict::GiveUp;

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::Duration;
 
-use super::pace::{Fate, Load, MOST, Pacer, Terms, Trip, Verdict};
+use super::pace::{BatchPlan, Delivery, MOST, PaceSettings, Pacer, Trip, Verdict};
 
 const LINE: usize = 255;
 const AT_ONCE: f64 = 0.205;
@@ -73,11 +73,11 @@ struct Worker {
 }
 
 impl Worker {
-    fn batch(&mut self, world: &World, load: Load) -> (usize, bool) {
+    fn batch(&mut self, world: &World, load: BatchPlan) -> (usize, bool) {
         let (bytes, available) = match load {
-            Load::Bare => return (0, false),
-            Load::Fresh(bytes) => (bytes, self.held.len() + world.lines - self.next),
-            Load::Suspects(bytes) => (bytes, self.suspects),
+            BatchPlan::Bare => return (0, false),
+            BatchPlan::Fresh(bytes) => (bytes, self.held.len() + world.lines - self.next),
+            BatchPlan::Suspects(bytes) => (bytes, self.suspects),
         };
         let lines = (bytes / LINE).max(1).min(available);
         while self.held.len() < lines {
@@ -96,7 +96,7 @@ impl World {
     fn run(&self) -> Vec<Worker> {
         println!("{self:?}");
         let mut random = fastrand::Rng::with_seed(self.seed);
-        let terms = Terms {
+        let terms = PaceSettings {
             interval: Duration::from_secs_f64(self.interval),
             percent: self.percent,
             request_timeout: Duration::from_secs_f64(self.timeout),
@@ -131,11 +131,11 @@ impl World {
             + bytes as f64 / self.bytes_a_second;
         let is_poisoned = worker.held.iter().take(lines).any(|line| self.poison.0.contains(line));
         let (fate, took) = if self.outage.contains(&at) {
-            (Fate::Unavailable, self.latency)
+            (Delivery::Unavailable, self.latency)
         } else if is_poisoned && self.poison.1 {
-            (Fate::Refused, self.timeout)
+            (Delivery::Refused, self.timeout)
         } else if is_poisoned || bytes > self.body_limit || random.f64() < self.flakiness {
-            (Fate::Refused, way.min(self.timeout))
+            (Delivery::Refused, way.min(self.timeout))
         } else {
             // The writer's queue is in the order in which beats began.
             let wait = (*writer_free - at).max(0.0);
@@ -145,11 +145,11 @@ impl World {
             }
             let took = way + wait + work;
             (
-                if took < self.timeout { Fate::Delivered } else { Fate::Refused },
+                if took < self.timeout { Delivery::Delivered } else { Delivery::Refused },
                 took.min(self.timeout),
             )
         };
-        if fate == Fate::Delivered {
+        if fate == Delivery::Delivered {
             worker.held.drain(..lines);
             worker.suspects = worker.suspects.saturating_sub(lines);
         } else if lines > 0 {
@@ -160,7 +160,7 @@ impl World {
             assert_eq!(worker.suspects, 1);
             worker.given_up.extend(worker.held.pop_front());
         }
-        let has_more = fate == Fate::Delivered && worker.delivered() < self.lines;
+        let has_more = fate == Delivery::Delivered && worker.delivered() < self.lines;
         let is_urgent =
             worker.pacer.is_checking() || (self.prompt && has_more && worker.pacer.has_room());
         worker.due = at + took.max(if is_urgent { AT_ONCE } else { 0.98 * self.interval });
@@ -199,7 +199,7 @@ fn in_any_world_output_costs_a_command_one_beat_at_most_and_no_innocent_line_is_
     for world in (0..400).map(World::random) {
         for worker in world.run() {
             for (beat, next) in worker.beats.iter().zip(&worker.beats[1..]) {
-                let has_failed = beat.trip.fate != Fate::Delivered;
+                let has_failed = beat.trip.fate != Delivery::Delivered;
                 assert!(!has_failed || next.trip.lines == 0, "output followed a failure");
                 if has_failed && beat.trip.lines > 0 {
                     let pause = next.at - beat.at - beat.trip.took.as_secs_f64();
@@ -280,7 +280,7 @@ fn a_core_that_slows_down_for_other_reasons_still_gets_output() {
 #[test]
 fn a_limit_on_size_is_learnt_and_seldom_tried() {
     let worker = &World { body_limit: 64_000, ..World::default() }.run()[0];
-    let failures = worker.beats.iter().filter(|beat| beat.trip.fate != Fate::Delivered).count();
+    let failures = worker.beats.iter().filter(|beat| beat.trip.fate != Delivery::Delivered).count();
     assert!(failures * 6 < worker.beats.len(), "{failures} failures");
     assert!(worker.delivered() * LINE > 120 * 30_000, "{} lines", worker.delivered());
 }

@@ -111,46 +111,46 @@ fn decode(batch: &Batch) -> Vec<Value> {
         .unwrap()
 }
 
-fn outlet(buffer: &Arc<Buffer>) -> Outlet {
+fn batcher(buffer: &Arc<Buffer>) -> Batcher {
     let five_seconds = Duration::from_secs(5);
-    Outlet::new(
+    Batcher::new(
         Arc::clone(buffer),
-        Terms { interval: five_seconds, percent: 20, request_timeout: five_seconds },
+        PaceSettings { interval: five_seconds, percent: 20, request_timeout: five_seconds },
     )
 }
 
 /// Returns the lines that Core got, and the size of each batch.
 fn beat_until_empty(
-    outlet: &mut Outlet,
+    batcher: &mut Batcher,
     buffer: &Buffer,
-    mut fate_of: impl FnMut(&str) -> Fate,
+    mut fate_of: impl FnMut(&str) -> Delivery,
 ) -> (Vec<Value>, Vec<usize>) {
     let (mut lines, mut sizes) = (Vec::new(), Vec::new());
     while buffer.has_lines() {
         assert!(sizes.len() < 1000, "the output never drains");
-        let load = outlet.pacer.plan(None);
-        let batch = outlet.gather(load);
+        let load = batcher.pacer.plan(None);
+        let batch = batcher.gather(load);
         let fate = fate_of(str::from_utf8(&batch.encoded).unwrap());
         sizes.push(batch.encoded.len());
-        if fate == Fate::Delivered {
+        if fate == Delivery::Delivered {
             lines.extend(decode(&batch));
         }
-        outlet.settle(batch, fate, Duration::from_millis(1));
+        batcher.settle(batch, fate, Duration::from_millis(1));
     }
     assert_eq!((buffer.used.load(Relaxed), buffer.counters.lines_queued.load(Relaxed)), (0, 0));
     (lines, sizes)
 }
 
-fn deliver(buffer: &Arc<Buffer>, fate_of: impl FnMut(&str) -> Fate) -> Vec<Value> {
-    beat_until_empty(&mut outlet(buffer), buffer, fate_of).0
+fn deliver(buffer: &Arc<Buffer>, fate_of: impl FnMut(&str) -> Delivery) -> Vec<Value> {
+    beat_until_empty(&mut batcher(buffer), buffer, fate_of).0
 }
 
 fn deliver_all(buffer: &Arc<Buffer>) -> Vec<Value> {
-    deliver(buffer, |_| Fate::Delivered)
+    deliver(buffer, |_| Delivery::Delivered)
 }
 
-fn refused_if(is_refused: bool) -> Fate {
-    if is_refused { Fate::Refused } else { Fate::Delivered }
+fn refused_if(is_refused: bool) -> Delivery {
+    if is_refused { Delivery::Refused } else { Delivery::Delivered }
 }
 
 fn messages(lines: &[Value], process: &str) -> Vec<String> {
@@ -261,13 +261,17 @@ fn a_refused_line_is_found_among_many_runs() {
 
 #[test]
 fn a_line_survives_every_failure_that_is_not_its_own() {
-    type Trouble = fn(usize, &str) -> Fate;
+    type Trouble = fn(usize, &str) -> Delivery;
     let troubles: [Trouble; 4] = [
         |beat, _| refused_if((1..20).contains(&beat)),
         |beat, _| refused_if(beat % 2 == 1 && beat < 100),
         |beat, batch| refused_if(!batch.is_empty() && beat < 4),
         |beat, batch| {
-            if !batch.is_empty() && beat < 100 { Fate::Unavailable } else { Fate::Delivered }
+            if !batch.is_empty() && beat < 100 {
+                Delivery::Unavailable
+            } else {
+                Delivery::Delivered
+            }
         },
     ];
     for trouble in troubles {
@@ -283,11 +287,11 @@ fn a_line_survives_every_failure_that_is_not_its_own() {
 fn one_failure_of_a_small_beat_does_not_slow_the_next_burst() {
     for small in [1, 40] {
         let (buffer, run) = one_run();
-        let (mut outlet, mut beats) = (outlet(&buffer), 0..);
+        let (mut batcher, mut beats) = (batcher(&buffer), 0..);
         write_numbered(&buffer, &run, 0..small, 100);
-        beat_until_empty(&mut outlet, &buffer, |_| refused_if(beats.next() == Some(1)));
+        beat_until_empty(&mut batcher, &buffer, |_| refused_if(beats.next() == Some(1)));
         write_numbered(&buffer, &run, 0..10_000, 100);
-        let (_, sizes) = beat_until_empty(&mut outlet, &buffer, |_| Fate::Delivered);
+        let (_, sizes) = beat_until_empty(&mut batcher, &buffer, |_| Delivery::Delivered);
         assert!(sizes.len() <= 5, "{sizes:?}");
     }
 }

@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
 use super::record::{self, Decoded, Entries};
-use crate::message::Log;
+use crate::log::Log;
 use crate::sys::{self, FileLock};
 
 const MAX_RECORD_BYTES: u64 = 256 * 1024 * 1024;

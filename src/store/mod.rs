@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use crate::config::complaint;
 use crate::error::{Error, Result};
-use crate::message::Log;
+use crate::log::Log;
 use crate::sync::lock;
 use crate::sys;
 use folder::Folder;

@@ -9,7 +9,7 @@ use super::files::NamedFile;
 use super::offload::Offload;
 use crate::config::{Config, QUOTED, Token, complaint, is_quoted};
 use crate::error::Result;
-use crate::message::Log;
+use crate::log::Log;
 
 const FILE_KEY: &str = "core-token-file";
 

@@ -21,14 +21,14 @@ use tokio_rustls::TlsConnector;
 use tower_service::Service;
 use url::{Host, Url};
 
-use super::Recipe;
+use super::TransportBuilder;
 use super::connection::{Body, Connection, Stream};
 use super::failure::{Cause, Failure};
 use super::proxy::{Proxy, Route};
 use super::resolver::Resolver;
 use super::tls::Tls;
 use crate::config::CoreUrl;
-use crate::message::Log;
+use crate::log::Log;
 
 pub const AGENT: &str = concat!("libsynapsys/", env!("CARGO_PKG_VERSION"));
 
@@ -43,8 +43,8 @@ pub struct Dialer {
 }
 
 impl Dialer {
-    pub fn new(recipe: Recipe) -> crate::error::Result<Self> {
-        let Recipe { config, core, route, system_roots, log } = recipe;
+    pub fn new(recipe: TransportBuilder) -> crate::error::Result<Self> {
+        let TransportBuilder { config, core, route, system_roots, log } = recipe;
         let needs_tls = system_roots.is_some();
         let has_files = config.ca_file.is_some() || config.client_cert_file.is_some();
         let tls = (needs_tls || has_files).then(|| Tls::new(&config, system_roots)).transpose()?;

@@ -1,5 +1,6 @@
 //! HTTP to Core: one kept connection, bounded in time and in memory.
 
+mod builder;
 mod connection;
 mod credentials;
 mod dial;
@@ -7,7 +8,6 @@ mod failure;
 mod files;
 mod offload;
 mod proxy;
-mod recipe;
 mod resolver;
 mod response;
 #[cfg(test)]
@@ -24,13 +24,13 @@ use tokio::time::timeout;
 use url::Position;
 
 use crate::config::complaint;
-use crate::message::Log;
+use crate::log::Log;
+pub use builder::TransportBuilder;
 use connection::{Body, Connection};
 use credentials::Credentials;
 use dial::Dialer;
 pub use failure::{Cause, Failure};
 pub use offload::Offload;
-pub use recipe::Recipe;
 use response::Summary;
 
 pub struct Answer {
@@ -55,7 +55,7 @@ pub struct Transport {
 }
 
 impl Transport {
-    fn new(recipe: Recipe) -> crate::error::Result<Self> {
+    fn new(recipe: TransportBuilder) -> crate::error::Result<Self> {
         let (core, log) = (recipe.core.clone(), Arc::clone(&recipe.log));
         let request_timeout = recipe.config.request_timeout;
         let credentials = Credentials::new(&recipe.config, Arc::clone(&log))?;

@@ -8,7 +8,7 @@ use hyper::body::{Body, Incoming};
 use hyper::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderName, LOCATION};
 
 use super::failure::Failure;
-use crate::message::Log;
+use crate::log::Log;
 use crate::wire::reply::MAX_BYTES;
 
 pub type Response = hyper::Response<Incoming>;

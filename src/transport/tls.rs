@@ -13,7 +13,7 @@ use super::files::NamedFile;
 use super::offload::Offload;
 use crate::config::Config;
 use crate::error::{Kind, Result};
-use crate::message::Log;
+use crate::log::Log;
 use crate::sys;
 
 const NO_CERTIFICATE: &str = "holds no PEM certificate; `openssl x509 -in FILE -out NEW.pem` converts a DER file or a TRUSTED CERTIFICATE";

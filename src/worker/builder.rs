@@ -197,11 +197,11 @@ impl Builder {
 /// To `tracing` if both features are on, since it can pass records on to `log` itself.
 fn forward(level: Level, message: &str) {
     #[cfg(all(feature = "log", not(feature = "tracing")))]
-    use log::{debug, error, info, warn};
+    use ::log::{debug, error, info, warn};
     #[cfg(feature = "tracing")]
     use tracing::{debug, error, info, warn};
 
-    let _message = (level, message.trim_start_matches(crate::message::PREFIX));
+    let _message = (level, message.trim_start_matches(crate::log::PREFIX));
     #[cfg(any(feature = "log", feature = "tracing"))]
     match _message {
         (Level::Debug, message) => debug!(target: "synapsys", "{message}"),

@@ -5,9 +5,9 @@ use std::sync::{Arc, mpsc};
 use super::Worker;
 use crate::config::{Config, CoreUrl, Level};
 use crate::error::{Error, Kind, Result};
-use crate::message::{Log, PREFIX};
+use crate::log::{Log, PREFIX};
 use crate::sys;
-use crate::transport::{Cause, Failure, Recipe};
+use crate::transport::{Cause, Failure, TransportBuilder};
 
 /// One line of [`Worker::diagnose`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,7 +47,7 @@ fn diagnose(config: &Config, core: &CoreUrl) -> Result<Vec<(Step, Result<String>
     let (sender, messages) = mpsc::channel();
     let log = Arc::new(Log::new(Level::Warning, move |_, message| drop(sender.send(message))));
     config.warnings.iter().for_each(|warning| log.warn(warning));
-    let mut transport = Recipe::new(config, core, log).build()?;
+    let mut transport = TransportBuilder::new(config, core, log).build()?;
     let way = transport.first_hop();
     let probe = move || {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::config::Level;
 use crate::error::{Kind, Result};
-use crate::message::Backlog;
+use crate::log::Backlog;
 use crate::sync::Mail;
 
 /// What [`Worker::next_event`](crate::Worker::next_event) gives. They come in the order in which

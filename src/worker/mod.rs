@@ -23,7 +23,7 @@ use std::thread::JoinHandle;
 
 use crate::config::{Config, Overrides};
 use crate::error::{Kind, Result};
-use crate::message::Logger;
+use crate::log::Logger;
 use crate::sync::lease::Lease;
 use crate::sync::lock;
 use crate::sys::fork::{self, Gate};

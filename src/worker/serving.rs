@@ -8,7 +8,7 @@ use super::job::Work;
 use super::{Worker, unknown};
 use crate::config::Level;
 use crate::error::{Error, Kind, Result};
-use crate::message::PREFIX;
+use crate::log::PREFIX;
 use crate::run::HostedRun;
 use crate::sync::{self, Deadline, lock};
 use crate::sys::Pollable;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Setup, Worker};
 use crate::config::{Config, Level};
 use crate::error::{Kind, Result};
-use crate::message::Logger;
+use crate::log::Logger;
 use crate::sync::lock;
 
 impl Worker {

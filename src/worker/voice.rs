@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::trigger::Trigger;
 use crate::config::{Config, Level, LogTarget};
 use crate::error::{Error, Result};
-use crate::message::{self, Courier, Log, Logger};
+use crate::log::{self, Log, LogThread, Logger};
 use crate::sync::Deadline;
 use crate::sync::lease::Lease;
 use crate::sys;
@@ -13,7 +13,7 @@ use crate::sys;
 #[derive(Clone)]
 pub struct Voice {
     pub log: Arc<Log>,
-    courier: Option<Arc<Courier>>,
+    courier: Option<Arc<LogThread>>,
 }
 
 impl Voice {
@@ -33,11 +33,11 @@ impl Voice {
         } else if logger.is_none() && !config.enabled {
             // One line is not worth a thread.
             return direct(Log::new(level, |level, message| {
-                sys::host::offer_to_stderr(&message::labelled(level, &message));
+                sys::host::offer_to_stderr(&log::labelled(level, &message));
             }));
         }
-        let logger = logger.unwrap_or_else(|| Arc::new(message::to_stderr));
-        let courier = Courier::spawn(logger, Arc::clone(lease))
+        let logger = logger.unwrap_or_else(|| Arc::new(log::to_stderr));
+        let courier = LogThread::spawn(logger, Arc::clone(lease))
             .map_err(|error| Error::system("start the log thread", error))?;
         let post_to = Arc::clone(&courier);
         let log = Log::new(level, move |level, message| post_to.post(level, message));

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::Session;
-use crate::message::Log;
+use crate::log::Log;
 use crate::output::RunOutput;
 use crate::process::past::{self, End, Fate, Mark, Recorded, Stop};
 use crate::process::{Command, Process, ProcessType};

@@ -16,7 +16,7 @@ use super::voice::Voice;
 use crate::config::{Config, CoreUrl};
 use crate::error::{Error, Result};
 use crate::heartbeat::{Context, Health, Outlook, Subject};
-use crate::message::Log;
+use crate::log::Log;
 use crate::output::Buffer;
 use crate::store;
 use crate::sync::lease::{Lease, Release};

@@ -7,9 +7,9 @@ use super::proxy::{self, Route};
 use super::{Transport, tls};
 use crate::config::{Config, CoreUrl};
 use crate::error::Result;
-use crate::message::Log;
+use crate::log::Log;
 
-pub struct Recipe {
+pub struct TransportBuilder {
     pub(super) config: Config,
     pub(super) core: CoreUrl,
     pub(super) route: Route,
@@ -18,7 +18,7 @@ pub struct Recipe {
     pub(super) log: Arc<Log>,
 }
 
-impl Recipe {
+impl TransportBuilder {
     /// It belongs on the thread that called `start`.
     pub fn new(config: &Config, core: &CoreUrl, log: Arc<Log>) -> Self {
         let route = proxy::route(core, &config.environment, |warning| log.warn(warning));

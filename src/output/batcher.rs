@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::pace::{Fate, Load, Pacer, Terms, Trip, Verdict};
+use super::pace::{BatchPlan, Delivery, PaceSettings, Pacer, Trip, Verdict};
 use super::{Batch, Buffer};
 
 /// What a beat has shown about an earlier one that failed.
@@ -14,33 +14,33 @@ pub enum Finding {
     GaveUp(Arc<str>),
 }
 
-pub struct Outlet {
+pub struct Batcher {
     pub pacer: Pacer,
     buffer: Arc<Buffer>,
     /// What Core does not have yet of the last batch that failed.
     suspects: Batch,
 }
 
-impl Outlet {
-    pub fn new(buffer: Arc<Buffer>, terms: Terms) -> Self {
+impl Batcher {
+    pub fn new(buffer: Arc<Buffer>, terms: PaceSettings) -> Self {
         Self { pacer: Pacer::new(terms), buffer, suspects: Batch::default() }
     }
 
-    pub fn gather(&mut self, load: Load) -> Batch {
+    pub fn gather(&mut self, load: BatchPlan) -> Batch {
         match load {
-            Load::Bare => Batch::default(),
-            Load::Suspects(bytes) => self.suspects.split_front(&self.buffer, bytes),
-            Load::Fresh(bytes) => {
+            BatchPlan::Bare => Batch::default(),
+            BatchPlan::Suspects(bytes) => self.suspects.split_front(&self.buffer, bytes),
+            BatchPlan::Fresh(bytes) => {
                 self.suspects = Batch::default();
                 Batch::gather(&self.buffer, bytes)
             }
         }
     }
 
-    pub fn settle(&mut self, mut batch: Batch, fate: Fate, took: Duration) -> Option<Finding> {
+    pub fn settle(&mut self, mut batch: Batch, fate: Delivery, took: Duration) -> Option<Finding> {
         let bytes = std::mem::take(&mut batch.encoded).len();
         let trip = Trip { bytes, lines: batch.lines, is_full: batch.is_full, took, fate };
-        if fate == Fate::Delivered {
+        if fate == Delivery::Delivered {
             batch.delivered(&self.buffer);
         } else if batch.lines > 0 {
             self.suspects = batch;

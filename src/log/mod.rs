@@ -1,7 +1,7 @@
 //! The library's own messages. Saying one never blocks: another thread delivers it.
 
 mod backlog;
-mod courier;
+mod thread;
 
 use std::fmt::{Display, Write};
 use std::sync::{Arc, Mutex};
@@ -10,7 +10,7 @@ use crate::config::{Level, Token};
 use crate::sync::lock;
 use crate::sys;
 pub use backlog::Backlog;
-pub use courier::Courier;
+pub use thread::LogThread;
 
 pub const PREFIX: &str = "[Synapsys] ";
 /// Fits the `text` of an event.

@@ -26,13 +26,13 @@ struct Mail {
 
 /// The thread that calls a logger, or writes to stderr.
 #[derive(Default)]
-pub struct Courier {
+pub struct LogThread {
     mail: Mutex<Mail>,
     posted: Bell,
     progressed: Bell,
 }
 
-impl Courier {
+impl LogThread {
     pub fn spawn(logger: Logger, lease: Lease) -> io::Result<Arc<Self>> {
         let courier = Arc::new(Self::default());
         let thread = sys::thread::spawn("synapsys-log", {
