@@ -30,13 +30,15 @@
 #![warn(missing_docs)]
 
 mod config;
+mod dispatch;
 mod error;
 mod heartbeat;
 mod log;
 mod output;
 mod process;
+mod recovery;
 mod run;
-mod store;
+mod state_dir;
 mod sync;
 #[allow(unsafe_code)]
 mod sys;

@@ -1,4 +1,4 @@
-//! The latch, the bell and the request for a shutdown, in every interleaving that loom can find.
+//! The latch, the wake-up and the request for a shutdown, in every interleaving that loom can find.
 //! The library's own files are compiled over models of the futex and the pollable flag.
 
 #![allow(dead_code)]
@@ -7,16 +7,16 @@ use loom::sync::Arc;
 use loom::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use loom::thread;
 
-use sync::{Bell, Latch, Mail, Mailbox};
+use sync::{Latch, PollableQueue, Queue, Wakeup};
 
 #[path = "../src/sync"]
 mod sync {
-    mod mailbox;
+    mod pollable_queue;
     mod wait;
 
     pub use loom::sync::{Mutex, MutexGuard};
-    pub use mailbox::{Mail, Mailbox};
-    pub use wait::{Bell, Latch};
+    pub use pollable_queue::{PollableQueue, Queue};
+    pub use wait::{Latch, Wakeup};
 
     /// No wait here has a deadline, so a lost wake-up is a deadlock, which loom reports.
     pub type Deadline = Option<std::time::Instant>;
@@ -122,13 +122,13 @@ fn a_latch_is_set_by_one_caller_and_wakes_its_waiter() {
 }
 
 #[test]
-fn a_bell_loses_no_ring() {
+fn a_wakeup_is_never_lost() {
     model(|| {
-        let shared = Arc::new((Bell::default(), AtomicBool::new(false)));
-        let idle = beside(&shared, |(bell, _)| bell.ring());
-        let eager = beside(&shared, |(bell, is_done)| {
+        let shared = Arc::new((Wakeup::default(), AtomicBool::new(false)));
+        let idle = beside(&shared, |(wakeup, _)| wakeup.wake());
+        let eager = beside(&shared, |(wakeup, is_done)| {
             is_done.store(true, SeqCst);
-            bell.ring();
+            wakeup.wake();
         });
         assert_eq!(shared.0.wait_for(None, || shared.1.load(SeqCst).then_some(7)), Some(7));
         idle.join().and(eager.join()).unwrap();
@@ -138,39 +138,48 @@ fn a_bell_loses_no_ring() {
 #[derive(Default)]
 struct Events {
     waiting: Vec<&'static str>,
-    has_heeded: bool,
+    has_handled: bool,
 }
 
-impl Mail for Events {
+impl Queue for Events {
     fn is_empty(&self) -> bool {
         self.waiting.is_empty()
     }
 
-    fn has_heeded_interrupt(&self) -> bool {
-        self.has_heeded
+    fn has_handled_interrupt(&self) -> bool {
+        self.has_handled
     }
+}
+
+#[derive(Default)]
+struct Worker {
+    request: Latch,
+    events: PollableQueue<Events>,
 }
 
 /// As `Worker::next_event` does it, in a worker that has no heartbeat to help.
-fn next_event(mailbox: &Mailbox<Events>, is_open: &mut bool) -> Option<&'static str> {
-    if mailbox.interruption().is_set() && std::mem::take(is_open) {
-        mailbox.put(|events| {
-            events.has_heeded = true;
+fn next_event(worker: &Worker, is_open: &mut bool) -> Option<&'static str> {
+    if worker.request.is_set() && std::mem::take(is_open) {
+        worker.events.put(|events| {
+            events.has_handled = true;
             events.waiting.insert(0, "shutdown");
         });
     }
-    mailbox.take(|events| events.waiting.pop())
+    worker.events.take(|events| events.waiting.pop())
 }
 
-fn a_start_and_a_signal(next: fn(&Mailbox<Events>, &mut bool) -> Option<&'static str>) {
-    let mailbox = Arc::new(Mailbox::<Events>::default());
+fn a_start_and_a_signal(next: fn(&Worker, &mut bool) -> Option<&'static str>) {
+    let worker = Arc::new(Worker::default());
     // Made here, so that no other thread races to make it.
     sys::FLAG.lower();
-    let heartbeat = beside(&mailbox, |it| it.put(|events| events.waiting.insert(0, "start")));
-    let handler = beside(&mailbox, |it| it.interrupt(|| {}));
+    let heartbeat = beside(&worker, |it| it.events.put(|events| events.waiting.insert(0, "start")));
+    let handler = beside(&worker, |it| {
+        it.request.set_without_waking();
+        it.events.interrupt();
+    });
     let mut is_open = true;
     let mut seen: Vec<_> =
-        std::iter::repeat_with(|| next(&mailbox, &mut is_open)).flatten().take(2).collect();
+        std::iter::repeat_with(|| next(&worker, &mut is_open)).flatten().take(2).collect();
     seen.sort_unstable();
     assert_eq!(seen, ["shutdown", "start"]);
     heartbeat.join().and(handler.join()).unwrap();
@@ -179,9 +188,9 @@ fn a_start_and_a_signal(next: fn(&Mailbox<Events>, &mut bool) -> Option<&'static
 #[test]
 fn a_shutdown_request_reaches_a_host_that_polls_the_descriptor() {
     model(|| {
-        a_start_and_a_signal(|mailbox, is_open| {
+        a_start_and_a_signal(|worker, is_open| {
             sys::FLAG.poll();
-            next_event(mailbox, is_open)
+            next_event(worker, is_open)
         });
     });
 }
@@ -189,8 +198,8 @@ fn a_shutdown_request_reaches_a_host_that_polls_the_descriptor() {
 #[test]
 fn a_shutdown_request_reaches_a_host_that_waits() {
     model(|| {
-        a_start_and_a_signal(|mailbox, is_open| {
-            mailbox.wait_for(None, || next_event(mailbox, is_open))
+        a_start_and_a_signal(|worker, is_open| {
+            worker.events.wait_for(None, || next_event(worker, is_open))
         })
     });
 }

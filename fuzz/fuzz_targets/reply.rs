@@ -11,23 +11,16 @@ mod process;
 #[path = "../../src/wire/reply.rs"]
 mod reply;
 
-use process::{Effect, Process};
+use process::{Action, Process};
 use serde_json::Value;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    // A NUL, which JSON never holds, ends an earlier reply.
-    let mut replies = bytes.rsplit(|&byte| byte == 0).map(<[u8]>::to_vec);
-    let (json, last) = (replies.next().unwrap(), replies.next());
-    let last = last.and_then(|last| reply::parse(last.into(), None).ok());
-    let parsed = reply::parse(json.clone().into(), last);
-    assert_eq!(parsed.is_ok(), reply::parse(json.clone().into(), None).is_ok());
-    let Ok(mut reply) = parsed else { return };
+    let json = String::from_utf8_lossy(bytes);
+    let Ok(reply) = reply::Reply::parse(&json) else { return };
     let mut entries = Vec::new();
-    let malformed = reply.obey(|entry| {
-        entries.push((entry.name.to_string(), entry.command()));
-        false
-    });
-    if let Ok(plain) = serde_json::from_str::<Value>(&String::from_utf8_lossy(&json)) {
+    let malformed =
+        reply.read_entries(|entry| entries.push((entry.name.to_string(), entry.command())));
+    if let Ok(plain) = serde_json::from_str::<Value>(&json) {
         let all = plain["processes"].as_array().unwrap();
         assert_eq!(entries.len() + malformed, all.len());
         for (name, command) in &entries {
@@ -40,8 +33,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for (name, command) in entries {
         let before = process.report();
         match process.receive(command, false) {
-            Effect::Offer => process.accept(),
-            Effect::Stop if name.len() % 2 == 0 => process.end(false),
+            Action::Start => process.accept(),
+            Action::Stop if name.len() % 2 == 0 => process.end(false),
             _ => {}
         }
         let after = process.report();

@@ -1,180 +1,194 @@
 //! One beat: build it, send it, and act on what comes back.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 
-use super::{Context, Driver, Outlook, Subject};
+use super::context::HeartbeatContext;
+use super::driver::Driver;
+use super::source::{BeatSource, ScheduleInputs};
 use crate::output::{BatchPlan, Batcher, Delivery, PaceSettings};
 use crate::sync::Deadline;
 use crate::transport::{Cause, Failure, Transport};
-use crate::wire::reply::{self, Reply};
-use crate::wire::request;
+use crate::wire::reply::Reply;
+use crate::wire::request::{self, Identity};
 
 /// How much output a beat carries.
 #[derive(Clone, Copy)]
-pub enum Cargo {
+pub enum OutputPolicy {
     None,
+    /// What the `output-share` setting leaves for it.
     WithinShare,
     /// As much as one beat safely can.
     Most,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Outcome {
+pub enum BeatResult {
     /// Core answered, and now has so many more lines.
     Answered {
         lines: usize,
         has_left_lines: bool,
     },
-    /// It failed with output on board.
-    Setback,
+    /// The output that it carried may have been the cause.
+    FailedWithOutput,
     Failed,
 }
 
+/// Sends beats, and remembers what one leaves for the next.
 pub struct Beater {
-    context: Arc<Context>,
-    subject: Arc<dyn Subject>,
+    context: Arc<HeartbeatContext>,
+    source: Arc<dyn BeatSource>,
     transport: Transport,
     batcher: Batcher,
-    began: Instant,
-    /// The last report, and the revision that it was made at.
+    /// The pacer has no clock, and is told the time since this.
+    created: Instant,
+    /// The last report, and the revision that it shows. It is sent again until that changes.
     report: Option<(u64, Bytes)>,
-    /// The revision at which the transport's reply was obeyed.
-    obeyed_at: Option<u64>,
-    /// The last reply that was read, and the subject's roster at that time.
-    reply: Option<(u64, Reply)>,
+    /// The revision at which the last beat's reply was applied, if it was.
+    applied_at: Option<u64>,
+    /// A run of replies with malformed entries draws one warning.
     had_malformed: bool,
 }
 
 impl Beater {
-    pub fn new(context: Arc<Context>, subject: Arc<dyn Subject>, transport: Transport) -> Self {
-        let terms = PaceSettings {
+    pub fn new(
+        context: Arc<HeartbeatContext>,
+        source: Arc<dyn BeatSource>,
+        transport: Transport,
+    ) -> Self {
+        let pace = PaceSettings {
             interval: context.config.heartbeat_interval,
             percent: context.config.output_share,
             request_timeout: context.config.request_timeout,
         };
         Self {
-            batcher: Batcher::new(Arc::clone(&context.output), terms),
-            began: Instant::now(),
+            batcher: Batcher::new(Arc::clone(&context.output), pace),
+            created: Instant::now(),
             context,
-            subject,
+            source,
             transport,
             report: None,
-            obeyed_at: None,
-            reply: None,
+            applied_at: None,
             had_malformed: false,
         }
     }
 
-    pub fn is_checking_a_setback(&self) -> bool {
+    /// A beat with output has failed, and one without is to show whether that output was the cause.
+    pub fn is_testing_without_output(&self) -> bool {
         self.batcher.pacer.is_checking()
-    }
-
-    pub fn reported_revision(&self) -> Option<u64> {
-        self.report.as_ref().map(|&(revision, _)| revision)
     }
 
     pub fn has_room_for_output(&self) -> bool {
         self.batcher.pacer.has_room()
     }
 
+    /// `cutoff` says when to give the beat up. It is asked again whenever the thread is woken.
     pub fn beat(
         &mut self,
         driver: &Driver,
-        cargo: Cargo,
-        cutoff: impl FnMut(Outlook) -> Deadline,
-    ) -> Outcome {
-        // States before lines: a run queues its last line before it ends, so that line is not late.
-        let report = self.current_report();
+        output: OutputPolicy,
+        cutoff: impl FnMut(ScheduleInputs) -> Deadline,
+    ) -> BeatResult {
+        // States are taken before lines. A run queues its last line before it ends, so the beat
+        // that reports the end can carry that line.
+        let (revision, report) = self.current_report();
         let began = Instant::now();
-        let load = match cargo {
-            Cargo::None => BatchPlan::Bare,
-            Cargo::WithinShare => self.batcher.pacer.plan(Some(began - self.began)),
-            Cargo::Most => self.batcher.pacer.plan(None),
+        let plan = match output {
+            OutputPolicy::None => BatchPlan::Bare,
+            OutputPolicy::WithinShare => self.batcher.pacer.plan(Some(began - self.created)),
+            OutputPolicy::Most => self.batcher.pacer.plan(None),
         };
-        let batch = self.batcher.gather(load);
+        let batch = self.batcher.gather(plan);
         let lines = batch.lines;
         let body =
             if lines == 0 { report } else { request::with_logs(&report, &batch.encoded).into() };
-        let (bytes, obeyed_at) = (body.len(), self.obeyed_at.take());
+        let bytes = body.len();
 
-        let exchange = async {
-            let answer = self.transport.beat(body).await?;
-            let taken = self.take_reply(obeyed_at.filter(|_| answer.is_repeat));
-            if taken.is_err() {
-                self.transport.start_afresh().await;
-            }
-            taken.map(|()| answer.took)
-        };
-        let (fate, took, outcome) = match driver.drive(exchange, cutoff) {
+        let applied_at = self.applied_at.take();
+        let exchanged = driver.drive(self.exchange(body, applied_at), cutoff);
+        let health = &self.context.health;
+        let (delivery, took, result) = match exchanged {
             Some(Ok(took)) => {
-                self.context.beat_succeeded();
-                let has_left_lines = match load {
+                health.beat_succeeded();
+                let has_left_lines = match plan {
                     BatchPlan::Fresh(_) => batch.is_full,
                     BatchPlan::Bare | BatchPlan::Suspects(_) => self.context.output.has_lines(),
                 };
-                (Delivery::Delivered, took, Outcome::Answered { lines, has_left_lines })
+                (Delivery::Delivered, took, BeatResult::Answered { lines, has_left_lines })
             }
             Some(Err(failure)) if lines > 0 => {
-                let fate = fate(failure.cause);
-                self.context.batch_failed(failure, bytes);
-                (fate, began.elapsed(), Outcome::Setback)
+                let delivery = delivery_after(failure.cause);
+                health.beat_failed_with_output(failure, bytes);
+                (delivery, began.elapsed(), BeatResult::FailedWithOutput)
             }
             Some(Err(failure)) => {
-                self.context.beat_failed(&failure);
-                (fate(failure.cause), began.elapsed(), Outcome::Failed)
+                health.beat_failed(&failure);
+                (delivery_after(failure.cause), began.elapsed(), BeatResult::Failed)
             }
             None => {
                 self.context.log.debug("a beat was cut short by the shutdown");
-                (Delivery::Unavailable, began.elapsed(), Outcome::Failed)
+                (Delivery::Unavailable, began.elapsed(), BeatResult::Failed)
             }
         };
-        if let Some(finding) = self.batcher.settle(batch, fate, took) {
-            self.context.report(finding);
+        if let Some(finding) = self.batcher.settle(batch, delivery, took) {
+            health.output_was_the_cause(finding);
         }
-        outcome
+        self.source.beat_ended((delivery == Delivery::Delivered).then_some(revision));
+        result
     }
 
-    fn current_report(&mut self) -> Bytes {
-        let revision = self.subject.revision();
-        self.report.take_if(|(made_at, _)| *made_at != revision);
-        self.report.get_or_insert_with(|| (revision, self.subject.report().into())).1.clone()
+    fn current_report(&mut self) -> (u64, Bytes) {
+        let revision = self.source.revision();
+        self.report.take_if(|(shown, _)| *shown != revision);
+        let encode = || {
+            let config = &self.context.config;
+            let (revision, json) = self.source.take_report(&Identity {
+                worker_name: config.worker_name.as_deref().unwrap_or_default(),
+                framework: &config.framework,
+                host: &config.host,
+                heartbeat_interval: config.heartbeat_interval.as_secs(),
+            });
+            (revision, json.into())
+        };
+        self.report.get_or_insert_with(encode).clone()
     }
 
-    /// A reply that changed nothing last time, with nothing changed since, is not even parsed.
-    fn take_reply(&mut self, repeat_obeyed_at: Option<u64>) -> Result<(), Failure> {
-        let revision = self.subject.revision();
-        if repeat_obeyed_at != Some(revision) {
-            let roster = self.subject.roster();
-            let last = self.reply.take().filter(|(read_with, _)| *read_with == roster);
-            let reply = reply::parse(self.transport.reply(), last.map(|(_, reply)| reply));
-            let (_, reply) = self.reply.insert((roster, reply.map_err(Failure::unreadable)?));
-            let malformed = self.subject.obey(reply);
-            if malformed > 0 && !self.had_malformed {
-                self.context
-                    .log
-                    .warn(format_args!("skipped malformed entries in Core's reply: {malformed}"));
-            }
-            self.had_malformed = malformed > 0;
+    /// Posts the body and applies the reply. Returns how long Core took.
+    async fn exchange(
+        &mut self,
+        body: Bytes,
+        applied_at: Option<u64>,
+    ) -> Result<Duration, Failure> {
+        let answer = self.transport.beat(body).await?;
+        let revision = self.source.revision();
+        // The same reply, with nothing changed since it was applied, would do nothing. An idle
+        // worker gets only such replies, and saves parsing thousands of entries.
+        let has_no_effect = answer.is_repeat && applied_at == Some(revision);
+        if !has_no_effect && let Err(failure) = self.apply_reply() {
+            self.transport.start_afresh().await;
+            return Err(failure);
         }
-        self.obeyed_at = Some(revision);
+        self.applied_at = Some(revision);
+        Ok(answer.took)
+    }
+
+    fn apply_reply(&mut self) -> Result<(), Failure> {
+        let bytes = self.transport.reply();
+        let json = String::from_utf8_lossy(&bytes);
+        let malformed = self.source.apply_reply(&Reply::parse(&json).map_err(Failure::unreadable)?);
+        if malformed > 0 && !self.had_malformed {
+            let log = &self.context.log;
+            log.warn(format_args!("skipped malformed entries in Core's reply: {malformed}"));
+        }
+        self.had_malformed = malformed > 0;
         Ok(())
-    }
-
-    pub fn report_losses(&self) {
-        let unsent = self.context.output.counters.lines_queued.load(Relaxed);
-        if unsent > 0 {
-            self.context.log.warn(format_args!(
-                "lines of output that Core had not confirmed by the end of the shutdown: {unsent}"
-            ));
-        }
     }
 }
 
-fn fate(cause: Cause) -> Delivery {
+/// Whether a failure can have had to do with what the beat carried.
+fn delivery_after(cause: Cause) -> Delivery {
     match cause {
         Cause::Status(401 | 407 | 429 | 502 | 503) => Delivery::Unavailable,
         Cause::Status(_) | Cause::Timeout | Cause::Broken | Cause::Unreadable => Delivery::Refused,

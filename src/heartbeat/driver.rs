@@ -7,43 +7,52 @@ use std::time::Duration;
 
 use tokio::runtime::{self, Runtime};
 
-use super::{Outlook, Subject};
+use super::source::{ScheduleInputs, ScheduleSource};
 use crate::sync::{self, Deadline};
 use crate::sys::{Alarm, Waker};
 
-/// The runtime turns only while a request is in flight, because its timers would wake
-/// the thread several times in each interval.
+/// The heartbeat thread's two ways to wait. The async runtime turns only while a request is in
+/// flight, because its timers would wake the thread several times in each interval.
 pub struct Driver {
     alarm: Alarm,
-    runtime: OwnRuntime,
-    subject: Arc<dyn Subject>,
+    runtime: DroppableRuntime,
+    source: Arc<dyn ScheduleSource>,
 }
 
-/// A start that fails drops it on the host's thread, where the usual way panics inside async code.
-struct OwnRuntime(Option<Runtime>);
+/// A runtime that can be dropped inside the host's async code, as by a start that fails. A plain
+/// one panics there.
+struct DroppableRuntime(Option<Runtime>);
 
-impl OwnRuntime {
+impl DroppableRuntime {
     fn get(&self) -> &Runtime {
         self.0.as_ref().expect("it is there until it is dropped")
     }
 }
 
-impl Drop for OwnRuntime {
+impl Drop for DroppableRuntime {
     fn drop(&mut self) {
-        self.0.take().into_iter().for_each(Runtime::shutdown_background);
+        if let Some(runtime) = self.0.take() {
+            runtime.shutdown_background();
+        }
     }
 }
 
 impl Driver {
-    pub fn new(waker: &Waker, subject: Arc<dyn Subject>) -> io::Result<Self> {
+    pub fn new(waker: &Waker, source: Arc<dyn ScheduleSource>) -> io::Result<Self> {
         let mut builder = runtime::Builder::new_current_thread();
         builder.enable_io().enable_time().max_io_events_per_tick(8);
-        let runtime = OwnRuntime(Some(builder.build()?));
+        let runtime = DroppableRuntime(Some(builder.build()?));
         let alarm = {
             let _inside = runtime.get().enter();
             waker.alarm()?
         };
-        Ok(Self { alarm, runtime, subject })
+        Ok(Self { alarm, runtime, source })
+    }
+
+    /// Lets the worker do what is due, and asks it how things stand. Every wake-up leads here.
+    pub fn refresh_inputs(&self) -> ScheduleInputs {
+        self.source.run_due_work();
+        self.source.schedule_inputs()
     }
 
     /// Ends early when the heartbeat is woken.
@@ -51,9 +60,9 @@ impl Driver {
         self.alarm.sleep_until(deadline);
     }
 
-    /// Returns whether the shutdown's budget outlasted the pause.
+    /// Sleeps for the whole time. Returns false if a shutdown's budget ended first.
     pub fn pause(&self, time: Duration) -> bool {
-        let end = self.subject.attend().ending.and_then(|ending| ending.final_beat);
+        let end = self.refresh_inputs().deadlines.and_then(|deadlines| deadlines.final_beat);
         let deadline = sync::earlier(sync::after(Some(time)), end);
         while !sync::has_passed(deadline) {
             self.sleep_until(deadline);
@@ -61,11 +70,11 @@ impl Driver {
         !sync::has_passed(end)
     }
 
-    /// Gives up at the deadline that `cutoff` makes of the outlook, which may change meanwhile.
+    /// Gives up at the deadline that `cutoff` makes of the inputs, which may change meanwhile.
     pub fn drive<T>(
         &self,
         request: impl Future<Output = T>,
-        cutoff: impl FnMut(Outlook) -> Deadline,
+        cutoff: impl FnMut(ScheduleInputs) -> Deadline,
     ) -> Option<T> {
         self.runtime.get().block_on(self.watch(request, cutoff))
     }
@@ -73,11 +82,11 @@ impl Driver {
     async fn watch<T>(
         &self,
         request: impl Future<Output = T>,
-        mut cutoff: impl FnMut(Outlook) -> Deadline,
+        mut cutoff: impl FnMut(ScheduleInputs) -> Deadline,
     ) -> Option<T> {
         let mut request = pin!(request);
         loop {
-            let deadline = cutoff(self.subject.attend());
+            let deadline = cutoff(self.refresh_inputs());
             if sync::has_passed(deadline) {
                 return None;
             }
@@ -89,7 +98,7 @@ impl Driver {
             };
             tokio::select! {
                 biased;
-                outcome = &mut request => return Some(outcome),
+                result = &mut request => return Some(result),
                 () = expiry => return None,
                 () = self.alarm.woken() => {}
             }

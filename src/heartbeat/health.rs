@@ -1,41 +1,31 @@
 //! Whether Core answers, and the few messages that this is worth.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use super::Context;
+use crate::config::CoreUrl;
+use crate::log::Log;
 use crate::output::Finding;
 use crate::sync::lock;
 use crate::transport::{Cause, Failure};
 
 #[derive(Clone, Default)]
-pub struct Vitals {
+pub struct HealthState {
     pub connected: bool,
     pub last_error: Option<String>,
     pub last_success: Option<Instant>,
+    /// When the heartbeat's loop last turned.
     pub last_turn: Option<Instant>,
     pub beats: u64,
     pub failed_beats: u64,
+    /// Why beats are failing. A warning comes only when this changes.
     outage: Option<Cause>,
     /// The last beat with output that failed, and its size.
-    setback: Option<(Failure, usize)>,
-    has_blamed_output: bool,
+    failed_with_output: Option<(Failure, usize)>,
+    has_warned_of_output: bool,
 }
 
-#[derive(Default)]
-pub struct Health(Mutex<Vitals>);
-
-impl Health {
-    pub(super) fn turned(&self, at: Instant) {
-        lock(&self.0).last_turn = Some(at);
-    }
-
-    pub fn vitals(&self) -> Vitals {
-        lock(&self.0).clone()
-    }
-}
-
-impl Vitals {
+impl HealthState {
     fn count_failure(&mut self, failure: &Failure) {
         self.beats += 1;
         self.failed_beats += 1;
@@ -43,48 +33,68 @@ impl Vitals {
     }
 }
 
-impl Context {
+pub struct Health {
+    state: Mutex<HealthState>,
+    core: CoreUrl,
+    log: Arc<Log>,
+}
+
+impl Health {
+    pub(super) fn new(core: CoreUrl, log: Arc<Log>) -> Self {
+        Self { state: Mutex::default(), core, log }
+    }
+
+    pub fn snapshot(&self) -> HealthState {
+        lock(&self.state).clone()
+    }
+
+    pub(super) fn loop_turned(&self, at: Instant) {
+        lock(&self.state).last_turn = Some(at);
+    }
+
     pub(super) fn beat_succeeded(&self) {
-        let mut vitals = lock(&self.health.0);
-        vitals.beats += 1;
-        (vitals.connected, vitals.last_success) = (true, Some(Instant::now()));
-        if vitals.outage.take().is_some() {
+        let mut state = lock(&self.state);
+        state.beats += 1;
+        state.connected = true;
+        state.last_success = Some(Instant::now());
+        if state.outage.take().is_some() {
             self.log.info(format_args!("Core at {} is back", self.core));
         }
     }
 
     pub(super) fn beat_failed(&self, failure: &Failure) {
-        let mut vitals = lock(&self.health.0);
-        vitals.count_failure(failure);
-        vitals.connected = false;
+        let mut state = lock(&self.state);
+        state.count_failure(failure);
+        state.connected = false;
         let message = format!("no heartbeat to Core at {}: {}", self.core, failure.text);
-        if vitals.outage.replace(failure.cause) == Some(failure.cause) {
+        if state.outage.replace(failure.cause) == Some(failure.cause) {
             self.log.debug(message);
         } else {
             self.log.warn(message);
         }
     }
 
-    /// No outage yet: a beat without output follows at once, and tells.
-    pub(super) fn batch_failed(&self, failure: Failure, bytes: usize) {
-        let mut vitals = lock(&self.health.0);
-        vitals.count_failure(&failure);
-        vitals.setback = Some((failure, bytes));
+    /// This is no outage yet. A beat without output follows at once, and shows whether it is one.
+    pub(super) fn beat_failed_with_output(&self, failure: Failure, bytes: usize) {
+        let mut state = lock(&self.state);
+        state.count_failure(&failure);
+        state.failed_with_output = Some((failure, bytes));
     }
 
-    pub(super) fn report(&self, finding: Finding) {
-        let mut vitals = lock(&self.health.0);
-        let Some((Failure { text, .. }, bytes)) = vitals.setback.take() else { return };
-        let blame = format!(
+    /// Says that the last beat which failed with output did so because of that output.
+    pub(super) fn output_was_the_cause(&self, finding: Finding) {
+        let mut state = lock(&self.state);
+        let Some((Failure { text, .. }, bytes)) = state.failed_with_output.take() else { return };
+        let too_large = format!(
             "a beat of {bytes} bytes did not get through: {text}; sending less output per beat"
         );
         match finding {
             Finding::GaveUp(name) => self.log.warn(format_args!(
                 "dropped a line of process \"{name}\", since every beat with it failed: {text}"
             )),
-            Finding::Blamed if vitals.has_blamed_output => self.log.debug(blame),
-            Finding::Blamed => self.log.warn(blame),
+            Finding::Blamed if state.has_warned_of_output => self.log.debug(too_large),
+            Finding::Blamed => self.log.warn(too_large),
         }
-        vitals.has_blamed_output = true;
+        state.has_warned_of_output = true;
     }
 }

@@ -1,51 +1,45 @@
 use std::net::TcpListener;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
-use std::sync::{Mutex, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::Duration;
 
 use super::*;
-use crate::config::{Level, Token};
+use crate::config::{Config, CoreUrl, Level, Token};
+use crate::error::panics;
+use crate::log::Log;
 use crate::sync::lock;
+use crate::transport::TransportBuilder;
+use crate::wire::reply::Reply;
 use crate::wire::request::{self, Identity};
 
 /// Panics on its first reply, and shuts down after its second.
 #[derive(Default)]
 struct Buggy {
     replies: AtomicU64,
-    ending: Mutex<Option<Deadlines>>,
+    deadlines: Mutex<Option<Deadlines>>,
 }
 
-impl Subject for Buggy {
-    fn open_files(&self) -> Result {
-        Ok(())
+impl ScheduleSource for Buggy {
+    fn run_due_work(&self) {}
+    fn schedule_inputs(&self) -> ScheduleInputs {
+        ScheduleInputs { deadlines: *lock(&self.deadlines), ..ScheduleInputs::default() }
     }
-    fn begin(&self) {}
-    fn fail_to_begin(&self, error: &Error) {
-        panic!("{error}");
-    }
-    fn attend(&self) -> Outlook {
-        Outlook { ending: *lock(&self.ending), ..Outlook::default() }
-    }
+}
+
+impl BeatSource for Buggy {
     fn revision(&self) -> u64 {
         self.replies.load(SeqCst)
     }
-    fn report(&self) -> Vec<u8> {
-        request::beat(
-            &Identity { worker_name: "w", framework: "c", host: "h", heartbeat_interval: 1 },
-            [].into_iter(),
-        )
+    fn take_report(&self, identity: &Identity) -> (u64, Vec<u8>) {
+        (self.revision(), request::beat(identity, [].into_iter()))
     }
-    fn roster(&self) -> u64 {
-        0
-    }
-    fn obey(&self, _: &mut Reply) -> usize {
-        let mut ending = lock(&self.ending);
+    fn apply_reply(&self, _: &Reply) -> usize {
+        let mut deadlines = lock(&self.deadlines);
         assert!(self.replies.fetch_add(1, SeqCst) > 0, "a planted bug");
-        ending.get_or_insert(Deadlines::within(None));
+        deadlines.get_or_insert(Deadlines::within(None));
         0
     }
-    fn tend(&self, _: Option<u64>) {}
-    fn name_stragglers(&self) {}
-    fn finish(&self) {}
+    fn beat_ended(&self, _: Option<u64>) {}
 }
 
 #[test]
@@ -56,25 +50,23 @@ fn a_panic_is_reported_and_the_loop_goes_on() {
         devcore::server::serve(listener, "token", Default::default(), Default::default())
     });
     let (sender, messages) = mpsc::channel();
-    let context = Arc::new(Context {
-        config: Config {
-            core_token: Token::parse("token").ok(),
-            heartbeat_interval: Duration::from_secs(1),
-            ..Config::default()
-        },
-        core,
-        log: Log::new(Level::Info, move |level, message| sender.send((level, message)).unwrap())
-            .into(),
-        output: Buffer::new(|| {}).into(),
-        health: Health::default(),
-        waker: Arc::default(),
-    });
+    let config = Config {
+        worker_name: Some("w".into()),
+        core_token: Token::parse("token").ok(),
+        heartbeat_interval: Duration::from_secs(1),
+        ..Config::default()
+    };
+    let log = Log::new(Level::Info, move |level, message| sender.send((level, message)).unwrap());
+    let log = Arc::new(log);
+    let transport = TransportBuilder::new(&config, &core, log.clone()).build().unwrap();
+    let context = HeartbeatContext::new(config, core, log, Arc::default());
+    let worker = Arc::new(Buggy::default());
     panics::install_quiet_hook();
 
-    start(Arc::clone(&context), Arc::new(Buggy::default()), Patience::Wait)
-        .unwrap()
-        .join()
-        .unwrap();
+    let preparation = Preparation::new(context.clone(), worker.clone(), worker).unwrap();
+    let mut heartbeat = preparation.finish(transport).unwrap();
+    heartbeat.beat_until_shutdown();
+    heartbeat.send_final_beats();
 
     let messages: Vec<_> = messages.try_iter().collect();
     assert!(
@@ -82,7 +74,7 @@ fn a_panic_is_reported_and_the_loop_goes_on() {
         "{messages:?}"
     );
     assert_eq!(
-        context.health.vitals().beats,
+        context.health.snapshot().beats,
         2,
         "one ordinary beat after the panic, and the final one"
     );

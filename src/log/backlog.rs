@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::PREFIX;
+use super::format::PREFIX;
 use crate::config::Level;
 
 const MAX_WAITING: usize = 10_000;

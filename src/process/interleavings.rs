@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use devcore::model::{Core, Desired as Order};
 
 use super::*;
-use crate::wire::reply;
+use crate::wire::reply::Reply;
 use crate::wire::request::{self, Identity, ProcessEntry};
 
 #[derive(Default)]
@@ -28,30 +28,27 @@ impl World {
         let entry = ProcessEntry::new("p", ProcessType::Endless, self.process.report());
         let beat = serde_json::from_slice(&request::beat(&identity, [entry].into_iter())).unwrap();
         let json = serde_json::to_string(&self.core.heartbeat(beat).unwrap()).unwrap();
-        reply::parse(json.into(), None).unwrap().obey(|entry| {
-            self.in_flight = Some(entry.command());
-            false
-        });
+        Reply::parse(&json).unwrap().read_entries(|entry| self.in_flight = Some(entry.command()));
     }
 
     fn deliver_reply(&mut self) {
         let Some(command) = self.in_flight else { return };
         let before = self.process.report().ack_token;
-        let effect = self.process.receive(command, false);
+        let action = self.process.receive(command, false);
         let after = self.process.report().ack_token;
         assert!(after >= before, "the token went back");
-        assert_ne!(effect, Effect::Overtaken, "there is no twin");
+        assert_ne!(action, Action::WarnOfTwin, "there is no twin");
         if command.desired == Desired::Running && after > before {
             assert_eq!(self.run, Some(false), "a start was acknowledged without being accepted");
         }
-        if effect == Effect::Stop {
+        if action == Action::Stop {
             assert_eq!(self.run.replace(true), Some(false), "no run, or one told twice");
             self.act_on(command.token, Order::Stopping);
         }
     }
 
     fn accept(&mut self) {
-        if let Some(start) = self.process.offer() {
+        if let Some(Offer::Start(start)) = self.process.offer() {
             assert!(
                 self.process.report().ack_token < start.token,
                 "acknowledged before acceptance"

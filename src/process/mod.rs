@@ -2,15 +2,10 @@
 
 #[cfg(test)]
 mod interleavings;
-pub mod past;
-#[cfg(test)]
-mod restarts;
 #[cfg(test)]
 mod tests;
 
 use serde::{Deserialize, Serialize};
-
-use past::{Fate, Mark, Past, Recognition};
 
 /// Whether a process ends by itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -37,8 +32,10 @@ pub enum State {
     Failed,
 }
 
+/// The state that Core asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Desired {
+    /// Core asks for nothing. This is never a stop.
     Idle,
     Running,
     Stopping,
@@ -63,22 +60,29 @@ pub struct Command {
     pub run_id: Option<i64>,
 }
 
+/// A run that may begin, and that nobody has taken yet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Offer {
+    /// Core's command, which is acknowledged when it is accepted.
+    Start(Command),
+    /// A run from before a restart. Its command was acknowledged then.
+    Resume,
+}
+
 /// What the caller must do about a command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Effect {
+pub enum Action {
     Nothing,
-    /// A start is newly on offer. It takes effect with `accept`.
-    Offer,
+    /// Find someone to run the start that is newly on offer. It takes effect with `accept`.
+    Start,
     /// Signal the run, whose process is now `stopping`.
     Stop,
-    /// Warn of an unsupported command. Comes once for each token.
-    Refuse,
-    /// Core's token is below ours, which means that its database was reset.
-    TokenFell,
-    /// Someone else has acknowledged a command that we never saw.
-    Overtaken,
-    /// Explain that this start, now acknowledged, has failed: it may have begun before a power cut.
-    Doubt,
+    /// Warn of a state that cannot be asked for. This comes once for each token.
+    WarnOfUnsupported,
+    /// Warn that Core's token is below ours, which means that its database was reset.
+    WarnOfReset,
+    /// Warn that another worker has acknowledged a command that this one never saw.
+    WarnOfTwin,
 }
 
 /// What a beat says about a process.
@@ -89,14 +93,14 @@ pub struct Report {
     pub run_id: Option<i64>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Process {
     report: Report,
-    offer: Option<Command>,
-    refused_token: Option<i64>,
+    offer: Option<Offer>,
+    /// The token of the last unsupported command, so that each draws one warning.
+    unsupported_token: Option<i64>,
     /// Core's token has equalled ours, so a higher one is no mere catching up after a restart.
     is_in_step: bool,
-    past: Option<Box<Past>>,
 }
 
 impl Process {
@@ -104,108 +108,77 @@ impl Process {
         self.report
     }
 
-    pub fn offer(&self) -> Option<Command> {
+    pub fn offer(&self) -> Option<Offer> {
         self.offer
     }
 
-    /// Takes on what an earlier owner recorded. The token stays 0 until Core has replied.
-    pub fn recall(&mut self, run: Option<(Mark, Fate)>, doubtful: Option<Mark>) {
-        let fate = run.map(|(_, fate)| fate);
-        self.report.state = match fate {
-            Some(Fate::Settled(state)) => state,
-            Some(Fate::Broken(_)) => State::Failed,
-            Some(Fate::Due) | None => State::Idle,
-        };
-        let (mark, is_due) = (run.map(|(mark, _)| mark), fate == Some(Fate::Due));
-        self.past = Some(Past { mark, is_due, doubtful }.into());
-    }
-
-    /// Whether a run is still to be resumed. Any offer is then for that.
-    pub fn is_due(&self) -> bool {
-        self.past.as_ref().is_some_and(|past| past.is_due)
-    }
-
-    /// Puts a resume on offer. Returns whether that is news.
-    pub fn resume_unasked(&mut self) -> bool {
-        let due = self.past.as_ref().filter(|past| past.is_due).and_then(|past| past.mark);
-        due.is_some_and(|Mark { token, run_id }| {
-            self.offer.replace(Command { desired: Desired::Running, token, run_id }).is_none()
-        })
-    }
-
-    /// With `resync`, a token below ours is adopted, so that Core's next command counts as new.
-    pub fn receive(&mut self, command: Command, resync: bool) -> Effect {
-        let recognition = self.past.as_ref().map(|past| past.recognise(command));
-        if recognition == Some(Recognition::Resume) {
-            self.acknowledge(command);
-            return if self.resume_unasked() { Effect::Offer } else { Effect::Nothing };
-        }
-        let earlier_offer = self.offer.take().filter(|_| !self.is_due());
-        self.past = None;
-        match (recognition, self.report.state) {
-            (Some(Recognition::Known), _) => self.acknowledge(command),
-            (Some(Recognition::Doubtful), State::Idle | State::Failed) => {
-                self.acknowledge(command);
-                self.report.state = State::Failed;
-                return Effect::Doubt;
-            }
-            _ => {}
-        }
+    /// Applies one entry of a reply. With `resync`, a token below ours is adopted, so that Core's
+    /// next command counts as new.
+    pub fn receive(&mut self, command: Command, resync: bool) -> Action {
+        let earlier_offer = self.offer.take();
         if command.token < self.report.ack_token {
             self.is_in_step = false;
             if resync {
                 self.acknowledge(command);
             }
-            return Effect::TokenFell;
+            return Action::WarnOfReset;
         }
         if command.token == self.report.ack_token {
             self.acknowledge(command);
-            return Effect::Nothing;
+            return Action::Nothing;
         }
         match (command.desired, self.report.state) {
             (Desired::Running, State::Idle | State::Failed) => {
-                self.offer = Some(command);
-                if earlier_offer == self.offer { Effect::Nothing } else { Effect::Offer }
+                self.offer = Some(Offer::Start(command));
+                if earlier_offer == self.offer { Action::Nothing } else { Action::Start }
             }
-            // Unacknowledged, so Core sends it again until the old run is over.
-            (Desired::Running, State::Stopping) => Effect::Nothing,
+            // It stays unacknowledged, so Core sends it again until the old run is over.
+            (Desired::Running, State::Stopping) => Action::Nothing,
             (Desired::Stopping, State::Running) => {
                 self.acknowledge(command);
                 self.report.state = State::Stopping;
-                Effect::Stop
+                Action::Stop
             }
             (Desired::Idle, _) if self.is_in_step => {
                 self.acknowledge(command);
-                Effect::Overtaken
+                Action::WarnOfTwin
             }
             (Desired::Running | Desired::Stopping | Desired::Idle, _) => {
                 self.acknowledge(command);
-                Effect::Nothing
+                Action::Nothing
             }
-            (Desired::Unsupported, _) => match self.refused_token.replace(command.token) {
-                Some(refused) if refused == command.token => Effect::Nothing,
-                _ => Effect::Refuse,
-            },
+            (Desired::Unsupported, _) if self.unsupported_token == Some(command.token) => {
+                Action::Nothing
+            }
+            (Desired::Unsupported, _) => {
+                self.unsupported_token = Some(command.token);
+                Action::WarnOfUnsupported
+            }
         }
     }
 
-    /// After `receive`: whether receiving it again would do nothing, whatever else happens here.
-    pub fn has_settled(&self, command: Command) -> bool {
-        command.token == self.report.ack_token && self.past.is_none()
+    /// Takes a command's token and run id as ours, without carrying it out.
+    pub fn acknowledge(&mut self, command: Command) {
+        self.is_in_step = true;
+        self.report.ack_token = command.token;
+        self.report.run_id = command.run_id;
     }
 
-    /// Takes the start on offer, if there is one.
+    /// Puts a resume on offer. Returns false if it was on offer already.
+    pub fn offer_resume(&mut self) -> bool {
+        self.offer.replace(Offer::Resume) != Some(Offer::Resume)
+    }
+
+    /// Takes what is on offer, if anything is.
     pub fn accept(&mut self) {
-        if let Some(start) = self.offer.take() {
-            match &mut self.past {
-                Some(past) => past.is_due = false,
-                None => self.acknowledge(start),
-            }
-            self.report.state = State::Running;
+        let Some(offer) = self.offer.take() else { return };
+        if let Offer::Start(command) = offer {
+            self.acknowledge(command);
         }
+        self.report.state = State::Running;
     }
 
-    /// The start on offer could not begin. It stays unacknowledged, so Core offers it again.
+    /// What is on offer could not begin. A start stays unacknowledged, so Core sends it again.
     pub fn fail_to_start(&mut self) {
         if self.offer.take().is_some() {
             self.report.state = State::Failed;
@@ -216,7 +189,7 @@ impl Process {
         self.offer = None;
     }
 
-    /// A stop that did not come from Core. Returns whether the run must be signalled.
+    /// Applies a stop that did not come from Core. Returns whether the run must be signalled.
     pub fn stop(&mut self) -> bool {
         let was_running = self.report.state == State::Running;
         if was_running {
@@ -225,14 +198,8 @@ impl Process {
         was_running
     }
 
-    /// The run's body and its stop hook have both returned.
-    pub fn end(&mut self, failed: bool) {
-        self.report.state = if failed { State::Failed } else { State::Idle };
-    }
-
-    fn acknowledge(&mut self, command: Command) {
-        self.is_in_step = true;
-        self.report.ack_token = command.token;
-        self.report.run_id = command.run_id;
+    /// The run is over: its body and its stop hook have both returned, or its program has died.
+    pub fn end(&mut self, has_failed: bool) {
+        self.report.state = if has_failed { State::Failed } else { State::Idle };
     }
 }

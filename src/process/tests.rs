@@ -18,28 +18,28 @@ fn command(desired: Desired, token: i64) -> Command {
 #[test]
 fn command_table() {
     let table = [
-        // desired, before, effect, after, acknowledged
-        (D::Running, Idle, Effect::Offer, Idle, false),
-        (D::Running, Failed, Effect::Offer, Failed, false),
-        (D::Running, Running, Effect::Nothing, Running, true),
-        (D::Running, Stopping, Effect::Nothing, Stopping, false),
-        (D::Stopping, Running, Effect::Stop, Stopping, true),
-        (D::Stopping, Idle, Effect::Nothing, Idle, true),
-        (D::Stopping, Failed, Effect::Nothing, Failed, true),
-        (D::Stopping, Stopping, Effect::Nothing, Stopping, true),
-        (D::Idle, Idle, Effect::Nothing, Idle, true),
-        (D::Idle, Running, Effect::Nothing, Running, true),
-        (D::Idle, Stopping, Effect::Nothing, Stopping, true),
-        (D::Idle, Failed, Effect::Nothing, Failed, true),
-        (D::Unsupported, Idle, Effect::Refuse, Idle, false),
-        (D::Unsupported, Running, Effect::Refuse, Running, false),
-        (D::Unsupported, Stopping, Effect::Refuse, Stopping, false),
-        (D::Unsupported, Failed, Effect::Refuse, Failed, false),
+        // desired, before, action, after, acknowledged
+        (D::Running, Idle, Action::Start, Idle, false),
+        (D::Running, Failed, Action::Start, Failed, false),
+        (D::Running, Running, Action::Nothing, Running, true),
+        (D::Running, Stopping, Action::Nothing, Stopping, false),
+        (D::Stopping, Running, Action::Stop, Stopping, true),
+        (D::Stopping, Idle, Action::Nothing, Idle, true),
+        (D::Stopping, Failed, Action::Nothing, Failed, true),
+        (D::Stopping, Stopping, Action::Nothing, Stopping, true),
+        (D::Idle, Idle, Action::Nothing, Idle, true),
+        (D::Idle, Running, Action::Nothing, Running, true),
+        (D::Idle, Stopping, Action::Nothing, Stopping, true),
+        (D::Idle, Failed, Action::Nothing, Failed, true),
+        (D::Unsupported, Idle, Action::WarnOfUnsupported, Idle, false),
+        (D::Unsupported, Running, Action::WarnOfUnsupported, Running, false),
+        (D::Unsupported, Stopping, Action::WarnOfUnsupported, Stopping, false),
+        (D::Unsupported, Failed, Action::WarnOfUnsupported, Failed, false),
     ];
-    for (desired, before, effect, state, acknowledged) in table {
+    for (desired, before, action, state, acknowledged) in table {
         let mut process = at_token_7(before);
         let (ack_token, run_id) = if acknowledged { (8, NEW_RUN) } else { (7, OLD_RUN) };
-        for expected in [effect, Effect::Nothing] {
+        for expected in [action, Action::Nothing] {
             assert_eq!(
                 process.receive(command(desired, 8), false),
                 expected,
@@ -60,9 +60,9 @@ fn an_equal_token_only_updates_the_run_id_and_a_lower_one_nothing() {
         STATES.into_iter().flat_map(|state| DESIRES.map(|desired| (state, desired)))
     {
         let mut process = at_token_7(state);
-        assert_eq!(process.receive(command(desired, 6), false), Effect::TokenFell);
+        assert_eq!(process.receive(command(desired, 6), false), Action::WarnOfReset);
         assert_eq!(process, at_token_7(state));
-        assert_eq!(process.receive(command(desired, 7), false), Effect::Nothing);
+        assert_eq!(process.receive(command(desired, 7), false), Action::Nothing);
         assert_eq!(process.report(), Report { state, ack_token: 7, run_id: NEW_RUN });
     }
 }
@@ -83,7 +83,7 @@ fn a_start_that_gets_no_thread_fails_unacknowledged_and_is_offered_again() {
     process.receive(command(D::Running, 8), false);
     process.fail_to_start();
     assert_eq!(process.report(), at_token_7(Failed).report());
-    assert_eq!(process.receive(command(D::Running, 8), false), Effect::Offer);
+    assert_eq!(process.receive(command(D::Running, 8), false), Action::Start);
 }
 
 #[test]
@@ -105,9 +105,9 @@ fn any_other_entry_withdraws_an_offer() {
 #[test]
 fn resync_follows_a_token_down_without_replaying_its_command() {
     let mut process = at_token_7(Idle);
-    assert_eq!(process.receive(command(D::Running, 2), true), Effect::TokenFell);
+    assert_eq!(process.receive(command(D::Running, 2), true), Action::WarnOfReset);
     assert_eq!((process.report().ack_token, process.offer()), (2, None));
-    assert_eq!(process.receive(command(D::Running, 3), true), Effect::Offer);
+    assert_eq!(process.receive(command(D::Running, 3), true), Action::Start);
 }
 
 #[test]
@@ -119,7 +119,7 @@ fn desired_states_are_read_in_any_case_and_failed_is_not_one() {
 #[test]
 fn a_token_that_passes_ours_with_no_command_is_a_twin_unless_we_are_catching_up() {
     let mut process = Process::default();
-    assert_eq!(process.receive(command(D::Idle, 7), false), Effect::Nothing);
-    assert_eq!(process.receive(command(D::Idle, 8), false), Effect::Overtaken);
+    assert_eq!(process.receive(command(D::Idle, 7), false), Action::Nothing);
+    assert_eq!(process.receive(command(D::Idle, 8), false), Action::WarnOfTwin);
     assert_eq!(process.report().ack_token, 8);
 }

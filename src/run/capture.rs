@@ -13,6 +13,7 @@ use crate::wire::request::Stream;
 /// Where a run's lines go. There is none when they are not to be sent.
 type Destination = Option<(Arc<Buffer>, Arc<RunOutput>)>;
 
+/// Takes a run's output until the run is reported.
 pub struct Capture {
     destination: Destination,
     is_closed: AtomicBool,
@@ -41,17 +42,20 @@ impl Capture {
     pub fn open_pipe(&self, stream: Stream) -> Result<PipeWriter> {
         let mut pipes = lock(&self.pipes);
         if self.is_closed.load(SeqCst) {
-            // Not `Closed`, whose positive code would pass for a descriptor.
+            // In C the code for `Closed` is positive, and would pass for a descriptor.
             return Err(Kind::State.into());
         }
         let (reader, writer) =
             OutputPipe::open().map_err(|error| Error::system("open a pipe", error))?;
-        let flow =
-            Flow { destination: self.destination.clone(), stream, splitter: Splitter::default() };
-        let pipe = Arc::new(Pipe { reader, flow: Mutex::new(flow) });
+        let output = PipeOutput {
+            destination: self.destination.clone(),
+            stream,
+            splitter: Splitter::default(),
+        };
+        let pipe = Arc::new(Pipe { reader, output: Mutex::new(output) });
         pipes.retain(|pipe| pipe.strong_count() > 0);
         pipes.push(Arc::downgrade(&pipe));
-        sys::thread::spawn("synapsys-pipe", move || pipe.pump())
+        sys::thread::spawn("synapsys-pipe", move || pipe.read_until_closed())
             .map_err(|error| Error::system("start a thread", error))?;
         Ok(writer)
     }
@@ -64,7 +68,9 @@ impl Capture {
     pub fn close(&self, was_shut_down: bool, failure: Option<&str>) {
         self.refuse_writes();
         let pipes = std::mem::take(&mut *lock(&self.pipes));
-        pipes.iter().filter_map(Weak::upgrade).for_each(|pipe| pipe.drain());
+        for pipe in pipes.iter().filter_map(Weak::upgrade) {
+            pipe.drain();
+        }
         if let Some((buffer, run)) = &self.destination {
             buffer.finish_lines(run);
             if was_shut_down {
@@ -77,13 +83,14 @@ impl Capture {
     }
 }
 
-struct Flow {
+/// Where a pipe's bytes go. It has a splitter of its own, so its unfinished line mixes with no other.
+struct PipeOutput {
     destination: Destination,
     stream: Stream,
     splitter: Splitter,
 }
 
-impl Flow {
+impl PipeOutput {
     fn write(&mut self, bytes: &[u8]) {
         if let Some((buffer, run)) = &self.destination {
             buffer.write_apart(run, self.stream, &mut self.splitter, bytes);
@@ -98,31 +105,31 @@ impl Flow {
 
 struct Pipe {
     reader: OutputPipe,
-    /// Held across each read, so that `drain` sees every byte either queued or still in the pipe.
-    flow: Mutex<Flow>,
+    /// It is held across each read, so that `drain` sees every byte either queued or still in the pipe.
+    output: Mutex<PipeOutput>,
 }
 
 impl Pipe {
     /// Reads until the last writer closes, even long after the run and its worker have gone.
     /// A writer therefore never blocks for good, and never gets SIGPIPE.
-    fn pump(&self) {
+    fn read_until_closed(&self) {
         let mut bytes = [0; 16 * 1024];
         loop {
             self.reader.wait();
-            let mut flow = lock(&self.flow);
+            let mut output = lock(&self.output);
             match self.reader.read(&mut bytes) {
-                Some(count) => flow.write(&bytes[..count]),
-                None => return flow.close(),
+                Some(count) => output.write(&bytes[..count]),
+                None => return output.close(),
             }
         }
     }
 
     /// Takes only what is there now, since a child that outlives the run may never stop writing.
     fn drain(&self) {
-        let mut flow = lock(&self.flow);
+        let mut output = lock(&self.output);
         let mut bytes = vec![0; self.reader.bytes_waiting()];
         let count = self.reader.read(&mut bytes).unwrap_or(0);
-        flow.write(&bytes[..count]);
-        flow.close();
+        output.write(&bytes[..count]);
+        output.close();
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::Run;
+use super::handle::Run;
 
 /// A run of a [hosted](crate::Job::hosted) job. End it with [`Run::complete`] or [`Run::fail`]. If
 /// it is dropped without either, it has failed.

@@ -1,36 +1,21 @@
 //! A run with no worker and no Core, for unit tests of a job.
 
-use std::io;
 use std::sync::{Arc, Mutex};
 
-use serde::Serialize;
-
-use super::{Capture, Origin, Outcome, Owner, Run, Stopper};
-use crate::output::{Buffer, RunOutput};
+use super::capture::Capture;
+use super::handle::{Origin, Owner, Run, RunContext, Runner};
+use super::hosted::HostedRun;
+use super::outcome::{Outcome, Stopper, Transcript};
+use crate::config::Level;
+use crate::log::Log;
+use crate::output::{Batch, Buffer, RunOutput};
+use crate::sync::lease::Lease;
 use crate::sync::lock;
-use crate::sys::{self, ThreadContext};
-use crate::wire::request::Stream;
+use crate::sys;
 
-/// What Core would know of a [rehearsal](Run::rehearse).
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Transcript {
-    /// `None` until the run has ended.
-    pub outcome: Option<Outcome>,
-    /// Its lines so far.
-    pub lines: Vec<(Stream, String)>,
-}
-
-impl Transcript {
-    /// As the C API gives it.
-    pub fn to_json(&self) -> String {
-        serde_json::to_string(self).expect("strings and integers always encode into memory")
-    }
-}
-
-struct Theatre {
+/// Stands in for the worker, and keeps what Core would have been told.
+struct RehearsalOwner {
     buffer: Arc<Buffer>,
-    context: ThreadContext,
     transcript: Mutex<Transcript>,
 }
 
@@ -51,33 +36,26 @@ impl Run {
     /// assert_eq!(transcript.outcome.unwrap().result, Ending::Stopped);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
-    pub fn rehearse(name: &str) -> super::HostedRun {
+    pub fn rehearse(name: &str) -> HostedRun {
         sys::host::stay_loaded();
         sys::fork::watch();
         let (name, buffer) = (Arc::<str>::from(name.trim()), Arc::new(Buffer::new(|| {})));
         let capture = Capture::new(Some((buffer.clone(), RunOutput::new(name.clone(), 1, 0))));
-        let stage = Theatre {
-            buffer,
-            context: ThreadContext::of_this_thread(),
-            transcript: Mutex::default(),
-        };
-        let origin = Origin { name, id: 1, tag: 0, is_hosted: true };
-        let run = Self::new(origin, Arc::new(stage), capture, Default::default());
+        let owner = Arc::new(RehearsalOwner { buffer, transcript: Mutex::default() });
+        let context = RunContext::new(Log::new(Level::Silent, |_, _| {}).into());
+        let origin = Origin { name, id: Some(1), tag: 0, runner: Runner::Host };
+        let run = Self::new(origin, owner, context, capture, Lease::default());
         run.begin();
         run.into()
     }
 
     /// `None` unless this is a [rehearsal](Self::rehearse).
     pub fn transcript(&self) -> Option<Transcript> {
-        self.check_own().ok().and_then(|()| self.owner.transcript())
+        if self.is_inherited() { None } else { self.owner.transcript() }
     }
 }
 
-impl Owner for Theatre {
-    fn thread_context(&self) -> ThreadContext {
-        self.context
-    }
-
+impl Owner for RehearsalOwner {
     fn confirm(&self, _: &Run) -> bool {
         true
     }
@@ -89,15 +67,14 @@ impl Owner for Theatre {
         run.deliver_stop();
     }
 
-    fn hook_got_no_thread(&self, _: &Run, _: Option<io::Error>) {}
-
-    fn ended(&self, run: &Run, failure: Option<&str>, stopper: Option<Stopper>) {
-        lock(&self.transcript).outcome = Some(Outcome::of(run, failure.map(Into::into), stopper));
+    fn end(&self, run: &Run, failure: Option<&str>, stopper: Option<Stopper>) {
+        lock(&self.transcript).outcome =
+            Some(Outcome::new(run.id(), failure.map(Into::into), stopper));
     }
 
     fn transcript(&self) -> Option<Transcript> {
         let mut transcript = lock(&self.transcript);
-        transcript.lines.extend(crate::output::Batch::take_all(&self.buffer));
+        transcript.lines.extend(Batch::take_all(&self.buffer));
         Some(transcript.clone())
     }
 }

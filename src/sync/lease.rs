@@ -1,4 +1,4 @@
-//! Knows when the host's callbacks are over, so that it can release their data.
+//! Tells when a worker will never call its host again, so that the host can free its callbacks' data.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -12,6 +12,7 @@ thread_local! {
     static CALLING_FOR: Cell<Option<WorkerId>> = const { Cell::new(None) };
 }
 
+/// Tells one worker from the others in a program.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct WorkerId(u64);
 
@@ -29,21 +30,22 @@ impl WorkerId {
 /// Held by the worker's handle and by whatever may still call the host. The last one to go runs
 /// the release hook, so none is dropped under a lock or on the heartbeat thread, unless the
 /// handle's is known to remain.
-pub type Lease = Arc<Release>;
+pub type Lease = Arc<ReleaseHook>;
 
-pub struct Release {
+/// Calls the host's hook when it is dropped.
+pub struct ReleaseHook {
     id: WorkerId,
     hook: Mutex<Option<Hook>>,
 }
 
-impl Default for Release {
+impl Default for ReleaseHook {
     fn default() -> Self {
         static WORKERS: AtomicU64 = AtomicU64::new(0);
         Self { id: WorkerId(WORKERS.fetch_add(1, Relaxed)), hook: Mutex::default() }
     }
 }
 
-impl Release {
+impl ReleaseHook {
     pub fn id(&self) -> WorkerId {
         self.id
     }
@@ -53,7 +55,7 @@ impl Release {
     }
 }
 
-impl Drop for Release {
+impl Drop for ReleaseHook {
     fn drop(&mut self) {
         let hook = lock(&self.hook).take();
         if let Some(hook) = hook {

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::process::{ProcessType, Report};
 
+/// What a beat says about the worker itself.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Identity<'a> {
@@ -15,6 +16,7 @@ pub struct Identity<'a> {
     pub heartbeat_interval: u64,
 }
 
+/// What a beat says about one process.
 pub struct ProcessEntry<'a> {
     name: &'a str,
     kind: ProcessType,
@@ -26,13 +28,15 @@ impl<'a> ProcessEntry<'a> {
         Self { name, kind, report }
     }
 
-    /// Not derived, since serde would check the keys for escapes in each of thousands of entries.
+    /// This is not derived, since serde would check the keys for escapes in each of thousands of entries.
     fn append_to(&self, json: &mut Vec<u8>) {
         field(json, r#"{"name":"#, self.name);
         field(json, r#","type":"#, self.kind);
         field(json, r#","currentState":"#, self.report.state);
         field(json, r#","ackToken":"#, self.report.ack_token);
-        self.report.run_id.into_iter().for_each(|id| field(json, r#","runId":"#, id));
+        if let Some(id) = self.report.run_id {
+            field(json, r#","runId":"#, id);
+        }
         json.push(b'}');
     }
 }
@@ -107,6 +111,7 @@ pub fn beat<'a>(identity: &Identity, processes: impl Iterator<Item = ProcessEntr
     let mut json =
         Vec::with_capacity(256 + processes.size_hint().1.unwrap_or(0) * USUAL_ENTRY_BYTES);
     encode(&mut json, identity);
+    // The closing brace comes off, so that more fields can follow.
     json.pop();
     json.extend_from_slice(br#","processes":["#);
     for process in processes {
@@ -118,7 +123,7 @@ pub fn beat<'a>(identity: &Identity, processes: impl Iterator<Item = ProcessEntr
     json
 }
 
-/// `logs` holds at least one line.
+/// Adds output to a beat. `logs` must hold at least one line.
 pub fn with_logs(beat: &[u8], logs: &[u8]) -> Vec<u8> {
     [&beat[..beat.len() - 1], br#","logs":["#, &logs[1..], b"]}"].concat()
 }

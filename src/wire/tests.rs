@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::reply::{self, Reply};
+use super::reply::Reply;
 use super::request::{self, Identity, LogLine, ProcessEntry, Stream};
 use crate::process::{Command, Desired, ProcessType, Report, State};
 
@@ -67,7 +67,7 @@ fn a_malformed_entry_costs_only_itself() {
         let json = format!(r#"{{"new":[{{}}],"processes":[{bad}, {GOOD}]}}"#);
         let command = Command { desired: Desired::Running, token: 4, run_id: Some(i64::MAX) };
         assert_eq!(
-            read(&mut parse(&json).unwrap(), false),
+            read(&Reply::parse(&json).unwrap()),
             (vec![("a<b".into(), command)], 1),
             "{bad}"
         );
@@ -85,68 +85,24 @@ fn a_reply_needs_a_processes_array() {
         r#"{"processes":{}}"#,
         r#"{"processes":[]} x"#,
     ] {
-        assert!(parse(json).is_err(), "{json}");
+        assert!(Reply::parse(json).is_err(), "{json}");
     }
-    assert!(parse(&format!(r#"{{"processes":[{GOOD},"#)).is_err());
+    assert!(Reply::parse(&format!(r#"{{"processes":[{GOOD},"#)).is_err());
 }
 
 #[test]
 fn absurd_nesting_is_refused_but_brackets_in_text_are_not_nesting() {
     let nested =
         |depth| format!(r#"{{"processes":[],"x":{}{}}}"#, "[".repeat(depth), "]".repeat(depth));
-    assert!(parse(&nested(127)).is_ok());
-    assert!(parse(&nested(128)).unwrap_err().contains("nested"));
-    assert!(parse(&format!(r#"{{"x":"\"{}\\","processes":[]}}"#, "[".repeat(500))).is_ok());
-}
-
-fn parse(json: &str) -> Result<Reply, &'static str> {
-    reply::parse(json.to_owned().into(), None)
+    assert!(Reply::parse(&nested(127)).is_ok());
+    assert!(Reply::parse(&nested(128)).unwrap_err().contains("nested"));
+    assert!(Reply::parse(&format!(r#"{{"x":"\"{}\\","processes":[]}}"#, "[".repeat(500))).is_ok());
 }
 
 /// The entries, and how many are malformed.
-fn read(reply: &mut Reply, settles: bool) -> (Vec<(String, Command)>, usize) {
+fn read(reply: &Reply) -> (Vec<(String, Command)>, usize) {
     let mut entries = Vec::new();
-    let malformed = reply.obey(|entry| {
-        entries.push((entry.name.to_string(), entry.command()));
-        settles
-    });
+    let malformed =
+        reply.read_entries(|entry| entries.push((entry.name.to_string(), entry.command())));
     (entries, malformed)
-}
-
-fn reply_with(tokens: &[i64]) -> String {
-    let entry = |(index, token)| {
-        format!(r#"{{"name":"p{index}","desiredState":"idle","desiredToken":{token}}}"#)
-    };
-    let entries: Vec<_> = tokens.iter().enumerate().map(entry).collect();
-    format!(r#"{{"processes":[{}, 7],"more":[]}}"#, entries.join(","))
-}
-
-#[test]
-fn only_entries_that_have_changed_or_are_unsettled_are_read_again() {
-    let mut first = parse(&reply_with(&[1, 1, 1, 1])).unwrap();
-    first.obey(|entry| entry.name != "p3");
-    let mut second = reply::parse(reply_with(&[1, 1000, 1, 1]).into(), Some(first)).unwrap();
-    let (entries, malformed) = read(&mut second, true);
-    let seen: Vec<_> = entries.iter().map(|(name, command)| (&**name, command.token)).collect();
-    assert_eq!((seen, malformed), (vec![("p1", 1000), ("p3", 1)], 1));
-    assert_eq!(read(&mut second, true), (vec![], 1));
-}
-
-#[test]
-fn the_last_reply_never_changes_what_the_next_one_says() {
-    let mut random = fastrand::Rng::with_seed(1);
-    let deep = |levels| format!(r#""x":{}{},"#, "[".repeat(levels), "]".repeat(levels));
-    let (deepest, too_deep) = (deep(125), deep(126));
-    let pieces = ["", "\"", "\\", "{", "}", "[", "]", ",", " ", "9", "},{", &deepest, &too_deep];
-    for _ in 0..20_000 {
-        let last = reply_with(&[1, 2, 3]);
-        let mut next = last.clone();
-        for _ in 0..random.usize(1..3) {
-            let at = random.usize(..next.len());
-            next.replace_range(at..at + random.usize(..2), pieces[random.usize(..pieces.len())]);
-        }
-        let with_last = reply::parse(next.clone().into(), parse(&last).ok());
-        let said = |reply: Result<Reply, _>| reply.map(|mut reply| read(&mut reply, false));
-        assert_eq!(said(with_last), said(parse(&next)), "{next}");
-    }
 }

@@ -5,7 +5,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Job, ShutdownHandle, Worker};
+use super::handle::Worker;
+use super::job::Job;
+use super::request::ShutdownHandle;
 use crate::config::{Level, LogTarget, complaint};
 use crate::error::Result;
 use crate::process::ProcessType;
@@ -26,7 +28,15 @@ use crate::run::Run;
 #[must_use]
 pub struct Builder {
     worker: Worker,
+    /// The first mistake, after which every step is skipped.
     outcome: Result,
+}
+
+impl Worker {
+    /// The usual way to make one.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
 }
 
 impl Default for Builder {
@@ -194,7 +204,7 @@ impl Builder {
     }
 }
 
-/// To `tracing` if both features are on, since it can pass records on to `log` itself.
+/// Passes a message on. It goes to `tracing` if both features are on, since it can pass records on to `log` itself.
 fn forward(level: Level, message: &str) {
     #[cfg(all(feature = "log", not(feature = "tracing")))]
     use ::log::{debug, error, info, warn};

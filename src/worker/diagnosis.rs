@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, mpsc};
 
-use super::Worker;
+use super::handle::Worker;
 use crate::config::{Config, CoreUrl, Level};
 use crate::error::{Error, Kind, Result};
 use crate::log::{Log, PREFIX};
@@ -46,7 +46,9 @@ impl Worker {
 fn diagnose(config: &Config, core: &CoreUrl) -> Result<Vec<(Step, Result<String>)>> {
     let (sender, messages) = mpsc::channel();
     let log = Arc::new(Log::new(Level::Warning, move |_, message| drop(sender.send(message))));
-    config.warnings.iter().for_each(|warning| log.warn(warning));
+    for warning in &config.warnings {
+        log.warn(warning);
+    }
     let mut transport = TransportBuilder::new(config, core, log).build()?;
     let way = transport.first_hop();
     let probe = move || {
@@ -59,14 +61,16 @@ fn diagnose(config: &Config, core: &CoreUrl) -> Result<Vec<(Step, Result<String>
             })
         }))
     };
-    // On a thread of its own, which may block and takes no SIGPIPE.
+    // It gets a thread of its own, which may block and takes no SIGPIPE.
     let probed = sys::thread::spawn("synapsys-check", probe)
         .and_then(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
     let failure = probed.map_err(|error| Error::system("run the check", error))?.err();
 
     let name = config.worker_name.as_deref().unwrap_or_default();
     let mut lines = vec![(Step::Settings, Ok(format!("worker \"{name}\" reports to {core}")))];
-    lines.extend(messages.try_iter().map(|it| (Step::Warning, Ok(it[PREFIX.len()..].into()))));
+    for warning in messages.try_iter() {
+        lines.push((Step::Warning, Ok(warning[PREFIX.len()..].into())));
+    }
     let passes = [
         (Step::Lookup, format!("{way} has an address")),
         (Step::Connection, format!("{way} accepts it")),
@@ -74,15 +78,14 @@ fn diagnose(config: &Config, core: &CoreUrl) -> Result<Vec<(Step, Result<String>
         (Step::Core, "the server answers as Core does".into()),
         (Step::Token, "Core accepts it".into()),
     ];
-    let is_before_failure = |step: &Step| failure.as_ref().is_none_or(|(failed, _)| step < failed);
-    lines.extend(
-        passes.into_iter().filter(|it| is_before_failure(&it.0)).map(|it| (it.0, Ok(it.1))),
-    );
-    lines.extend(
-        failure.map(|(step, it)| {
-            (step, Err(Kind::Unreachable.because(format!("{core}: {}", it.text))))
-        }),
-    );
+    for (step, text) in passes {
+        if failure.as_ref().is_none_or(|(failed, _)| step < *failed) {
+            lines.push((step, Ok(text)));
+        }
+    }
+    if let Some((step, failure)) = failure {
+        lines.push((step, Err(Kind::Unreachable.because(format!("{core}: {}", failure.text)))));
+    }
     Ok(lines)
 }
 

@@ -1,4 +1,4 @@
-//! The queue of hints and messages that event loops and bindings read.
+//! The queue of events and messages that event loops and bindings read.
 
 use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::config::Level;
 use crate::error::{Kind, Result};
 use crate::log::Backlog;
-use crate::sync::Mail;
+use crate::sync::Queue;
 
 /// What [`Worker::next_event`](crate::Worker::next_event) gives. They come in the order in which
 /// they happened, except that `Log` comes after any other that waits.
@@ -23,8 +23,8 @@ pub enum Event {
     Log(Level, String),
     /// How [`Worker::begin_start`](crate::Worker::begin_start) ended. It precedes every `Start`.
     Started(Result),
-    /// How [`Worker::begin_shutdown`](crate::Worker::begin_shutdown) ended: `Timeout` if runs
-    /// remain. It comes once, and only `Log` can follow it.
+    /// How the shutdown ended: `Timeout` if runs remain. It comes once, and only `Log` can follow
+    /// it.
     Finished(Result),
     /// Messages wait for [`Worker::next_message`](crate::Worker::next_message). It comes again only
     /// after that has taken them all.
@@ -32,40 +32,47 @@ pub enum Event {
 }
 
 #[derive(Default)]
-pub struct Events {
-    hints: VecDeque<Event>,
-    /// The same hints again, to coalesce repeats.
-    queued: HashSet<Event>,
+pub struct EventQueue {
+    /// Every event that waits, but for messages.
+    events: VecDeque<Event>,
+    /// The same events again, so that a repeat is found at once.
+    waiting: HashSet<Event>,
     messages: Backlog,
+    /// Messages are taken with `pop_message` alone, and are not events.
     are_messages_apart: bool,
-    has_told_of_shutdown: bool,
-    has_told_of_finish: bool,
-    wants_finish: bool,
-    finish: Option<Result>,
+    has_had_shutdown: bool,
+    /// `Finished` has been queued, and only messages that are kept apart are still taken.
     is_closed: bool,
 }
 
-impl Mail for Events {
+impl Queue for EventQueue {
     fn is_empty(&self) -> bool {
-        self.hints.is_empty() && (self.are_messages_apart || self.messages.is_empty())
+        self.events.is_empty() && (self.are_messages_apart || self.messages.is_empty())
     }
 
-    fn has_heeded_interrupt(&self) -> bool {
-        self.has_told_of_shutdown
+    fn has_handled_interrupt(&self) -> bool {
+        self.has_had_shutdown
     }
 }
 
-impl Events {
-    pub fn hint(&mut self, hint: Event) {
-        self.has_told_of_shutdown |= hint == Event::Shutdown;
-        if !self.is_closed && self.queued.insert(hint.clone()) {
-            self.hints.push_back(hint);
+impl EventQueue {
+    pub fn push(&mut self, event: Event) {
+        if self.is_closed {
+            return;
+        }
+        match event {
+            Event::Shutdown => self.has_had_shutdown = true,
+            Event::Finished(_) => self.is_closed = true,
+            _ => {}
+        }
+        if self.waiting.insert(event.clone()) {
+            self.events.push_back(event);
         }
     }
 
-    pub fn log(&mut self, level: Level, message: String) {
+    pub fn push_message(&mut self, level: Level, message: String) {
         if self.are_messages_apart && self.messages.is_empty() {
-            self.hint(Event::Messages);
+            self.push(Event::Messages);
         }
         if self.are_messages_apart || !self.is_closed {
             self.messages.push(level, message);
@@ -76,44 +83,21 @@ impl Events {
         self.are_messages_apart = true;
     }
 
-    /// `None` means that nothing waits yet.
-    pub fn next(&mut self) -> Option<Result<Event>> {
-        let event = match self.hints.pop_front() {
-            Some(hint) => Some(hint).inspect(|hint| _ = self.queued.remove(hint)),
-            None if self.are_messages_apart => None,
-            None => self.next_message().map(|(level, message)| Event::Log(level, message)),
-        };
-        let is_over = self.is_closed && !self.wants_finish;
-        event.map(Ok).or_else(|| is_over.then(|| Err(Kind::Closed.into())))
-    }
-
-    pub fn next_message(&mut self) -> Option<(Level, String)> {
-        self.messages.pop()
-    }
-
-    pub fn close(&mut self) {
-        self.is_closed = true;
-    }
-
-    /// Only those who ask get `Finished`, so programs that predate it never see it.
-    pub fn ask_for_finish(&mut self) {
-        self.wants_finish = !self.has_told_of_finish;
-        self.tell_of_finish();
-    }
-
-    pub fn wants_finish(&self) -> bool {
-        self.wants_finish
-    }
-
-    pub fn finish(&mut self, outcome: Result) {
-        (self.is_closed, self.finish) = (true, Some(outcome));
-        self.tell_of_finish();
-    }
-
-    fn tell_of_finish(&mut self) {
-        if let Some(outcome) = self.finish.clone().filter(|_| self.wants_finish) {
-            (self.wants_finish, self.has_told_of_finish) = (false, true);
-            self.hints.push_back(Event::Finished(outcome));
+    /// `None` means that nothing waits yet, and `Closed` that nothing ever will.
+    pub fn pop(&mut self) -> Option<Result<Event>> {
+        if let Some(event) = self.events.pop_front() {
+            self.waiting.remove(&event);
+            return Some(Ok(event));
         }
+        if !self.are_messages_apart
+            && let Some((level, message)) = self.messages.pop()
+        {
+            return Some(Ok(Event::Log(level, message)));
+        }
+        self.is_closed.then(|| Err(Kind::Closed.into()))
+    }
+
+    pub fn pop_message(&mut self) -> Option<(Level, String)> {
+        self.messages.pop()
     }
 }

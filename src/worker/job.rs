@@ -1,38 +1,23 @@
-//! What a process does, and where.
+//! A process as its host describes it.
 
 use std::error::Error;
-use std::pin::{Pin, pin};
 use std::sync::{Arc, Mutex};
-use std::task::Poll;
-use std::{fmt, future, iter};
+use std::{fmt, iter};
 
 use tokio::runtime::Handle;
 
+use crate::dispatch::{Task, TaskMaker, Work};
 use crate::error::{Kind, Result, panics};
 use crate::process::ProcessType;
-use crate::run::{Body, Run};
+use crate::run::Run;
 use crate::sync::lock;
-
-/// Resolves to why it failed.
-type Task = Pin<Box<dyn Future<Output = Option<String>> + Send>>;
-
-#[derive(Clone)]
-pub enum Work {
-    Hosted,
-    Thread(Body),
-    Task(Arc<TaskMaker>),
-}
-
-pub struct TaskMaker {
-    runtime: Handle,
-    make: Mutex<Box<dyn FnMut(Arc<Run>) -> Task + Send>>,
-}
 
 /// A process to [register](crate::Worker::register). Its name is trimmed, and must then be 1 to
 /// 255 bytes. An error or a panic in a body makes the process `failed`.
 pub struct Job {
     pub(super) name: String,
     pub(super) kind: ProcessType,
+    /// An error here is kept for the registration to return.
     pub(super) work: Result<Work>,
     pub(super) tag: usize,
 }
@@ -45,7 +30,7 @@ impl Job {
     {
         let body = Mutex::new(body);
         let body = move |run: &Run| {
-            let call = || lock(&body)(run).err().map(|error| explain(&*error));
+            let call = || lock(&body)(run).err().map(|error| describe(&*error));
             panics::catch_hosts(call).unwrap_or_else(Some)
         };
         Self { name: name.into(), kind, work: Ok(Work::Thread(Arc::new(body))), tag: 0 }
@@ -60,12 +45,10 @@ impl Job {
     {
         let make = move |run| -> Task {
             let task = body(run);
-            Box::pin(async { task.await.err().map(|error| explain(&*error)) })
+            Box::pin(async { task.await.err().map(|error| describe(&*error)) })
         };
         let work = match Handle::try_current() {
-            Ok(runtime) => {
-                Ok(Work::Task(TaskMaker { runtime, make: Mutex::new(Box::new(make)) }.into()))
-            }
+            Ok(runtime) => Ok(Work::Task(TaskMaker::new(runtime, make).into())),
             Err(_) => Err(Kind::State.because("an async job must be made inside a tokio runtime")),
         };
         Self { name: name.into(), kind, work, tag: 0 }
@@ -88,47 +71,8 @@ impl fmt::Debug for Job {
     }
 }
 
-impl TaskMaker {
-    /// `run` is reserved. Call it with no lock held: a runtime that has ended drops the task at once.
-    pub fn spawn(self: Arc<Self>, run: Arc<Run>) {
-        let mut guard = Unfinished(Some(Arc::clone(&run)));
-        self.runtime.clone().spawn(async move {
-            if run.confirm().is_err() {
-                return;
-            }
-            let mut task = pin!(async {
-                let task = lock(&self.make)(Arc::clone(&run));
-                task.await
-            });
-            let poll = |context: &mut std::task::Context| {
-                let polled = panics::catch_hosts(|| task.as_mut().poll(context));
-                polled.unwrap_or_else(|panic| Poll::Ready(Some(panic)))
-            };
-            let failure = future::poll_fn(poll).await;
-            guard.disarm();
-            run.body_returned(failure);
-        });
-    }
-}
-
-/// Fails a run whose task is dropped.
-struct Unfinished(Option<Arc<Run>>);
-
-impl Unfinished {
-    fn disarm(&mut self) {
-        self.0 = None;
-    }
-}
-
-impl Drop for Unfinished {
-    fn drop(&mut self) {
-        if let Some(run) = &self.0 {
-            run.abandon("its async runtime has shut down");
-        }
-    }
-}
-
-fn explain(error: &(dyn Error + 'static)) -> String {
+/// An error and its causes, on one line.
+fn describe(error: &(dyn Error + 'static)) -> String {
     let causes = iter::successors(Some(error), |&error| error.source());
     let text = causes.map(ToString::to_string).collect::<Vec<_>>().join(": ");
     if text.trim().is_empty() { "no reason was given".into() } else { text }

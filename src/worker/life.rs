@@ -1,118 +1,114 @@
-//! A worker's life as one state, with no lock or I/O.
+//! A worker's life as one value, with no lock or I/O.
 //!
 //! ```text
-//! stage:  New --begin_start--> Starting --serve--> Serving
-//!          ^---fail_start--------'  '--turn_off--> Off
+//! New --begin_start--> Starting --serve-----> Serving
+//!  ^-----fail_start------' '-----turn_off---> Off
 //!
-//! Open --close--> Closing --begin_ending--> Ending --finish--> Finished
+//! Starting, Serving --begin_shutdown--> Ending --finish--> Finished
+//! New, Off ----------begin_shutdown----------------------> Finished
 //! ```
 //!
-//! The two rows move apart, because a shutdown can be requested at any stage.
+//! A *request* for a shutdown is no part of this. A signal handler can make one at any moment, so
+//! it is a flag, in `request.rs`.
 
 use crate::error::{Kind, Result};
 use crate::heartbeat::Deadlines;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
+/// `S` is what a start makes: the settings in force, the log and the connection.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Life<S> {
+    #[default]
     New,
-    /// The settings are fixed, and the heartbeat is on its way.
-    Starting,
-    Serving,
-    /// Started with `enabled=false`.
-    Off,
+    /// The settings are fixed. Files are being read, or Core is being checked.
+    Starting(S),
+    Serving(S),
+    /// It was started with `enabled=false`, and has no heartbeat.
+    Off(S),
+    /// The shutdown's budget is running. The heartbeat, or a start that fails, will finish it.
+    Ending(S, Deadlines),
+    Finished(Option<S>),
 }
 
+/// What must be done once a transition has been made, and the lock is free.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Life {
-    Open(Stage),
-    /// Commands have ended and every run has been asked to stop, while the beats go on.
-    Closing(Stage),
-    /// The budget is running. Only a heartbeat, or a start, is waited for.
-    Ending(Stage, Deadlines),
-    Finished,
+#[must_use]
+pub enum LifeEffect {
+    None,
+    /// The heartbeat must learn of its deadlines.
+    WakeHeartbeat,
+    /// The FINISHED event is due, and those who wait for the shutdown must be woken.
+    AnnounceFinish,
 }
 
-impl Default for Life {
-    fn default() -> Self {
-        Self::Open(Stage::New)
-    }
-}
-
-impl Life {
-    pub fn begin_start(&mut self) -> Result {
-        self.check_unstarted("the worker is already started")?;
-        self.move_to(Stage::Starting);
-        Ok(())
-    }
-
-    pub fn serve(&mut self) {
-        self.move_to(Stage::Serving);
-    }
-
-    pub fn turn_off(&mut self) {
-        self.move_to(Stage::Off);
-    }
-
-    pub fn fail_start(&mut self) {
-        self.move_to(Stage::New);
-    }
-
-    /// Returns whether it was open until now.
-    pub fn close(&mut self) -> bool {
-        let Self::Open(stage) = *self else { return false };
-        *self = Self::Closing(stage);
-        true
-    }
-
-    /// Returns whether these are the deadlines that count. The first ones do.
-    pub fn begin_ending(&mut self, deadlines: Deadlines) -> bool {
-        let Self::Closing(stage) = *self else { return false };
-        *self = Self::Ending(stage, deadlines);
-        self.move_to(stage);
-        true
-    }
-
-    pub fn finish(&mut self) {
-        *self = Self::Finished;
-    }
-
-    fn move_to(&mut self, next: Stage) {
+impl<S: Clone> Life<S> {
+    pub fn check_new(&self) -> Result {
         match self {
-            Self::Ending(..) if matches!(next, Stage::New | Stage::Off) => self.finish(),
-            Self::Open(stage) | Self::Closing(stage) | Self::Ending(stage, _) => *stage = next,
-            Self::Finished => {}
-        }
-    }
-
-    pub fn check_unstarted(self, otherwise: &str) -> Result {
-        match self {
-            _ if self.is_unstarted() => Ok(()),
-            Self::Open(_) | Self::Closing(_) => Err(Kind::State.because(otherwise)),
-            _ => Err(Kind::State.because("the worker has been shut down; make a new one")),
-        }
-    }
-
-    pub fn is_unstarted(self) -> bool {
-        matches!(self, Self::Open(Stage::New) | Self::Closing(Stage::New))
-    }
-
-    pub fn is_open(self) -> bool {
-        matches!(self, Self::Open(_))
-    }
-
-    /// Whether Core may be hearing from this worker.
-    pub fn beats(self) -> bool {
-        match self {
-            Self::Open(stage) | Self::Closing(stage) | Self::Ending(stage, _) => {
-                matches!(stage, Stage::Starting | Stage::Serving)
+            Self::New => Ok(()),
+            Self::Starting(_) | Self::Serving(_) | Self::Off(_) => {
+                Err(Kind::State.because("the worker is already started"))
             }
-            Self::Finished => false,
+            Self::Ending(..) | Self::Finished(_) => {
+                Err(Kind::State.because("the worker has been shut down; make a new one"))
+            }
         }
     }
 
-    pub fn deadlines(self) -> Option<Deadlines> {
+    /// Call `check_new` first, under the same lock.
+    pub fn begin_start(&mut self, session: S) {
+        *self = Self::Starting(session);
+    }
+
+    pub fn serve(&mut self) -> LifeEffect {
+        if let Self::Starting(session) = self {
+            *self = Self::Serving(session.clone());
+        }
+        LifeEffect::None
+    }
+
+    pub fn turn_off(&mut self) -> LifeEffect {
+        let Self::Starting(session) = self else { return self.finish() };
+        *self = Self::Off(session.clone());
+        LifeEffect::None
+    }
+
+    pub fn fail_start(&mut self) -> LifeEffect {
+        let Self::Starting(_) = self else { return self.finish() };
+        *self = Self::New;
+        LifeEffect::None
+    }
+
+    /// Only the first deadlines count.
+    pub fn begin_shutdown(&mut self, deadlines: Deadlines) -> LifeEffect {
         match self {
-            Self::Ending(_, deadlines) => Some(deadlines),
+            Self::New | Self::Off(_) => self.finish(),
+            Self::Starting(session) | Self::Serving(session) => {
+                *self = Self::Ending(session.clone(), deadlines);
+                LifeEffect::WakeHeartbeat
+            }
+            Self::Ending(..) | Self::Finished(_) => LifeEffect::None,
+        }
+    }
+
+    pub fn finish(&mut self) -> LifeEffect {
+        if let Self::Finished(_) = self {
+            return LifeEffect::None;
+        }
+        *self = Self::Finished(self.session().cloned());
+        LifeEffect::AnnounceFinish
+    }
+
+    pub fn session(&self) -> Option<&S> {
+        match self {
+            Self::New => None,
+            Self::Starting(session) | Self::Serving(session) | Self::Off(session) => Some(session),
+            Self::Ending(session, _) => Some(session),
+            Self::Finished(session) => session.as_ref(),
+        }
+    }
+
+    pub fn deadlines(&self) -> Option<Deadlines> {
+        match self {
+            Self::Ending(_, deadlines) => Some(*deadlines),
             _ => None,
         }
     }
@@ -120,42 +116,52 @@ impl Life {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::LazyLock;
-
     use super::*;
 
-    static DEADLINES: LazyLock<Deadlines> = LazyLock::new(|| Deadlines::within(None));
+    /// What the threads of a worker are doing, besides what its life says.
+    #[derive(Clone, Copy, PartialEq)]
+    enum Activity {
+        None,
+        Starting,
+        Beating,
+    }
 
-    /// Every way through, as the worker's callers and threads can interleave.
-    fn explore(life: Life, steps: usize, seen: &mut Vec<Life>) {
-        if !seen.contains(&life) {
-            seen.push(life);
+    /// Walks every order in which the worker's callers and threads can make transitions.
+    fn explore(life: &Life<()>, activity: Activity, finishes: u32, steps: u32) -> u32 {
+        assert_eq!(finishes, u32::from(matches!(life, Life::Finished(_))), "{life:?}");
+        assert!(life.deadlines().is_none() || activity != Activity::None, "nobody would finish it");
+        type Transition = fn(&mut Life<()>) -> LifeEffect;
+        let mut moves: Vec<(Transition, Activity)> =
+            vec![(|life| life.begin_shutdown(Deadlines::within(None)), activity)];
+        if life.check_new().is_ok() {
+            let begin_start: Transition = |life| {
+                life.begin_start(());
+                LifeEffect::None
+            };
+            moves.push((begin_start, Activity::Starting));
         }
-        let mut moves: Vec<fn(&mut Life)> =
-            vec![|life| _ = life.begin_start(), |life| _ = life.close(), |life| {
-                _ = life.begin_ending(*DEADLINES)
-            }];
-        match life {
-            Life::Ending(Stage::Serving, _) => moves.push(Life::finish),
-            Life::Open(Stage::Starting) | Life::Closing(Stage::Starting) | Life::Ending(..) => {
-                moves.extend([Life::serve as fn(&mut Life), Life::turn_off, Life::fail_start]);
+        if activity == Activity::Starting {
+            moves.push((Life::serve, Activity::Beating));
+            moves.push((Life::turn_off, Activity::None));
+            moves.push((Life::fail_start, Activity::None));
+        }
+        if life.deadlines().is_some() {
+            moves.push((Life::finish, activity));
+        }
+        let mut visited = 1;
+        for (transition, activity) in moves.into_iter().filter(|_| steps > 0) {
+            let mut next = life.clone();
+            let has_finished = transition(&mut next) == LifeEffect::AnnounceFinish;
+            if let (Some(before), Some(after)) = (life.deadlines(), next.deadlines()) {
+                assert_eq!(before, after, "the first deadlines count");
             }
-            _ => {}
+            visited += explore(&next, activity, finishes + u32::from(has_finished), steps - 1);
         }
-        for step in moves.into_iter().filter(|_| steps > 0) {
-            let mut next = life;
-            step(&mut next);
-            assert!(life.is_open() || !next.is_open(), "{life:?} opened again");
-            assert!(life != Life::Finished || next == life, "it came back as {next:?}");
-            assert!(next.deadlines().is_none() || next.beats(), "nobody would finish {next:?}");
-            explore(next, steps - 1, seen);
-        }
+        visited
     }
 
     #[test]
-    fn a_shutdown_is_never_undone_and_always_has_someone_to_finish_it() {
-        let mut seen = Vec::new();
-        explore(Life::default(), 6, &mut seen);
-        assert_eq!(seen.len(), 4 + 4 + 2 + 1);
+    fn a_shutdown_is_never_undone_and_is_finished_and_announced_once() {
+        assert!(explore(&Life::New, Activity::None, 0, 7) > 100);
     }
 }

@@ -3,21 +3,21 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use super::events::{Event, Events};
-use super::job::Work;
-use super::{Worker, unknown};
+use super::events::{Event, EventQueue};
+use super::handle::Worker;
 use crate::config::Level;
+use crate::dispatch::Reservation;
 use crate::error::{Error, Kind, Result};
 use crate::log::PREFIX;
 use crate::run::HostedRun;
-use crate::sync::{self, Deadline, lock};
+use crate::sync::{self, Deadline};
 use crate::sys::Pollable;
 
 impl Worker {
     /// Waits for a start of the hosted process `name`, or of any, and takes it. Only now is the
     /// process `running` and the command acknowledged.
     ///
-    /// `Timeout`, or `Closed` once a shutdown has been requested.
+    /// `Timeout`, `Closed` once a shutdown has been requested, or `Argument` once `name` is removed.
     pub fn accept(
         &self,
         name: Option<&str>,
@@ -44,39 +44,28 @@ impl Worker {
     }
 
     fn reserve_by(&self, name: Option<&str>, deadline: Deadline) -> Result<HostedRun> {
-        let attempt = || self.try_reserve(name).transpose();
-        self.shared.trigger.offers.wait_for(deadline, attempt).unwrap_or(Err(Kind::Timeout.into()))
-    }
-
-    fn try_reserve(&self, name: Option<&str>) -> Result<Option<HostedRun>> {
-        let _gate = self.enter()?;
-        self.shared.heed_request();
-        let session = lock(&self.setup).attempt.as_ref().and_then(|it| it.session.clone());
-        let table = &mut self.shared.ledger().table;
-        let index = match name
-            .map(|name| table.find(name).ok_or_else(|| unknown(name)))
-            .transpose()?
-        {
-            Some(index) if !matches!(table.slots()[index].work, Work::Hosted) => {
-                return Err(Kind::Argument.because("that process has a body, so it is not hosted"));
+        let mut last_waiter = None;
+        loop {
+            let gate = self.enter()?;
+            let may_wait = !sync::has_passed(deadline);
+            match self.shared.dispatcher.try_to_reserve(name, last_waiter, may_wait)? {
+                Reservation::Made(run) => return Ok(run.into()),
+                Reservation::NotYet(waiter) => {
+                    drop(gate);
+                    waiter.sleep(deadline);
+                    last_waiter = Some(waiter);
+                }
             }
-            Some(index) => Some(index).filter(|&index| table.is_waiting(index)),
-            None => table.offers().next().map(|(_, index)| index),
-        };
-        if !self.shared.takes_commands() {
-            return Err(Kind::Closed.into());
         }
-        let run = session.zip(index).and_then(|(session, index)| session.reserve(table, index));
-        Ok(run.map(HostedRun::from))
     }
 
     /// Waits for the next event. `Timeout`, or `Closed` once the shutdown is done and none is left.
     pub fn next_event(&self, timeout: impl Into<Option<Duration>>) -> Result<Event> {
-        let events = &self.shared.trigger.events;
+        let events = &self.shared.shutdown.events;
         let attempt = || match self.enter() {
             Ok(_gate) => {
-                self.shared.heed_request();
-                events.take(Events::next)
+                self.shared.apply_shutdown_request();
+                events.take(EventQueue::pop)
             }
             Err(error) => Some(Err(error)),
         };
@@ -86,7 +75,7 @@ impl Worker {
     /// Ready while an event waits. It lasts as long as the worker.
     pub fn event_pollable(&self) -> Result<Pollable> {
         let _gate = self.enter()?;
-        let pollable = self.shared.trigger.events.pollable();
+        let pollable = self.shared.shutdown.events.pollable();
         pollable.map_err(|error| Error::system("open a descriptor", error))
     }
 
@@ -94,18 +83,16 @@ impl Worker {
     /// 10,000 the oldest are dropped, and one message says how many.
     pub fn next_message(&self) -> Result<Option<(Level, String)>> {
         let _gate = self.enter()?;
-        Ok(self.shared.trigger.events.take(Events::next_message))
+        Ok(self.shared.shutdown.events.take(EventQueue::pop_message))
     }
 
-    /// Says something as the library does: by `log-level`, without the token, on one line, and
+    /// Logs a message as the library does: by `log-level`, without the token, on one line, and
     /// without blocking. `State` before the start.
     pub fn log(&self, level: Level, message: impl Display) -> Result {
         let message = message.to_string();
         let _gate = self.enter()?;
-        let setup = lock(&self.setup);
-        let life = self.shared.ledger().life;
-        let log = &setup.started(life).ok_or(Kind::State)?.voice.log;
-        log.say(level.min(Level::Error), &log.quote(message.trim_start_matches(PREFIX), 1000));
+        let log = &self.shared.session().ok_or(Kind::State)?.log.log;
+        log.write(level.min(Level::Error), &log.quote(message.trim_start_matches(PREFIX), 1000));
         Ok(())
     }
 }

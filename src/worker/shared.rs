@@ -1,126 +1,137 @@
-//! What a worker's handle, its heartbeat and its runs have in common, and the steps of a shutdown.
+//! What a worker's handle and its heartbeat thread have in common, and the lock on its life.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, MutexGuard};
+use std::thread::JoinHandle;
+
+use once_cell::sync::OnceCell;
 
 use super::events::Event;
-use super::life::Life;
-use super::table::Table;
-use super::trigger::Trigger;
+use super::life::{Life, LifeEffect};
+use super::log_handle::LogHandle;
+use super::request::ShutdownRequest;
+use crate::config::{Config, Overrides};
+use crate::dispatch::{Dispatcher, Links, Notice, Table};
 use crate::error::{Kind, Result};
-use crate::heartbeat::Deadlines;
-use crate::process::Process;
-use crate::run::{Run, Stopper};
-use crate::sync::{Signal, lock};
-use crate::sys;
+use crate::heartbeat::HeartbeatContext;
+use crate::log::Logger;
+use crate::state_dir::SharedRecord;
+use crate::sync::{AsyncLatch, StateLock};
 
-/// More runs than this are woken for a shutdown by a thread of its own.
-const FEW_RUNS: usize = 32;
-
-#[derive(Default)]
-pub struct Ledger {
-    pub life: Life,
-    pub table: Table,
+/// What one call of `start` makes.
+pub struct Session {
+    /// The settings in force.
+    pub config: Config,
+    pub log: LogHandle,
+    /// There is none if the worker is off.
+    pub heartbeat: Option<Arc<HeartbeatContext>>,
+    /// It is set once `state-dir` has been opened.
+    pub record: OnceCell<Arc<SharedRecord>>,
 }
 
-impl Ledger {
-    pub fn verdict(&self) -> Result {
-        if self.table.has_runs() {
-            return Err(Kind::Timeout.because("some runs did not stop within the shutdown budget"));
-        }
-        Ok(())
+impl Session {
+    /// Whether another worker owns `state-dir`.
+    pub fn is_standing_by(&self) -> bool {
+        self.record.get().is_some_and(|record| !record.is_owner())
     }
 }
 
 #[derive(Default)]
+pub struct WorkerState {
+    pub life: Life<Arc<Session>>,
+    /// What the host has set. It changes only while the life is `New`, as does the logger.
+    pub overrides: Overrides,
+    pub logger: Option<Logger>,
+    /// `shutdown` joins it.
+    pub heartbeat_thread: Option<JoinHandle<()>>,
+}
+
+impl WorkerState {
+    /// The settings in force, or that a start would use.
+    pub fn config(&self) -> Config {
+        match self.life.session() {
+            Some(session) => session.config.clone(),
+            None => self.overrides.resolve().0,
+        }
+    }
+}
+
 pub struct Shared {
-    ledger: Mutex<Ledger>,
-    pub trigger: Arc<Trigger>,
-    /// Set when the life is `Finished`, for those who wait for that.
-    pub finished: Signal,
+    state: StateLock<WorkerState>,
+    pub dispatcher: Arc<Dispatcher>,
+    pub shutdown: Arc<ShutdownRequest>,
+    /// It is set once the life is `Finished`.
+    pub finished: Arc<AsyncLatch>,
 }
 
 impl Shared {
-    pub fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        lock(&self.ledger)
+    pub fn new(overrides: Overrides) -> Self {
+        let shutdown = Arc::<ShutdownRequest>::default();
+        let events = Arc::clone(&shutdown.events);
+        let post = move |notice| {
+            let event = match notice {
+                Notice::Start(name) => Event::Start(name),
+                Notice::Stop(name) => Event::Stop(name),
+                Notice::Shutdown => Event::Shutdown,
+            };
+            events.put(|queue| queue.push(event));
+        };
+        let dispatcher = Dispatcher::new(Links {
+            shutdown_requested: Arc::clone(&shutdown.requested),
+            early_waiters: Arc::clone(&shutdown.early_waiters),
+            post: Box::new(post),
+        });
+        let state = StateLock::<WorkerState>::default();
+        state.lock().overrides = overrides;
+        Self { state, dispatcher, shutdown, finished: Arc::default() }
     }
 
-    pub fn hint(&self, event: Event) {
-        self.trigger.events.put(|events| events.hint(event));
+    pub fn state(&self) -> MutexGuard<'_, WorkerState> {
+        self.state.lock()
     }
 
-    /// Whether commands still count. A request ends them even before it is heeded.
-    pub fn takes_commands(&self) -> bool {
-        !self.trigger.request().is_set()
+    pub fn session(&self) -> Option<Arc<Session>> {
+        self.state().life.session().cloned()
     }
 
-    /// `Open` to `Closing`, if a shutdown has been requested. A signal handler can only set a flag,
-    /// so the heartbeat does this when it wakes, and so does any call whose answer depends on it.
-    pub fn heed_request(&self) {
-        if self.takes_commands() {
-            return;
-        }
-        let mut ledger = self.ledger();
-        if !ledger.life.close() {
-            return;
-        }
-        for index in 0..ledger.table.slots().len() {
-            ledger.table.update(index, Process::withdraw_offer);
-            self.stop_run(&mut ledger.table, index, Stopper::Shutdown);
-        }
-        self.hint(Event::Shutdown);
-        let runs = ledger.table.runs().cloned().collect();
-        drop(ledger);
-        self.trigger.closed.set();
-        deliver_stops(runs);
-    }
-
-    /// `Closing` to `Ending`. Returns whether these deadlines are the ones that count.
-    pub fn begin_ending(&self, deadlines: Deadlines) -> bool {
-        self.trigger.pull();
-        self.heed_request();
-        let mut is_first = false;
-        self.advance(|life| is_first = life.begin_ending(deadlines));
-        self.trigger.waker.wake();
-        is_first
-    }
-
-    /// Makes a transition that may be the last, and if it is, tells everyone.
-    pub fn advance(&self, transition: impl FnOnce(&mut Life)) {
-        let mut ledger = self.ledger();
-        let before = ledger.life;
-        transition(&mut ledger.life);
-        if ledger.life == Life::Finished && before != Life::Finished {
-            self.trigger.events.put(|events| events.finish(ledger.verdict()));
-            drop(ledger);
-            self.finished.set();
-        }
-    }
-
-    /// A stop that did not come from Core. Returns whether the process was running.
-    pub fn stop_run(&self, table: &mut Table, index: usize, by: Stopper) -> bool {
-        let was_running = table.update(index, Process::stop);
-        if was_running {
-            self.signal_run(table, index, by);
-        }
-        was_running
-    }
-
-    pub fn signal_run(&self, table: &Table, index: usize, by: Stopper) {
-        let slot = &table.slots()[index];
-        if let Some(run) = &slot.run {
-            run.signal_stop(by);
-            if run.is_hosted() {
-                self.hint(Event::Stop(Arc::clone(&slot.name)));
-            }
+    /// Moves the life on, and applies the effect once the lock is free. `event` goes to the host
+    /// first, and before anything that a later transition causes.
+    pub fn transition(
+        &self,
+        transition: impl FnOnce(&mut Life<Arc<Session>>) -> LifeEffect,
+        event: Option<Event>,
+    ) {
+        let outcome = self.shutdown_outcome();
+        let publish = |effect: &mut LifeEffect| {
+            self.shutdown.events.put(|queue| {
+                if let Some(event) = event {
+                    queue.push(event);
+                }
+                if *effect == LifeEffect::AnnounceFinish {
+                    queue.push(Event::Finished(outcome));
+                }
+            });
+        };
+        let effect = self.state.change(|state| transition(&mut state.life), publish);
+        match effect {
+            LifeEffect::None => {}
+            LifeEffect::WakeHeartbeat => self.shutdown.heartbeat.wake(),
+            LifeEffect::AnnounceFinish => self.finished.set(),
         }
     }
-}
 
-/// Thousands of threads take longer to wake, or to start, than a short budget lasts.
-fn deliver_stops(runs: Arc<[Arc<Run>]>) {
-    let are_many = runs.len() > FEW_RUNS;
-    let deliver = move || runs.iter().for_each(|run| run.deliver_stop());
-    if !are_many || sys::thread::spawn("synapsys-stop", deliver.clone()).is_err() {
-        deliver();
+    /// Carries out a request for a shutdown, if there is one. It may be called any number of times.
+    pub fn apply_shutdown_request(&self) {
+        if self.shutdown.requested.is_set() {
+            self.dispatcher.apply_shutdown_request();
+            self.shutdown.for_tasks.set();
+        }
+    }
+
+    /// What a shutdown that ended now would return.
+    pub fn shutdown_outcome(&self) -> Result {
+        if self.dispatcher.read_table(Table::has_runs) {
+            return Err(Kind::Timeout.because("some runs did not stop within the shutdown budget"));
+        }
+        Ok(())
     }
 }

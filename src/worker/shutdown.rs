@@ -1,17 +1,16 @@
-//! A worker's shutdown, as its host asks for it.
+//! The calls that shut a worker down.
 
-use std::thread::JoinHandle;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::runtime::{Handle, RuntimeFlavor};
 
-use super::Worker;
-use super::job::Work;
-use super::life::Life;
-use super::trigger::ShutdownHandle;
+use super::handle::Worker;
+use super::request::ShutdownHandle;
+use crate::dispatch::Table;
 use crate::error::{Kind, Result};
 use crate::heartbeat::Deadlines;
-use crate::sync::{self, lock};
+use crate::sync;
 
 /// How long a shutdown may take. Its last quarter, 1 s at most, is kept for the final beat.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,12 +32,12 @@ impl From<Duration> for Budget {
 impl Worker {
     /// A way to request the shutdown, or to await that request, from anywhere.
     pub fn shutdown_handle(&self) -> ShutdownHandle {
-        ShutdownHandle(self.shared.trigger.clone())
+        ShutdownHandle(Arc::clone(&self.shared.shutdown))
     }
 
     /// As [`ShutdownHandle::request`].
     pub fn request_shutdown(&self) {
-        crate::sys::host::keeping_errno(|| self.shared.trigger.pull());
+        self.shared.shutdown.request();
     }
 
     /// Waits until a shutdown has been requested. In a forked child it returns at once.
@@ -49,11 +48,11 @@ impl Worker {
     /// Waits until a shutdown has been requested, or gives `Timeout`.
     pub fn wait_timeout(&self, timeout: impl Into<Option<Duration>>) -> Result {
         drop(self.enter()?);
-        if !self.shared.trigger.request().wait(sync::after(timeout.into())) {
+        if !self.shared.shutdown.requested.wait(sync::after(timeout.into())) {
             return Err(Kind::Timeout.into());
         }
         let _gate = self.enter()?;
-        self.shared.heed_request();
+        self.shared.apply_shutdown_request();
         Ok(())
     }
 
@@ -67,32 +66,14 @@ impl Worker {
         if self.lease.id().is_in_callback() {
             return Err(Kind::State.because("a worker cannot wait for its own callback"));
         }
-        let (deadlines, is_first) = self.begin_ending(budget.into())?;
-        let has_finished = self.shared.finished.wait(deadlines.with_grace());
-
-        let gate = self.enter()?;
-        let mut setup = lock(&self.setup);
-        let attempt = setup.attempt.as_mut().filter(|_| has_finished);
-        let threads = attempt.map(|attempt| (attempt.heartbeat.take(), attempt.voice.clone()));
-        drop(setup);
-        if is_first {
-            self.shared.trigger.events.put(|events| events.close());
-        }
-        drop(gate);
-        if let Some((heartbeat, voice)) = threads {
-            heartbeat.map(JoinHandle::join);
-            voice.flush(deadlines.with_grace());
-        }
-        let _gate = self.enter()?;
-        self.shared.ledger().verdict()
+        let deadlines = self.start_budget(budget.into())?;
+        self.wait_for_finish(deadlines)
     }
 
     /// Like [`shutdown`](Self::shutdown), but it returns at once, and may be called from anywhere.
     /// [`Event::Finished`](crate::Event::Finished) follows with the outcome.
     pub fn begin_shutdown(&self, budget: impl Into<Budget>) -> Result {
-        let _gate = self.enter()?;
-        self.shared.trigger.events.put(|events| events.ask_for_finish());
-        self.begin_ending(budget.into()).map(drop)
+        self.start_budget(budget.into()).map(drop)
     }
 
     /// Like [`shutdown`](Self::shutdown), while the async runtime runs on, as async jobs need it to.
@@ -100,34 +81,50 @@ impl Worker {
         self.begin_shutdown(budget)?;
         self.shared.finished.wait_async().await;
         let _gate = self.enter()?;
-        self.shared.ledger().verdict()
+        self.shared.shutdown_outcome()
     }
 
-    /// Returns this caller's deadlines, and whether they are the ones that the heartbeat goes by.
-    fn begin_ending(&self, budget: Budget) -> Result<(Deadlines, bool)> {
+    /// Drops the worker without waiting. Its shutdown goes on for as long as the program does.
+    pub fn shutdown_in_background(mut self) {
+        self.waits_when_dropped = false;
+    }
+
+    /// Requests the shutdown and applies that. Returns this caller's deadlines, which are also the
+    /// heartbeat's if this is the first call.
+    fn start_budget(&self, budget: Budget) -> Result<Deadlines> {
         let _gate = self.enter()?;
-        let configured = || lock(&self.setup).attempt.as_ref().map(|it| it.config.shutdown_timeout);
+        let configured = self.shared.session().map(|session| session.config.shutdown_timeout);
         let deadlines = Deadlines::within(match budget {
-            Budget::Configured => Some(configured().unwrap_or_default()),
+            Budget::Configured => Some(configured.unwrap_or_default()),
             Budget::Of(duration) => Some(duration),
             Budget::Unlimited => None,
         });
-        Ok((deadlines, self.shared.begin_ending(deadlines)))
+        self.shared.shutdown.request();
+        self.shared.apply_shutdown_request();
+        self.shared.transition(|life| life.begin_shutdown(deadlines), None);
+        Ok(deadlines)
+    }
+
+    fn wait_for_finish(&self, deadlines: Deadlines) -> Result {
+        let has_finished = self.shared.finished.wait(deadlines.with_grace());
+        let gate = self.enter()?;
+        let thread = self.shared.state().heartbeat_thread.take_if(|_| has_finished);
+        let outcome = self.shared.shutdown_outcome();
+        drop(gate);
+        // The thread has only to return. Joining it leaves the host with none of ours.
+        if let Some(thread) = thread {
+            let _ = thread.join();
+        }
+        outcome
     }
 
     /// Whether waiting here would keep the runs that are waited for from running.
     fn would_wait_for_itself(&self) -> bool {
-        let has_tasks = || {
-            let ledger = self.shared.ledger();
-            ledger
-                .table
-                .slots()
-                .iter()
-                .any(|it| it.run.is_some() && matches!(it.work, Work::Task(_)))
-        };
-        let is_only_thread = |it: Handle| it.runtime_flavor() == RuntimeFlavor::CurrentThread;
-        self.lease.id().is_in_callback()
-            || (has_tasks() && Handle::try_current().is_ok_and(is_only_thread))
+        let has_one_thread =
+            |runtime: Handle| runtime.runtime_flavor() == RuntimeFlavor::CurrentThread;
+        let blocks_tasks = self.shared.dispatcher.read_table(Table::has_running_tasks)
+            && Handle::try_current().is_ok_and(has_one_thread);
+        blocks_tasks || self.lease.id().is_in_callback()
     }
 }
 
@@ -135,16 +132,18 @@ impl Drop for Worker {
     fn drop(&mut self) {
         let Ok(gate) = self.enter() else {
             // Its descriptors are the parent's, and its locks may be held by threads that are gone.
-            return std::mem::forget((self.setup.clone(), self.shared.clone(), self.lease.clone()));
+            return std::mem::forget((Arc::clone(&self.shared), Arc::clone(&self.lease)));
         };
-        let has_begun = matches!(self.shared.ledger().life, Life::Ending(..) | Life::Finished);
-        let must_not_wait = self.would_wait_for_itself();
+        let own_deadlines = self.start_budget(Budget::Configured).ok();
+        let deadlines = self.shared.state().life.deadlines().or(own_deadlines);
+        let may_wait = self.waits_when_dropped && !self.would_wait_for_itself();
+        // The heartbeat thread may outlive this call, and must not be the one to drop the host's
+        // closures. They are dropped when this function ends.
+        let _work = self.shared.dispatcher.take_all_work();
+        let _logger = self.shared.state().logger.take();
         drop(gate);
-        if must_not_wait {
-            // The heartbeat ends on its own.
-            let _ = self.begin_ending(Budget::Configured);
-        } else if !has_begun {
-            let _ = self.shutdown(Budget::Configured);
+        if let Some(deadlines) = deadlines.filter(|_| may_wait) {
+            let _ = self.wait_for_finish(deadlines);
         }
     }
 }

@@ -1,93 +1,86 @@
-//! A worker's start.
+//! The calls that start a worker.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use once_cell::sync::OnceCell;
+
 use super::events::Event;
+use super::fork::ForkPolicy;
+use super::handle::Worker;
+use super::heartbeat_thread::{HeartbeatThread, StartMode};
 use super::life::Life;
-use super::lineage::Claim;
-use super::session::Session;
-use super::voice::Voice;
-use super::{Attempt, Worker};
+use super::log_handle::LogHandle;
+use super::shared::Session;
 use crate::error::Result;
-use crate::heartbeat::{self, Patience, Subject};
-use crate::sync::{self, lock};
+use crate::heartbeat::HeartbeatContext;
+use crate::sync;
+
+/// How long the start of a worker that is off waits for a logger to take its one message.
+const OFF_MESSAGE_WAIT: Duration = Duration::from_millis(100);
 
 impl Worker {
     /// Reads the environment and any files that the settings name, and begins to beat. It waits
     /// for Core only with `fail-fast`. A start that failed can be tried again.
     pub fn start(&self) -> Result {
-        self.launch(Patience::Wait)
+        self.start_in(StartMode::Blocking)
     }
 
     /// Like [`start`](Self::start), but it waits for no file and no health check. If this returns
     /// `Ok`, [`Event::Started`] follows with the outcome.
     pub fn begin_start(&self) -> Result {
-        self.launch(Patience::None)
+        self.start_in(StartMode::Background)
     }
 
-    fn launch(&self, patience: Patience) -> Result {
-        let (voice, session) = self.claim_start(patience)?;
-        let Some(session) = session else {
-            voice.flush(sync::after(Some(Duration::from_millis(100))));
+    fn start_in(&self, mode: StartMode) -> Result {
+        let session = self.open_session()?;
+        let Some(context) = session.heartbeat.clone() else {
+            self.turn_off(&session, mode);
             return Ok(());
         };
-        match heartbeat::start(Arc::clone(&session.context), session.clone(), patience) {
+        let heartbeat = HeartbeatThread::new(&self.shared, &session, context, &self.lease, mode);
+        match heartbeat.spawn() {
             Ok(thread) => {
                 let _gate = self.enter()?;
-                let mut setup = lock(&self.setup);
-                let is_ours = |it: &&mut Attempt| {
-                    it.session.as_ref().is_some_and(|it| Arc::ptr_eq(it, &session))
-                };
-                if let Some(attempt) = setup.attempt.as_mut().filter(is_ours) {
-                    attempt.heartbeat = Some(thread);
+                let mut state = self.shared.state();
+                // The start may have failed on that thread already, and been tried again.
+                if state.life.session().is_some_and(|current| Arc::ptr_eq(current, &session)) {
+                    state.heartbeat_thread = Some(thread);
                 }
                 Ok(())
             }
             Err(error) => {
-                session.fail_to_begin(&error);
-                // Then the outcome is an event.
-                if patience == Patience::None { Ok(()) } else { Err(error) }
+                heartbeat.fail_start(&error);
+                // In the background, the outcome is an event.
+                if mode == StartMode::Background { Ok(()) } else { Err(error) }
             }
         }
     }
 
-    /// `New` to `Starting`, or to `Off`, for which there is no session.
-    fn claim_start(&self, patience: Patience) -> Result<(Voice, Option<Arc<Session>>)> {
+    /// Fixes the settings, and moves the life from `New` to `Starting`.
+    fn open_session(&self) -> Result<Arc<Session>> {
         let _gate = self.enter()?;
-        let mut setup = lock(&self.setup);
-        // A trial on a copy. Whoever could change the answer needs the gate or the setup.
-        let mut life = self.shared.ledger().life;
-        life.begin_start()?;
-        let (config, verdict) = setup.overrides.resolve();
-        verdict?;
-        let trigger = &self.shared.trigger;
-        let voice = Voice::open(&config, setup.logger.clone(), trigger, &self.lease)?;
-        self.shared.ledger().life.begin_start().inspect_err(|_| voice.close())?;
-        trigger.lineage.claim(Claim::Starting);
-
-        let tells_of_start = patience == Patience::None;
-        let session = config.core_url.clone().filter(|_| config.enabled).map(|core| {
-            Session::open(
-                config.clone(),
-                core,
-                voice.clone(),
-                &self.shared,
-                &self.lease,
-                tells_of_start,
-            )
+        let mut state = self.shared.state();
+        state.life.check_new()?;
+        let (config, validity) = state.overrides.resolve();
+        validity?;
+        let shutdown = &self.shared.shutdown;
+        let log = LogHandle::open(&config, state.logger.clone(), &shutdown.events, &self.lease)?;
+        let heartbeat = config.core_url.clone().filter(|_| config.enabled).map(|core| {
+            let waker = Arc::clone(&shutdown.heartbeat);
+            HeartbeatContext::new(config.clone(), core, Arc::clone(&log.log), waker)
         });
-        if session.is_none() {
-            voice.log.info("this worker is off (enabled=false): it will not contact Core");
-            if tells_of_start {
-                self.shared.hint(Event::Started(Ok(())));
-            }
-            self.shared.advance(Life::turn_off);
-            trigger.lineage.claim(Claim::Started);
-        }
-        let attempt =
-            Attempt { config, voice: voice.clone(), session: session.clone(), heartbeat: None };
-        setup.attempt = Some(attempt);
-        Ok((voice, session))
+        let session = Arc::new(Session { config, log, heartbeat, record: OnceCell::new() });
+        state.life.begin_start(Arc::clone(&session));
+        shutdown.fork_owner.set_policy(ForkPolicy::RefuseForNow);
+        Ok(session)
+    }
+
+    fn turn_off(&self, session: &Session, mode: StartMode) {
+        self.shared.shutdown.fork_owner.set_policy(ForkPolicy::Refuse);
+        session.log.log.info("this worker is off (enabled=false): it will not contact Core");
+        let event = (mode == StartMode::Background).then_some(Event::Started(Ok(())));
+        self.shared.transition(Life::turn_off, event);
+        session.log.close(sync::after(Some(OFF_MESSAGE_WAIT)));
     }
 }

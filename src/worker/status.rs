@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use serde::{Serialize, Serializer};
 
-use super::table::Table;
 use crate::config::Config;
-use crate::heartbeat::Context;
+use crate::dispatch::Table;
+use crate::heartbeat::HeartbeatContext;
 use crate::process::{ProcessType, State};
 use crate::run::Outcome;
 
@@ -102,22 +102,22 @@ pub struct ProcessStatus {
 }
 
 impl Status {
-    pub(super) fn of(
+    pub(super) fn new(
         phase: Phase,
         settings: Config,
-        context: Option<&Context>,
+        context: Option<&HeartbeatContext>,
         table: &Table,
     ) -> Self {
-        let vitals = context.map(|context| context.health.vitals()).unwrap_or_default();
+        let health = context.map(|context| context.health.snapshot()).unwrap_or_default();
         let counters = context.map(|context| &context.output.counters).map(|lines| Counters {
-            beats: vitals.beats,
-            failed_beats: vitals.failed_beats,
+            beats: health.beats,
+            failed_beats: health.failed_beats,
             lines_sent: lines.lines_sent.load(Relaxed),
             lines_queued: lines.lines_queued.load(Relaxed),
             lines_dropped: lines.lines_dropped.load(Relaxed),
             lines_cut: lines.lines_cut.load(Relaxed),
         });
-        let processes = table.slots().iter().map(|slot| {
+        let processes = table.slots().map(|slot| {
             let report = slot.process.report();
             ProcessStatus {
                 name: slot.name.to_string(),
@@ -125,9 +125,9 @@ impl Status {
                 current_state: report.state,
                 ack_token: report.ack_token,
                 run_id: report.run_id,
-                state_known: slot.is_known,
+                state_known: slot.is_state_known,
                 start_offered: slot.process.offer().is_some(),
-                removed: slot.is_leaving,
+                removed: slot.is_removed(),
                 last_outcome: slot.last_outcome.as_deref().cloned(),
             }
         });
@@ -135,10 +135,10 @@ impl Status {
             version: crate::VERSION,
             phase,
             settings,
-            connected: vitals.connected && phase != Phase::Stopped,
-            last_error: vitals.last_error,
-            last_beat_age: vitals.last_success.map(|at| at.elapsed()),
-            last_turn_age: vitals.last_turn.map(|at| at.elapsed()),
+            connected: health.connected && phase != Phase::Stopped,
+            last_error: health.last_error,
+            last_beat_age: health.last_success.map(|at| at.elapsed()),
+            last_turn_age: health.last_turn.map(|at| at.elapsed()),
             counters: counters.unwrap_or_default(),
             processes: processes.collect(),
         }

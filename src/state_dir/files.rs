@@ -4,22 +4,23 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
-use super::record::{self, Decoded, Entries};
+use super::record::{self, Decoded, Record};
 use crate::log::Log;
 use crate::sys::{self, FileLock};
 
 const MAX_RECORD_BYTES: u64 = 256 * 1024 * 1024;
 
-pub struct Folder {
-    /// The other files differ from it only in their extension.
+pub struct Files {
+    /// The other files' paths differ from this one only in their extension.
     lock_path: PathBuf,
     lock: FileLock,
-    /// Of files that have been deleted. Siblings may still be waiting on those.
+    /// Locks on files that have been deleted. They are kept, as siblings may still wait on those.
     old_locks: Vec<FileLock>,
+    /// The record, open for appending. There is none before the first rewrite.
     journal: Option<File>,
 }
 
-impl Folder {
+impl Files {
     pub fn open(lock_path: PathBuf) -> io::Result<Self> {
         Ok(Self { lock: open_lock(&lock_path)?, lock_path, old_locks: Vec::new(), journal: None })
     }
@@ -32,42 +33,43 @@ impl Folder {
         self.lock_path.with_extension(extension)
     }
 
-    /// `None` while another worker is the owner.
-    pub fn try_to_own(&mut self, log: &Log) -> io::Result<Option<Entries>> {
+    /// Takes the lock and reads the record. It gives `None` while another worker is the owner.
+    pub fn try_to_own(&mut self, log: &Log) -> io::Result<Option<Record>> {
         if !self.lock.try_lock()? {
             return Ok(None);
-        } else if !self.lock.is_at(&self.lock_path) {
+        }
+        // A lock on a file that has been deleted would keep out nobody who comes later.
+        if !self.lock.is_at(&self.lock_path) {
             self.lock = open_lock(&self.lock_path)?;
             return self.try_to_own(log);
         }
         self.read(log).map(Some).inspect_err(|_| self.lock.unlock())
     }
 
-    fn read(&self, log: &Log) -> io::Result<Entries> {
+    fn read(&self, log: &Log) -> io::Result<Record> {
         let mut bytes = Vec::new();
         let file = File::open(self.record_path());
-        let entries = match file
-            .and_then(|file| file.take(MAX_RECORD_BYTES).read_to_end(&mut bytes))
+        let record = match file.and_then(|file| file.take(MAX_RECORD_BYTES).read_to_end(&mut bytes))
         {
-            Err(error) if error.kind() == ErrorKind::NotFound => Entries::new(),
+            Err(error) if error.kind() == ErrorKind::NotFound => Record::new(),
             Err(error) => return Err(error),
             Ok(_) => match record::decode(&bytes) {
-                Decoded::Whole(entries) => entries,
+                Decoded::Whole(record) => record,
                 Decoded::Newer(format) => {
                     return Err(io::Error::other(format!(
                         "its record has format {format}, from a newer version; this one reads format {}",
                         record::FORMAT
                     )));
                 }
-                Decoded::Damaged(entries) => self.set_aside(entries, log)?,
+                Decoded::Damaged(readable) => self.set_aside(readable, log)?,
             },
         };
         // A folder that cannot be written must fail now, and not at the first start.
         File::create(self.file("new")).and_then(|_| fs::remove_file(self.file("new")))?;
-        Ok(entries)
+        Ok(record)
     }
 
-    fn set_aside(&self, readable: Entries, log: &Log) -> io::Result<Entries> {
+    fn set_aside(&self, readable: Record, log: &Log) -> io::Result<Record> {
         let aside = self.file("damaged");
         fs::copy(self.record_path(), &aside)?;
         self.replace_record(&record::encode(&readable))?;
@@ -79,13 +81,13 @@ impl Folder {
         Ok(readable)
     }
 
-    /// False if a file has been deleted under the owner.
+    /// It is false if a file has been deleted under the owner.
     pub fn is_intact(&self) -> bool {
         let is_record = |journal| sys::host::is_same_file(journal, &self.record_path());
         self.lock.is_at(&self.lock_path) && self.journal.as_ref().is_none_or(is_record)
     }
 
-    /// Atomic, and synced.
+    /// Replaces the record in one step, and must_sync it.
     pub fn rewrite(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.journal = None;
         if !self.lock.is_at(&self.lock_path) {
@@ -98,7 +100,7 @@ impl Folder {
             self.old_locks.push(std::mem::replace(&mut self.lock, lock));
         }
         self.replace_record(bytes)?;
-        // Anew, since on Windows a rename can change a file's identity.
+        // It is opened again, since on Windows a rename can change a file's identity.
         self.journal = Some(File::options().append(true).open(self.record_path())?);
         Ok(())
     }
@@ -112,11 +114,11 @@ impl Folder {
         self.lock_path.parent().map_or(Ok(()), sys::host::sync_folder)
     }
 
-    /// After `rewrite`.
-    pub fn append(&mut self, bytes: &[u8], syncs: bool) -> io::Result<()> {
+    /// A `rewrite` must have come first.
+    pub fn append(&mut self, bytes: &[u8], must_sync: bool) -> io::Result<()> {
         let journal = self.journal.as_mut().ok_or(ErrorKind::NotFound)?;
         journal.write_all(bytes)?;
-        if syncs { journal.sync_data() } else { Ok(()) }
+        if must_sync { journal.sync_data() } else { Ok(()) }
     }
 
     /// A stale record would mislead the next owner more than none.
@@ -130,6 +132,8 @@ impl Folder {
 }
 
 fn open_lock(path: &Path) -> io::Result<FileLock> {
-    path.parent().map(fs::create_dir_all).transpose()?;
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder)?;
+    }
     FileLock::open(path)
 }

@@ -1,0 +1,92 @@
+//! Carries out Core's commands.
+
+use super::table::SlotId;
+use super::transaction::Transaction;
+use crate::config::Level;
+use crate::process::{Action, Command, Offer, Process};
+use crate::recovery::rules::RecordMatch;
+use crate::run::Stopper;
+use crate::state_dir::record::CommandId;
+use crate::wire::reply::{Reply, ReplyEntry};
+
+impl Transaction<'_> {
+    /// Returns how many entries are malformed.
+    pub fn apply_reply(&mut self, reply: &Reply) -> usize {
+        if let Some(recorder) = &mut self.service.recorder {
+            recorder.core_has_replied();
+        }
+        let mut looks_reset = false;
+        let malformed = reply.read_entries(|entry| {
+            if self.apply_entry(&entry) == Action::WarnOfReset {
+                looks_reset = true;
+            }
+        });
+        if looks_reset && !self.service.has_warned_of_reset {
+            self.warn_of_reset();
+        }
+        self.service.has_warned_of_reset = looks_reset;
+        malformed
+    }
+
+    fn apply_entry(&mut self, entry: &ReplyEntry) -> Action {
+        let Some(id) = self.table.find(&entry.name) else { return Action::Nothing };
+        if !self.takes_commands || !self.table.slot(id).is_state_known {
+            return Action::Nothing;
+        }
+        let command = entry.command();
+        if self.settle_restored(id, command) == RecordMatch::Resume {
+            return Action::Nothing;
+        }
+        let action = self.receive(id, command);
+        let name = &entry.name;
+        match action {
+            Action::Nothing | Action::WarnOfReset => {}
+            Action::Start => self.offer_run(id, Offer::Start(command)),
+            Action::Stop => {
+                self.signal_stop(id, Stopper::Operator);
+                self.effects.log(Level::Info, format!("process \"{name}\" was asked to stop"));
+            }
+            Action::WarnOfUnsupported => {
+                let word = self.service.context.log.quote(&entry.desired_state, 40);
+                self.effects.log(Level::Warning, format!(
+                    "ignoring a command for process \"{name}\": \"{word}\" is not a state that it can be asked for"
+                ));
+            }
+            Action::WarnOfTwin if self.service.has_warned_of_twin => {}
+            Action::WarnOfTwin => {
+                self.service.has_warned_of_twin = true;
+                self.effects.log(Level::Warning, format!(
+                    "a command for process \"{name}\" was acknowledged, but not by this worker: another worker probably has this name; give each its own worker-name"
+                ));
+            }
+        }
+        action
+    }
+
+    /// Gives the command to the state machine, and records it if it was acknowledged during a run.
+    fn receive(&mut self, id: SlotId, command: Command) -> Action {
+        let resync = self.service.context.config.resync_tokens;
+        let token_before = self.table.slot(id).process.report().ack_token;
+        let action =
+            self.table.update(id, |process: &mut Process| process.receive(command, resync));
+        let slot = self.table.slot(id);
+        if let Some(recorder) = &self.service.recorder
+            && slot.run.is_some()
+            && slot.process.report().ack_token != token_before
+        {
+            recorder.record_command(&slot.name, CommandId::from(command));
+        }
+        action
+    }
+
+    fn warn_of_reset(&mut self) {
+        let consequence = if self.service.context.config.resync_tokens {
+            "following them down, as resync-tokens asks"
+        } else {
+            "commands are ignored until its tokens catch up; restart this program, or turn on resync-tokens"
+        };
+        self.effects.log(Level::Warning, format!(
+            "Core's command tokens are below this worker's, so its database was probably reset or restored; {consequence}"
+        ));
+    }
+}

@@ -1,0 +1,25 @@
+//! The table of processes, Core's commands, and the one path of a start.
+//!
+//! All of it is under one lock, in `dispatcher.rs`. A change is a `Transaction`, whose steps are in
+//! `commands.rs`, `start.rs`, `stop.rs` and `restart.rs`. A step wakes nobody and calls nobody. It
+//! adds to its `Effects`, which are applied once the lock is free.
+
+mod beat_source;
+mod commands;
+mod dispatcher;
+mod effects;
+mod registration;
+mod restart;
+mod run_owner;
+mod start;
+mod stop;
+mod table;
+mod transaction;
+mod waiters;
+mod work;
+
+pub use dispatcher::{Dispatcher, Links};
+pub use effects::Notice;
+pub use registration::Reservation;
+pub use table::Table;
+pub use work::{Task, TaskMaker, Work};

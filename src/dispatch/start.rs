@@ -1,0 +1,157 @@
+//! The one path of a start, whoever runs the body.
+//!
+//! 1. **Reserve.** A `Run` is made for what is on offer. The library does this at once for a body
+//!    or a task, and the host does it for a hosted process. Nothing is acknowledged yet.
+//! 2. **Record.** Where the work will be done, `Run::confirm` puts the run on record, and waits for
+//!    the disk with no lock held.
+//! 3. **Confirm.** If the offer still stands, the process is `running` and the token is ours.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::effects::Notice;
+use super::table::SlotId;
+use super::transaction::Transaction;
+use super::work::Work;
+use crate::config::Level;
+use crate::output::RunOutput;
+use crate::process::{Offer, Process};
+use crate::recovery::rules;
+use crate::run::{Capture, Origin, Run};
+use crate::state_dir::record::RecordedRun;
+use crate::wire::request::Stream;
+
+/// What the second step changed, so that the third can undo it.
+pub struct RecordedBeginning {
+    run: RecordedRun,
+    replaced: Option<RecordedRun>,
+}
+
+impl Transaction<'_> {
+    /// Gives what the process has newly put on offer to whoever runs it.
+    pub fn offer_run(&mut self, id: SlotId, offer: Offer) {
+        let slot = self.table.slot(id);
+        let name = Arc::clone(&slot.name);
+        let Some(work) = slot.work.clone() else {
+            return self.table.update(id, Process::withdraw_offer);
+        };
+        if let (Some(recorder), Offer::Start(command)) = (&self.service.recorder, offer) {
+            recorder.record_offer(&name, command.into());
+        }
+        match work {
+            Work::Hosted => {
+                self.table.offer_to_host(id);
+                self.effects.waiters.extend(self.waiters.take_for_start(&name));
+                self.effects.notices.push(Notice::Start(name));
+            }
+            // When threads are scarce, a stop has the first claim on the next one.
+            Work::Thread(_) if self.service.run_context.has_deferred_hooks.load(Relaxed) => {
+                self.fail_start(id, "cannot start a thread for it: a stop hook is waiting for one");
+            }
+            Work::Thread(_) | Work::Task(_) => {
+                if let Some(run) = self.reserve(id) {
+                    self.effects.launches.push((run, work));
+                }
+            }
+        }
+    }
+
+    /// The first step.
+    pub fn reserve(&mut self, id: SlotId) -> Option<Arc<Run>> {
+        let slot = self.table.slot(id);
+        let (run_id, sequence_base) = match slot.process.offer()? {
+            Offer::Start(command) => (command.run_id, 0),
+            Offer::Resume => {
+                let resumed = self.run_on_offer(id)?;
+                (resumed.id, rules::sequence_base(resumed))
+            }
+        };
+        let output = self.output_for(&slot.name, run_id, sequence_base);
+        let capture =
+            Capture::new(output.map(|output| (Arc::clone(&self.service.context.output), output)));
+        let runner = slot.work.as_ref()?.runner();
+        let origin = Origin { name: Arc::clone(&slot.name), id: run_id, tag: slot.tag, runner };
+        let (owner, lease) = (self.service.owner.upgrade()?, self.service.lease.upgrade()?);
+        let run = Run::new(origin, owner, Arc::clone(&self.service.run_context), capture, lease);
+        self.table.reserve(id, &run);
+        Some(run)
+    }
+
+    /// The second step. It does nothing without a record, or if the offer has been withdrawn.
+    pub fn record_start(&mut self, run: &Run) -> Option<RecordedBeginning> {
+        let recorded = self.run_on_offer(self.find_standing_reservation(run)?)?;
+        let replaced = self.service.recorder.as_mut()?.record_beginning(run.name(), recorded);
+        Some(RecordedBeginning { run: recorded, replaced })
+    }
+
+    /// The third step. Returns whether the run has begun.
+    pub fn confirm_start(&mut self, run: &Run, recorded: Option<RecordedBeginning>) -> bool {
+        if let Some(id) = self.find_standing_reservation(run)
+            && run.begin()
+        {
+            self.begin_run(id, run);
+            return true;
+        }
+        if let (Some(recorder), Some(recorded)) = (&self.service.recorder, recorded) {
+            recorder.undo_beginning(run.name(), recorded.run, recorded.replaced);
+        }
+        false
+    }
+
+    /// What is on offer cannot begin. A start stays unacknowledged, so Core sends it again.
+    pub fn fail_start(&mut self, id: SlotId, reason: &str) {
+        if self.table.mark_offer_warned_of(id) {
+            let name = &self.table.slot(id).name;
+            self.effects.log(Level::Error, format!("process \"{name}\" failed: {reason}"));
+        }
+        self.table.update(id, Process::fail_to_start);
+    }
+
+    pub fn warn_of_waiting_offers(&mut self) {
+        let interval = self.service.context.config.heartbeat_interval;
+        let offers = self.table.waiting_offers();
+        let overdue: Vec<_> = offers.take_while(|(since, _)| since.elapsed() >= interval).collect();
+        for (_, id) in overdue {
+            if self.table.mark_offer_warned_of(id) {
+                self.effects.log(Level::Warning, format!(
+                    "a start of process \"{}\" has waited a whole interval for this program to accept it; the console's buttons stay locked until it does",
+                    self.table.slot(id).name
+                ));
+            }
+        }
+    }
+
+    /// Where a run's lines are queued. There is nowhere if Core is not to get them, or would drop
+    /// them for want of an id.
+    pub fn output_for(
+        &self,
+        name: &Arc<str>,
+        run_id: Option<i64>,
+        sequence_base: u64,
+    ) -> Option<Arc<RunOutput>> {
+        let run_id = run_id.filter(|&id| id > 0 && self.service.context.config.capture_console)?;
+        Some(RunOutput::new(Arc::clone(name), run_id, sequence_base))
+    }
+
+    fn begin_run(&mut self, id: SlotId, run: &Run) {
+        let mut verb = "started";
+        if self.table.slot(id).process.offer() == Some(Offer::Resume) {
+            verb = "resumed";
+            self.mark_resumed(id);
+            let line = b"[Synapsys] resumed after a restart of the worker\n";
+            let _ = run.write(Stream::Stdout, line);
+        }
+        self.effects.log(Level::Info, format!("process \"{}\" {verb}", run.name()));
+        self.table.begin_run(id, run.share());
+    }
+
+    fn find_standing_reservation(&self, run: &Run) -> Option<SlotId> {
+        self.table.find_reservation(run).filter(|_| self.takes_commands)
+    }
+
+    /// What the record will say once the run on offer has begun.
+    fn run_on_offer(&self, id: SlotId) -> Option<RecordedRun> {
+        let slot = self.table.slot(id);
+        self.service.recorder.as_ref()?.run_on_offer(&slot.name, slot.kind, slot.process.offer()?)
+    }
+}

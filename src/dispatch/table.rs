@@ -1,0 +1,311 @@
+//! The registered processes, their runs, and the starts on offer.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::{Arc, Weak};
+use std::time::Instant;
+
+use super::work::Work;
+use crate::error::{Kind, Result};
+use crate::process::{Offer, Process, ProcessType};
+use crate::recovery::rules::Restored;
+use crate::run::{Ending, Outcome, Run, Runner};
+
+const MAX_NAME_BYTES: usize = 255;
+const MAX_PROCESSES: usize = 30_000;
+
+/// Names a slot. Ids rise in the order of registration, and none is used twice.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SlotId(u64);
+
+/// One process. Only the table changes it, so that the revision and the offers keep up.
+pub struct Slot {
+    pub name: Arc<str>,
+    pub kind: ProcessType,
+    /// There is none once the process is removed. It then takes no more starts.
+    pub work: Option<Work>,
+    pub tag: usize,
+    /// While it is false, the process is left out of beats and takes no commands.
+    pub is_state_known: bool,
+    pub process: Process,
+    /// What the previous record said, until a reply has settled it.
+    pub restored: Option<Box<Restored>>,
+    pub run: Option<Arc<Run>>,
+    pub last_outcome: Option<Box<Outcome>>,
+    /// It has been in a beat, so Core may be showing it.
+    was_reported: bool,
+    /// The last offer that drew a warning or an error, so that each draws only one.
+    warned_of: Option<Offer>,
+    taker: Taker,
+}
+
+impl Slot {
+    pub fn is_removed(&self) -> bool {
+        self.work.is_none()
+    }
+
+    /// Whether a start is on offer to the host, and nobody has reserved it.
+    pub fn waits_for_host(&self) -> bool {
+        matches!(self.taker, Taker::HostSince(_))
+    }
+}
+
+/// Who is to take what is on offer.
+enum Taker {
+    Nobody,
+    /// The host, which has not come for it since this moment.
+    HostSince(Instant),
+    Reserved(Weak<Run>),
+}
+
+#[derive(Default)]
+pub struct Table {
+    /// Boxed, because the nodes of a map that is filled in order stay half empty.
+    slots: BTreeMap<SlotId, Box<Slot>>,
+    by_name: HashMap<Arc<str>, SlotId>,
+    registrations: u64,
+    /// The starts that wait for the host, oldest first.
+    waiting_offers: BTreeSet<(Instant, SlotId)>,
+    /// Each removed process, with the revision that Core must hear before it can go.
+    removed: BTreeMap<SlotId, u64>,
+    live_runs: usize,
+    /// It rises with every change that a beat shows, or that changes what a reply would do.
+    revision: u64,
+    /// A state, a token or the list of processes has changed since the last report.
+    has_news: bool,
+}
+
+impl Table {
+    pub fn check_name(&self, name: &str) -> Result {
+        let existing = self.find(name).map(|id| self.slot(id));
+        let why = if name.is_empty() {
+            "a process name must not be blank".into()
+        } else if name.len() > MAX_NAME_BYTES {
+            format!("a process name is at most 255 bytes, and this one has {}", name.len())
+        } else if name.contains('\0') {
+            "a process name must not contain a NUL character".into()
+        } else if existing.is_some_and(|slot| !slot.is_removed()) {
+            format!("a process named \"{name}\" is already registered")
+        } else if existing.is_none() && self.slots.len() == MAX_PROCESSES {
+            let why = format!("cannot register \"{name}\": a worker has at most 30000 processes");
+            return Err(Kind::Limit.because(why));
+        } else {
+            return Ok(());
+        };
+        Err(Kind::Argument.because(why))
+    }
+
+    /// Call `check_name` first. A removed process that has not gone yet keeps its state.
+    pub fn register(&mut self, name: &str, kind: ProcessType, work: Work, tag: usize) -> SlotId {
+        self.add_news();
+        if let Some(id) = self.find(name) {
+            self.removed.remove(&id);
+            let slot = self.slot_mut(id);
+            (slot.kind, slot.work, slot.tag) = (kind, Some(work), tag);
+            return id;
+        }
+        self.registrations += 1;
+        let (id, name) = (SlotId(self.registrations), Arc::<str>::from(name));
+        self.by_name.insert(Arc::clone(&name), id);
+        let slot = Slot {
+            name,
+            kind,
+            work: Some(work),
+            tag,
+            is_state_known: true,
+            process: Process::default(),
+            restored: None,
+            run: None,
+            last_outcome: None,
+            was_reported: false,
+            warned_of: None,
+            taker: Taker::Nobody,
+        };
+        self.slots.insert(id, Box::new(slot));
+        id
+    }
+
+    /// Returns its work, to be dropped outside the lock. The slot stays until Core has heard its
+    /// last state, unless Core never heard of it or `is_beating` says that it never will.
+    pub fn remove(&mut self, id: SlotId, is_beating: bool) -> Option<Work> {
+        self.update(id, Process::withdraw_offer);
+        self.add_news();
+        let slot = self.slot_mut(id);
+        let work = slot.work.take();
+        if slot.run.is_some() || (slot.was_reported && is_beating) {
+            self.removed.insert(id, self.revision);
+        } else {
+            self.delete(id);
+        }
+        work
+    }
+
+    /// Deletes the removed processes whose last state Core has heard, and returns their names.
+    pub fn delete_removed(&mut self, heard: u64) -> Vec<Arc<str>> {
+        let can_go = |(&id, &needed): (&SlotId, &u64)| {
+            (needed <= heard && self.slot(id).run.is_none()).then_some(id)
+        };
+        let ids: Vec<_> = self.removed.iter().filter_map(can_go).collect();
+        ids.into_iter().filter_map(|id| self.delete(id)).collect()
+    }
+
+    fn delete(&mut self, id: SlotId) -> Option<Arc<str>> {
+        let slot = self.slots.remove(&id)?;
+        self.by_name.remove(&slot.name);
+        self.removed.remove(&id);
+        self.revision += 1;
+        Some(slot.name)
+    }
+
+    /// Takes every process's work, for a worker that is dropped.
+    pub fn take_all_work(&mut self) -> Vec<Work> {
+        self.slots.values_mut().filter_map(|slot| slot.work.take()).collect()
+    }
+
+    pub fn slot(&self, id: SlotId) -> &Slot {
+        &self.slots[&id]
+    }
+
+    fn slot_mut(&mut self, id: SlotId) -> &mut Slot {
+        self.slots.get_mut(&id).expect("an id is kept only while its slot is in the table")
+    }
+
+    /// In the order of registration.
+    pub fn slots(&self) -> impl ExactSizeIterator<Item = &Slot> {
+        self.slots.values().map(|slot| &**slot)
+    }
+
+    pub fn ids(&self) -> Vec<SlotId> {
+        self.slots.keys().copied().collect()
+    }
+
+    pub fn find(&self, name: &str) -> Option<SlotId> {
+        self.by_name.get(name.trim()).copied()
+    }
+
+    /// The slot whose live run this is.
+    pub fn find_run(&self, run: &Run) -> Option<SlotId> {
+        let id = self.find(run.name())?;
+        std::ptr::eq(self.slot(id).run.as_deref()?, run).then_some(id)
+    }
+
+    /// The slot whose offer this run has reserved, unless the offer has been withdrawn.
+    pub fn find_reservation(&self, run: &Run) -> Option<SlotId> {
+        let id = self.find(run.name())?;
+        let Taker::Reserved(reserved) = &self.slot(id).taker else { return None };
+        std::ptr::eq(reserved.as_ptr(), run).then_some(id)
+    }
+
+    /// The one way to change a process's state machine.
+    pub fn update<T>(&mut self, id: SlotId, change: impl FnOnce(&mut Process) -> T) -> T {
+        let process = &mut self.slot_mut(id).process;
+        let before = *process;
+        let result = change(process);
+        let after = *process;
+        if after != before {
+            self.revision += 1;
+        }
+        if after.offer() != before.offer() {
+            self.set_taker(id, Taker::Nobody);
+        }
+        let (was, is) = (before.report(), after.report());
+        if (was.state, was.ack_token) != (is.state, is.ack_token) {
+            self.add_news();
+            if let Some(needed) = self.removed.get_mut(&id) {
+                *needed = self.revision;
+            }
+        }
+        result
+    }
+
+    fn add_news(&mut self) {
+        self.revision += 1;
+        self.has_news = true;
+    }
+
+    pub fn set_state_known(&mut self, id: SlotId, is_known: bool) {
+        if self.slot(id).is_state_known != is_known {
+            self.slot_mut(id).is_state_known = is_known;
+            self.update(id, Process::withdraw_offer);
+            self.add_news();
+        }
+    }
+
+    pub fn set_restored(&mut self, id: SlotId, restored: Option<Restored>) {
+        self.slot_mut(id).restored = restored.map(Box::new);
+        self.revision += 1;
+    }
+
+    pub fn set_outcome(&mut self, id: SlotId, outcome: Outcome) {
+        self.slot_mut(id).last_outcome = Some(Box::new(outcome));
+    }
+
+    /// Notes that what is on offer has drawn a warning. Returns whether that is its first.
+    pub fn mark_offer_warned_of(&mut self, id: SlotId) -> bool {
+        let slot = self.slot_mut(id);
+        let is_first = slot.warned_of != slot.process.offer();
+        slot.warned_of = slot.process.offer();
+        is_first
+    }
+
+    pub fn offer_to_host(&mut self, id: SlotId) {
+        let now = Instant::now();
+        self.set_taker(id, Taker::HostSince(now));
+        self.waiting_offers.insert((now, id));
+    }
+
+    pub fn reserve(&mut self, id: SlotId, run: &Arc<Run>) {
+        self.set_taker(id, Taker::Reserved(Arc::downgrade(run)));
+    }
+
+    fn set_taker(&mut self, id: SlotId, taker: Taker) {
+        if let Taker::HostSince(since) = std::mem::replace(&mut self.slot_mut(id).taker, taker) {
+            self.waiting_offers.remove(&(since, id));
+        }
+    }
+
+    /// The starts that wait for the host, oldest first, each with the moment it was offered.
+    pub fn waiting_offers(&self) -> impl Iterator<Item = (Instant, SlotId)> {
+        self.waiting_offers.iter().copied()
+    }
+
+    pub fn begin_run(&mut self, id: SlotId, run: Arc<Run>) {
+        self.update(id, Process::accept);
+        self.slot_mut(id).run = Some(run);
+        self.live_runs += 1;
+    }
+
+    pub fn end_run(&mut self, id: SlotId, outcome: Outcome) {
+        self.update(id, |process| process.end(outcome.result == Ending::Failed));
+        self.set_outcome(id, outcome);
+        self.slot_mut(id).run = None;
+        self.live_runs -= 1;
+    }
+
+    pub fn runs(&self) -> impl Iterator<Item = &Arc<Run>> {
+        self.slots().filter_map(|slot| slot.run.as_ref())
+    }
+
+    pub fn has_runs(&self) -> bool {
+        self.live_runs > 0
+    }
+
+    pub fn has_running_tasks(&self) -> bool {
+        self.runs().any(|run| run.runner() == Runner::Task)
+    }
+
+    pub fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    pub fn has_news(&self) -> bool {
+        self.has_news
+    }
+
+    /// A beat is about to show the table as it is now.
+    pub fn mark_reported(&mut self) {
+        self.has_news = false;
+        for slot in self.slots.values_mut() {
+            slot.was_reported |= slot.is_state_known;
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! The heartbeat's loop: when to beat, and when to stop.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::beat::{BeatResult, Beater, OutputPolicy};
+use super::context::HeartbeatContext;
+use super::driver::Driver;
+use super::final_beats;
+use super::source::ScheduleInputs;
+use crate::error::panics;
+use crate::sync::{self, Deadline};
+
+/// An extra beat begins at least this long after the one before, which makes under five a second.
+const SHORTEST_GAP: Duration = Duration::from_millis(205);
+
+/// How long a shutdown that is ready for its final beat waits for the beat in flight.
+const LAST_WAIT: Duration = Duration::from_secs(1);
+
+pub struct Heartbeat {
+    context: Arc<HeartbeatContext>,
+    beater: Beater,
+    driver: Driver,
+    last_start: Option<Instant>,
+    last_result: BeatResult,
+}
+
+impl Heartbeat {
+    pub(super) fn new(context: Arc<HeartbeatContext>, beater: Beater, driver: Driver) -> Self {
+        Self { context, beater, driver, last_start: None, last_result: BeatResult::Failed }
+    }
+
+    /// Beats until a shutdown has no more runs to wait for, or no more time. A bug that panics is
+    /// logged, and the loop goes on.
+    pub fn beat_until_shutdown(&mut self) {
+        let mut last_panic = None;
+        loop {
+            match panics::catch(|| self.step()) {
+                Ok(ControlFlow::Continue(())) => {}
+                Ok(ControlFlow::Break(())) => return,
+                Err(panic) => {
+                    if last_panic.as_ref() != Some(&panic) {
+                        self.context.log.error(&panic);
+                    }
+                    last_panic = Some(panic);
+                    self.driver.sleep_until(sync::after(Some(SHORTEST_GAP)));
+                }
+            }
+        }
+    }
+
+    /// Tells Core the last states, unless this is a standby, and closes the connection.
+    pub fn send_final_beats(mut self) {
+        if !self.driver.refresh_inputs().is_standing_by {
+            final_beats::send(&mut self.beater, &self.driver, &self.context);
+        }
+    }
+
+    /// Sleeps or beats once. It breaks when it is time for the final beats.
+    fn step(&mut self) -> ControlFlow<()> {
+        let inputs = self.driver.refresh_inputs();
+        let runs_deadline = inputs.deadlines.and_then(|deadlines| deadlines.runs);
+        if inputs.deadlines.is_some() && (!inputs.has_runs || sync::has_passed(runs_deadline)) {
+            return ControlFlow::Break(());
+        }
+        let now = Instant::now();
+        self.context.health.loop_turned(now);
+        let due = match self.last_start {
+            _ if inputs.is_standing_by => now + self.context.config.heartbeat_interval,
+            Some(last_start) => last_start + self.gap(inputs),
+            None => now,
+        };
+        if now < due {
+            let other_work = sync::earlier(inputs.next_timer, runs_deadline);
+            self.driver.sleep_until(sync::earlier(Some(due), other_work));
+            return ControlFlow::Continue(());
+        }
+        self.last_start = Some(now);
+        // If the beat panics, it has failed.
+        self.last_result = BeatResult::Failed;
+        // A batch that is cut short would still hold up Core, and so the final beat.
+        let is_ending_soon = runs_deadline.is_some_and(|end| end < now + LAST_WAIT);
+        let output = if is_ending_soon { OutputPolicy::None } else { OutputPolicy::WithinShare };
+        self.last_result = self.beater.beat(&self.driver, output, ordinary_cutoff());
+        ControlFlow::Continue(())
+    }
+
+    /// The time from the start of the last beat to the start of the next.
+    fn gap(&self, inputs: ScheduleInputs) -> Duration {
+        let config = &self.context.config;
+        let is_urgent = match self.last_result {
+            _ if self.beater.is_testing_without_output() => true,
+            BeatResult::Answered { has_left_lines, .. } if config.prompt_reports => {
+                let has_backlog = has_left_lines || self.context.output.is_backed_up();
+                inputs.has_news || (has_backlog && self.beater.has_room_for_output())
+            }
+            _ => false,
+        };
+        // Core allows no grace, so beats are timed from start to start, and 2% early.
+        if is_urgent { SHORTEST_GAP } else { config.heartbeat_interval * 49 / 50 }
+    }
+}
+
+/// In a shutdown, an ordinary beat must make way for the final one. It is given up when the runs'
+/// part of the budget ends, or soon after the last run.
+fn ordinary_cutoff() -> impl FnMut(ScheduleInputs) -> Deadline {
+    let mut after_last_run = None;
+    move |inputs| {
+        let deadlines = inputs.deadlines?;
+        if !inputs.has_runs && after_last_run.is_none() {
+            after_last_run = sync::after(Some(LAST_WAIT));
+        }
+        sync::earlier(deadlines.runs, after_last_run)
+    }
+}

@@ -1,0 +1,271 @@
+//! A run, as the host's code holds it. `transitions.rs` and `hook.rs` have the calls that move it on.
+
+use std::ffi::{CStr, CString};
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Condvar, Mutex, Weak};
+use std::time::Duration;
+use std::{fmt, io};
+
+use super::capture::Capture;
+use super::outcome::{Stopper, Transcript};
+use super::progress::{Progress, Stage};
+use crate::error::{Error, Kind, Result};
+use crate::log::Log;
+use crate::sync::lease::{Lease, WorkerId};
+use crate::sync::{self, AsyncLatch, lock};
+use crate::sys::{Flag, Pollable, ThreadContext, fork};
+use crate::wire::request::Stream;
+
+/// A job's code. It returns why it failed, if it did.
+pub type Body = Arc<dyn Fn(&Run) -> Option<String> + Send + Sync>;
+
+/// The worker, as a run sees it. A run calls it with no lock held.
+pub trait Owner: Send + Sync {
+    /// Acknowledges the start, and calls `begin`. Returns false if it is no longer on offer.
+    fn confirm(&self, run: &Run) -> bool;
+    /// The run was reserved, and cannot begin.
+    fn decline(&self, run: &Run, reason: &str);
+    /// Makes the process `stopping`, and calls `signal_stop` and then `deliver_stop`.
+    fn stop(&self, run: &Run);
+    /// The run's body and hooks have returned, and its last lines are queued.
+    fn end(&self, run: &Run, failure: Option<&str>, stopper: Option<Stopper>);
+    /// Only a rehearsal has one.
+    fn transcript(&self) -> Option<Transcript> {
+        None
+    }
+}
+
+/// What all the runs of one worker share.
+pub struct RunContext {
+    /// What threads for bodies and hooks inherit.
+    pub threads: ThreadContext,
+    pub log: Arc<Log>,
+    /// A stop hook got no thread, so the owner must call `launch_due_hook` on its runs again.
+    pub has_deferred_hooks: AtomicBool,
+}
+
+impl RunContext {
+    /// Call it on the host's thread whose signal mask its code is to get.
+    pub fn new(log: Arc<Log>) -> Arc<Self> {
+        let threads = ThreadContext::of_this_thread();
+        Arc::new(Self { threads, log, has_deferred_hooks: AtomicBool::new(false) })
+    }
+}
+
+/// Who does a run's work.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Runner {
+    /// The host takes the start, and reports the end.
+    Host,
+    Thread,
+    Task,
+}
+
+/// What a run is a run of.
+pub struct Origin {
+    pub name: Arc<str>,
+    /// Core's id for the run.
+    pub id: Option<i64>,
+    pub tag: usize,
+    pub runner: Runner,
+}
+
+/// One execution of a process. Any thread may use it.
+pub struct Run {
+    pub(super) stop: AsyncLatch,
+    /// It is raised whenever `stop` is set.
+    pub(super) stop_descriptor: Flag,
+    origin: Origin,
+    c_name: CString,
+    /// It tells the program that made the run from a forked child.
+    generation: u32,
+    worker: WorkerId,
+    me: Weak<Self>,
+    pub(super) owner: Arc<dyn Owner>,
+    pub(super) context: Arc<RunContext>,
+    pub(super) capture: Capture,
+    pub(super) progress: Mutex<Progress>,
+    /// It is notified when a hook's thread is done.
+    pub(super) hook_returned: Condvar,
+}
+
+impl Run {
+    pub(crate) fn new(
+        origin: Origin,
+        owner: Arc<dyn Owner>,
+        context: Arc<RunContext>,
+        capture: Capture,
+        lease: Lease,
+    ) -> Arc<Self> {
+        Arc::new_cyclic(|me| Self {
+            stop: AsyncLatch::default(),
+            c_name: CString::new(&*origin.name).unwrap_or_default(),
+            origin,
+            generation: fork::generation(),
+            worker: lease.id(),
+            me: me.clone(),
+            owner,
+            context,
+            capture,
+            stop_descriptor: Flag::default(),
+            progress: Mutex::new(Progress::new(lease)),
+            hook_returned: Condvar::new(),
+        })
+    }
+
+    /// The name of its process.
+    pub fn name(&self) -> &str {
+        &self.origin.name
+    }
+
+    /// The same, for C.
+    pub fn c_name(&self) -> &CStr {
+        &self.c_name
+    }
+
+    /// Core's id for it. A start that is delivered twice has the same id both times.
+    pub fn id(&self) -> Option<i64> {
+        self.origin.id.filter(|&id| id != 0)
+    }
+
+    /// The [tag](crate::Job::tag) of its job.
+    pub fn tag(&self) -> usize {
+        self.origin.tag
+    }
+
+    /// Whether its job is [hosted](crate::Job::hosted).
+    pub fn is_hosted(&self) -> bool {
+        self.origin.runner == Runner::Host
+    }
+
+    pub(crate) fn runner(&self) -> Runner {
+        self.origin.runner
+    }
+
+    /// The same run, for a thread that may outlive the borrow.
+    pub fn share(&self) -> Arc<Self> {
+        self.me.upgrade().expect("a run lives in the Arc that it was made in")
+    }
+
+    /// Whether it has been asked to stop, or has been reported. This is one atomic load.
+    pub fn should_stop(&self) -> bool {
+        self.stop.is_set()
+    }
+
+    /// Who asked it to stop, if anyone did before it was reported.
+    pub fn stopper(&self) -> Option<Stopper> {
+        if self.is_inherited() { None } else { lock(&self.progress).stopper }
+    }
+
+    /// Sleeps until the timeout or a stop, and returns [`should_stop`](Self::should_stop).
+    pub fn wait_stop(&self, timeout: impl Into<Option<Duration>>) -> bool {
+        match sync::after(timeout.into()) {
+            // No stop can reach a forked child, so a wait for ever would be just that.
+            None if self.is_inherited() => self.should_stop(),
+            deadline => self.stop.wait(deadline),
+        }
+    }
+
+    /// Resolves once [`should_stop`](Self::should_stop) is true. It works on any async runtime.
+    pub async fn stopped(&self) {
+        self.stop.wait_async().await;
+    }
+
+    /// Ready once [`should_stop`](Self::should_stop) is true. It lasts as long as the run.
+    pub fn stop_pollable(&self) -> Result<Pollable> {
+        self.refuse_if_inherited()?;
+        let pollable = self
+            .stop_descriptor
+            .open()
+            .map_err(|error| Error::system("open a descriptor", error))?;
+        if self.should_stop() {
+            self.stop_descriptor.raise();
+        }
+        Ok(pollable)
+    }
+
+    /// Asks it to stop, just as a stop from Core does. `Closed` once it has been reported.
+    pub fn request_stop(&self) -> Result {
+        self.refuse_if_inherited()?;
+        if lock(&self.progress).stage != Stage::Running {
+            return Err(Kind::Closed.into());
+        }
+        self.owner.stop(self);
+        Ok(())
+    }
+
+    /// Output that Core shows as information. It goes to Core alone, and never waits for it.
+    pub fn stdout(&self) -> Output<'_> {
+        Output { run: self, stream: Stream::Stdout }
+    }
+
+    /// Output that Core shows as errors.
+    pub fn stderr(&self) -> Output<'_> {
+        Output { run: self, stream: Stream::Stderr }
+    }
+
+    /// Queues output, which need not be whole lines or UTF-8. `Closed` once the run is reported.
+    pub fn write(&self, stream: Stream, bytes: &[u8]) -> Result {
+        self.refuse_if_inherited()?;
+        self.capture.write(stream, bytes)
+    }
+
+    /// A pipe to Core, such as for a child's stdout. What is in it when the run ends is sent, and
+    /// what comes later is discarded. Each open pipe takes a thread.
+    pub fn open_output(&self, stream: Stream) -> Result<io::PipeWriter> {
+        self.refuse_if_inherited()?;
+        self.capture.open_pipe(stream)
+    }
+
+    /// Whether this is a forked child's copy, whose locks may be held by threads that are gone.
+    pub(super) fn is_inherited(&self) -> bool {
+        self.generation != fork::generation()
+    }
+
+    pub(super) fn refuse_if_inherited(&self) -> Result {
+        if self.is_inherited() { Err(Kind::Forked.into()) } else { Ok(()) }
+    }
+
+    /// Starts a thread that will call the host's code.
+    pub(super) fn spawn_for_host(
+        &self,
+        name: &str,
+        work: impl FnOnce(&Self) + Send + 'static,
+    ) -> io::Result<()> {
+        let run = self.share();
+        self.context.threads.spawn(name, move || {
+            run.worker.claim_thread();
+            work(&run);
+        })
+    }
+}
+
+impl fmt::Debug for Run {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Run").field("name", &self.name()).field("id", &self.id()).finish()
+    }
+}
+
+/// One of a run's two streams. A write fails only once the run has been reported.
+#[derive(Clone, Copy, Debug)]
+pub struct Output<'a> {
+    run: &'a Run,
+    stream: Stream,
+}
+
+impl io::Write for Output<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let written = self.run.write(self.stream, bytes);
+        written.map_err(|error| io::Error::new(io::ErrorKind::BrokenPipe, error))?;
+        Ok(bytes.len())
+    }
+
+    /// The text is written in one piece, so that the lines of several threads do not mix.
+    fn write_fmt(&mut self, text: fmt::Arguments) -> io::Result<()> {
+        self.write_all(fmt::format(text).as_bytes())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

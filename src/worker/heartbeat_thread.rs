@@ -1,0 +1,199 @@
+//! The worker's own thread, from the end of a start to the end of a shutdown.
+
+use std::sync::{Arc, Weak};
+use std::thread::JoinHandle;
+use std::time::Instant;
+
+use super::events::Event;
+use super::fork::ForkPolicy;
+use super::life::Life;
+use super::shared::{Session, Shared};
+use crate::error::{Error, Result, panics};
+use crate::heartbeat::{Heartbeat, HeartbeatContext, Preparation, ScheduleInputs, ScheduleSource};
+use crate::run::RunContext;
+use crate::state_dir::{self, LONGEST_DISK_WAIT};
+use crate::sync::lease::{Lease, ReleaseHook};
+use crate::sys;
+use crate::sys::fork::Gate;
+use crate::transport::{Transport, TransportBuilder};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum StartMode {
+    /// The caller reads the files and waits for any health check, and gets the outcome.
+    Blocking,
+    /// The thread does both, and the outcome is an event.
+    Background,
+}
+
+pub struct HeartbeatThread {
+    shared: Arc<Shared>,
+    session: Arc<Session>,
+    context: Arc<HeartbeatContext>,
+    run_context: Arc<RunContext>,
+    lease: Weak<ReleaseHook>,
+    mode: StartMode,
+}
+
+impl HeartbeatThread {
+    /// Call it on the thread that called `start`, whose signal mask the host's code will get.
+    pub fn new(
+        shared: &Arc<Shared>,
+        session: &Arc<Session>,
+        context: Arc<HeartbeatContext>,
+        lease: &Lease,
+        mode: StartMode,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            shared: Arc::clone(shared),
+            session: Arc::clone(session),
+            run_context: RunContext::new(Arc::clone(&context.log)),
+            context,
+            lease: Arc::downgrade(lease),
+            mode,
+        })
+    }
+
+    /// After an error the caller must call `fail_start`. Otherwise the thread sees to the rest.
+    ///
+    /// The caller never waits for that thread. Inside a library's constructor it could not begin:
+    /// it would need the loader's lock, which the caller holds.
+    pub fn spawn(self: &Arc<Self>) -> Result<JoinHandle<()>> {
+        let context = &self.context;
+        // This reads the environment, which is safe only while the caller cannot be changing it.
+        let transport = TransportBuilder::new(&context.config, &context.core, context.log.clone());
+        let preparation =
+            Preparation::new(context.clone(), self.clone(), self.shared.dispatcher.clone())?;
+        let this = Arc::clone(self);
+        let prepare: Box<dyn FnOnce() -> Result<Heartbeat> + Send> = match self.mode {
+            StartMode::Blocking => {
+                let heartbeat = preparation.finish_for_host(this.read_files(transport)?)?;
+                Box::new(move || Ok(heartbeat))
+            }
+            StartMode::Background => Box::new(move || {
+                let transport = if this.context.config.names_files() {
+                    preparation.read_files(move || this.read_files(transport))?
+                } else {
+                    this.read_files(transport)?
+                };
+                preparation.finish(transport)
+            }),
+        };
+        let this = Arc::clone(self);
+        let run = move || match panics::catch(prepare).and_then(|prepared| prepared) {
+            Ok(heartbeat) => this.run(heartbeat),
+            Err(error) => this.fail_start(&error),
+        };
+        sys::thread::spawn("synapsys-beat", run)
+            .map_err(|error| Error::system("start the heartbeat thread", error))
+    }
+
+    /// Reads the token and the certificates, and opens `state-dir`. This blocks on the disk.
+    fn read_files(&self, transport: TransportBuilder) -> Result<Transport> {
+        let transport = transport.build()?;
+        let HeartbeatContext { config, log, waker, .. } = &*self.context;
+        if let Some(lock_path) = config.state_file("lock") {
+            let waker = Arc::clone(waker);
+            let interval = config.heartbeat_interval;
+            let record = state_dir::open(lock_path, interval, log.clone(), move || waker.wake())?;
+            let _ = self.session.record.set(record);
+        }
+        Ok(transport)
+    }
+
+    /// Undoes what the start has done, so that it can be tried again.
+    pub fn fail_start(&self, error: &Error) {
+        if let Some(record) = self.session.record.get() {
+            record.close(LONGEST_DISK_WAIT);
+        }
+        self.session.log.close(None);
+        // The gate keeps out a second start, and a fork, until both of these are done.
+        let _gate = Gate::hold();
+        self.shared.shutdown.fork_owner.set_policy(ForkPolicy::Adopt);
+        self.shared.transition(Life::fail_start, self.started_event(Err(error.clone())));
+    }
+
+    fn run(&self, mut heartbeat: Heartbeat) {
+        self.begin_service();
+        heartbeat.beat_until_shutdown();
+        let ended = panics::catch(|| {
+            self.shared.dispatcher.warn_of_live_runs();
+            heartbeat.send_final_beats();
+        });
+        if let Err(panic) = ended {
+            self.context.log.error(panic);
+        }
+        self.finish();
+    }
+
+    fn begin_service(&self) {
+        let Shared { dispatcher, shutdown, .. } = &*self.shared;
+        shutdown.fork_owner.set_policy(ForkPolicy::Refuse);
+        let record = self.session.record.get().cloned();
+        let run_context = Arc::clone(&self.run_context);
+        dispatcher.begin_service(self.context.clone(), record, run_context, self.lease.clone());
+        if self.session.is_standing_by() {
+            self.context.log.info("standing by: another worker with this name owns state-dir; this one takes over when that has ended");
+        } else {
+            self.introduce();
+            dispatcher.take_over();
+        }
+        self.shared.transition(Life::serve, self.started_event(Ok(())));
+    }
+
+    fn started_event(&self, outcome: Result) -> Option<Event> {
+        (self.mode == StartMode::Background).then_some(Event::Started(outcome))
+    }
+
+    /// Logs who this worker is, and what is doubtful in its settings.
+    fn introduce(&self) {
+        let HeartbeatContext { config, core, log, .. } = &*self.context;
+        let processes = self.shared.dispatcher.read_table(|table| table.slots().len());
+        log.info(format_args!(
+            "worker \"{}\" reports to {core} every {}s, with {processes} process{} (libsynapsys {})",
+            config.worker_name.as_deref().unwrap_or_default(),
+            config.heartbeat_interval.as_secs(),
+            if processes == 1 { "" } else { "es" },
+            env!("CARGO_PKG_VERSION"),
+        ));
+        for warning in &config.warnings {
+            log.warn(warning);
+        }
+        if config.core_token.is_none() && config.core_token_file.is_none() {
+            log.warn("neither core-token nor core-token-file is set, so Core will probably refuse this worker");
+        } else if !core.is_https() && !core.is_loopback() {
+            log.warn(
+                "the token travels unencrypted, over plain HTTP; give core-url an https:// address",
+            );
+        }
+    }
+
+    fn finish(&self) {
+        let deadlines = self.shared.state().life.deadlines();
+        let deadline = deadlines.and_then(|deadlines| deadlines.with_grace());
+        let left = deadline.map(|end| end.saturating_duration_since(Instant::now()));
+        self.shared.dispatcher.finish(left.unwrap_or(LONGEST_DISK_WAIT).min(LONGEST_DISK_WAIT));
+        // The program may exit on the FINISHED event, so the last messages go before it.
+        self.session.log.close(deadline);
+        self.shared.transition(Life::finish, None);
+    }
+}
+
+impl ScheduleSource for HeartbeatThread {
+    fn run_due_work(&self) {
+        self.shared.apply_shutdown_request();
+        let Shared { dispatcher, shutdown, .. } = &*self.shared;
+        let has_become_owner =
+            dispatcher.schedule_inputs().is_standing_by && !self.session.is_standing_by();
+        if has_become_owner && !shutdown.requested.is_set() {
+            self.context.log.info("taking over: the last owner of state-dir has ended");
+            self.introduce();
+            dispatcher.take_over();
+        }
+        dispatcher.run_timers();
+    }
+
+    fn schedule_inputs(&self) -> ScheduleInputs {
+        let deadlines = self.shared.state().life.deadlines();
+        ScheduleInputs { deadlines, ..self.shared.dispatcher.schedule_inputs() }
+    }
+}
