@@ -1,4 +1,8 @@
+use serde_json::json;
+
+use super::environment::variable_name;
 use super::*;
+use crate::error::{Kind, Result};
 
 const REQUIRED: [(&str, &str); 2] = [("core-url", "http://core"), ("worker-name", "w")];
 
@@ -7,8 +11,8 @@ fn resolve(set: &[(&str, &str)], environment: &[(&str, &str)]) -> Result<Config>
     for (key, value) in REQUIRED.iter().chain(set) {
         settings.set(key, value)?;
     }
-    let (config, verdict) = settings.resolve_in(environment.iter().copied().collect());
-    verdict.map(|()| config)
+    let (config, validity) = settings.resolve_in(environment.iter().copied().collect());
+    validity.map(|()| config)
 }
 
 fn refusal(set: &[(&str, &str)], environment: &[(&str, &str)]) -> String {
@@ -42,13 +46,10 @@ fn values_are_read_as_people_type_them() {
         ("capture-console", "OFF", json!(false)),
         ("log-level", "Warning", json!("warning")),
         ("log-level", "WARN", json!("warning")),
-        ("output-share", "5 %", json!(5)),
+        ("output-share", " 5 ", json!(5)),
         ("log-target", "EVENTS", json!("events")),
     ] {
-        assert_eq!(
-            resolve(&[(key, typed)], &[]).unwrap().public()[key.trim().to_lowercase()],
-            meant
-        );
+        assert_eq!(json!(resolve(&[(key, typed)], &[]).unwrap())[key.trim().to_lowercase()], meant);
     }
 }
 
@@ -80,13 +81,16 @@ fn a_bad_value_names_its_setting_and_is_never_repeated() {
         ("shutdown-timeout", "99999999999999999999h"),
         ("enabled", "maybe"),
         ("log-level", "loud"),
+        ("log-level", "off"),
+        ("log-level", "none"),
+        ("output-share", "5%"),
         ("output-share", "101"),
         ("output-share", "0.2"),
         ("log-target", "syslog"),
         ("worker-name", &long),
     ] {
         for message in
-            [refusal(&[(key, value)], &[]), refusal(&[(key, "")], &[(&variable(key), value)])]
+            [refusal(&[(key, value)], &[]), refusal(&[(key, "")], &[(&variable_name(key), value)])]
         {
             assert!(
                 message.starts_with(key)
@@ -116,7 +120,7 @@ fn a_token_in_the_place_of_a_key_is_not_repeated() {
 }
 
 #[test]
-fn settings_that_depend_on_each_other() {
+fn settings_that_depend_on_each_other_are_checked_together() {
     assert!(refusal(&[("core-url", "")], &[]).starts_with("core-url"));
     assert!(refusal(&[("worker-name", " ")], &[]).starts_with("worker-name"));
     assert!(refusal(&[("core-token", "a"), ("core-token-file", "b")], &[]).contains("both"));
@@ -132,9 +136,37 @@ fn settings_that_depend_on_each_other() {
 
 #[test]
 fn every_setting_but_the_token_is_public() {
-    let public = resolve(&[("core-token", "hunter2")], &[]).unwrap().public();
-    assert_eq!(keys().filter(|key| public.get(key).is_none()).collect::<Vec<_>>(), ["core-token"]);
-    assert!(!public.to_string().contains("hunter2"));
+    let config = resolve(&[("core-token", "hunter2")], &[]).unwrap();
+    let public = json!(config);
+    for setting in SETTINGS {
+        assert_eq!(public.get(setting.key).is_none(), setting.kind == SettingKind::Secret);
+    }
+    assert_eq!(config.get("core-token"), Ok(None));
+    assert!(!format!("{public} {config:?}").contains("hunter2"));
+}
+
+#[test]
+fn each_row_reads_back_what_it_was_given_and_changes_no_other_setting() {
+    let defaults = Config::default();
+    for setting in SETTINGS.iter().filter(|setting| setting.kind != SettingKind::Secret) {
+        let text = match (setting.key, setting.kind) {
+            ("core-url", _) => "https://core/prefix",
+            ("log-level", _) => "silent",
+            ("log-target", _) => "events",
+            (key, SettingKind::Boolean) if json!(defaults)[key] == true => "false",
+            (_, SettingKind::Boolean) => "true",
+            (_, SettingKind::Duration) => "7000ms",
+            (_, SettingKind::Number) => "7",
+            _ => "some-text",
+        };
+        let mut config = defaults.clone();
+        (setting.assign)(&mut config, text).unwrap();
+        assert_eq!(config.get(setting.key).unwrap().as_deref(), Some(text));
+        assert_eq!(config.names_files(), setting.kind == SettingKind::Path);
+        for other in SETTINGS.iter().filter(|other| other.key != setting.key) {
+            assert_eq!(config.get(other.key), defaults.get(other.key));
+        }
+    }
 }
 
 #[test]
@@ -182,6 +214,8 @@ fn a_variable_that_is_no_setting_is_named_unless_it_is_someone_elses() {
     for name in ["SYNAPSYS_RUN_ID", "SYNAPSYS_CORE_SERVICE_HOST", "SYNAPSYS_PORT_80_TCP", "HOME"] {
         assert_eq!(warnings(name), [""; 0]);
     }
+    let as_windows_finds_it = [("synapsys_host", "a"), ("SYNAPSYS_HOST", "a")];
+    assert_eq!(resolve(&[], &as_windows_finds_it).unwrap().warnings, [""; 0]);
     assert!(refusal(&[("core-url", "")], &[("SYNAPSYS_URL", "x")]).contains("SYNAPSYS_URL"));
 }
 

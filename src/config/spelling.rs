@@ -1,0 +1,88 @@
+//! Finds the setting that a key names, and guesses what a misspelt key or variable was meant to be.
+
+use super::environment::{Environment, variable_name};
+use super::table::{SETTINGS, Setting};
+use crate::error::{Kind, Result};
+
+/// The `synapsys` command gives these to its jobs, and a job may itself be a worker.
+const JOB_VARIABLES: [&str; 2] = ["SYNAPSYS_RUN_ID", "SYNAPSYS_PROCESS_NAME"];
+
+/// Finds a setting by its key, in any letter case and with any spaces around it.
+pub fn find_setting(key: &str) -> Result<&'static Setting> {
+    let key = key.trim();
+    if let Some(setting) = SETTINGS.iter().find(|setting| setting.key.eq_ignore_ascii_case(key)) {
+        return Ok(setting);
+    }
+    // A user may pass `core-token=...` as the key, so what follows a separator is not repeated.
+    let (key, ellipsis) = match key.split_once(['=', ':', ' ']) {
+        Some((before, _)) => (before, "..."),
+        None => (key, ""),
+    };
+    let hint = match likely_key(key) {
+        Some(likely) => format!("did you mean {likely}?"),
+        None => format!("the settings are {}", keys().collect::<Vec<_>>().join(", ")),
+    };
+    Err(Kind::Config.because(format!("unknown setting \"{key:.32}{ellipsis}\"; {hint}")))
+}
+
+/// Returns a warning for each `SYNAPSYS_` variable that is no setting.
+pub fn unknown_variable_warnings(environment: &Environment) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for name in unknown_variables(environment) {
+        let hint = match likely_key(name) {
+            Some(key) => format!("; did you mean {}?", variable_name(key)),
+            None => String::new(),
+        };
+        warnings.push(format!("{name:.64} is not a setting, and is ignored{hint}"));
+    }
+    warnings
+}
+
+/// Returns the name of a variable that was probably meant to set `key`, but does not.
+pub fn misspelt_variable<'a>(environment: &'a Environment, key: &str) -> Option<&'a str> {
+    unknown_variables(environment).find(|name| likely_key(name) == Some(key))
+}
+
+fn unknown_variables(environment: &Environment) -> impl Iterator<Item = &str> {
+    environment.prefixed_names().filter(|name| {
+        let Some(value) = environment.non_empty(name) else { return false };
+        // Windows finds a variable in any letter case, so there `synapsys_host` has taken effect.
+        let upper_case = name.to_ascii_uppercase();
+        let is_in_effect = keys().any(|key| variable_name(key) == upper_case)
+            && environment.get(&upper_case) == Some(value);
+        // Kubernetes makes variables from the name of every service, Core's included.
+        let is_service_link = name.contains("_SERVICE_") || name.contains("_PORT");
+        !is_in_effect && !is_service_link && !JOB_VARIABLES.contains(name)
+    })
+}
+
+/// Returns the key that has the same letters as `typed`. Failing that, it returns the only key
+/// that has them after its first word, so that `token` suggests `core-token`.
+fn likely_key(typed: &str) -> Option<&'static str> {
+    let letters = sorted_letters(typed);
+    if let Some(key) = keys().find(|key| sorted_letters(key) == letters) {
+        return Some(key);
+    }
+    let ends_alike = |key: &&str| match key.split_once('-') {
+        Some((_, ending)) => sorted_letters(ending) == letters,
+        None => false,
+    };
+    match keys().filter(ends_alike).collect::<Vec<_>>()[..] {
+        [only] => Some(only),
+        _ => None,
+    }
+}
+
+/// The result is equal for names that differ only in the prefix, the letter case, the separators
+/// or the order of the letters.
+fn sorted_letters(name: &str) -> Vec<u8> {
+    let name = name.to_ascii_lowercase();
+    let mut letters: Vec<u8> =
+        name.trim_start_matches("synapsys").bytes().filter(u8::is_ascii_alphabetic).collect();
+    letters.sort_unstable();
+    letters
+}
+
+fn keys() -> impl Iterator<Item = &'static str> {
+    SETTINGS.iter().map(|setting| setting.key)
+}
