@@ -1,4 +1,4 @@
-//! Why a call failed.
+//! The one error type of the crate, which says why a call failed.
 
 pub mod panics;
 
@@ -26,7 +26,7 @@ pub enum Kind {
     Forked,
     /// The system refused a thread or a descriptor.
     System,
-    /// A bug in the library.
+    /// The library has a bug.
     Internal,
     /// The call has no meaning on this platform.
     Unsupported,
@@ -36,6 +36,7 @@ pub enum Kind {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Error {
     pub(crate) kind: Kind,
+    /// If this is empty, the kind's default message is shown.
     pub(crate) message: String,
 }
 
@@ -43,12 +44,12 @@ pub struct Error {
 pub type Result<T = ()> = std::result::Result<T, Error>;
 
 impl Kind {
-    /// An error of this kind.
+    /// Makes an error of this kind, whose text is `message`.
     pub fn because(self, message: impl Into<String>) -> Error {
         Error { kind: self, message: message.into() }
     }
 
-    fn words(self) -> &'static str {
+    fn default_message(self) -> &'static str {
         match self {
             Self::Timeout => "timed out",
             Self::Closed => "the worker is shutting down, or the run has ended",
@@ -72,11 +73,12 @@ impl From<Kind> for Error {
 }
 
 impl Error {
-    /// What kind of error it is.
+    /// Returns what kind of error it is.
     pub fn kind(&self) -> Kind {
         self.kind
     }
 
+    /// Makes the error for a refusal by the operating system. `action` follows the word "cannot".
     pub(crate) fn system(action: &str, cause: io::Error) -> Self {
         Kind::System.because(format!("cannot {action}: {cause}"))
     }
@@ -84,7 +86,11 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if self.message.is_empty() { self.kind.words() } else { &self.message })
+        if self.message.is_empty() {
+            f.write_str(self.kind.default_message())
+        } else {
+            f.write_str(&self.message)
+        }
     }
 }
 
