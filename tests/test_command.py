@@ -235,6 +235,7 @@ def test_systemd_is_told_even_while_core_is_down(is_standby, devcore, serve, sta
         ("[job.a]", r":1: unknown key `job`.*`jobs`"),
         ("[jobs.a]\ntype='endless'\ncommand=[]", r":3: command must be"),
         ("[jobs.a]\ntype='endless'\ncommand='x'\ntimeout=30", r":4: .*unit"),
+        ("[jobs.a]\ntype='endless'\ncommand='x'\nstop-signal=15", r":4: .*a signal's name"),
         ("[jobs.a]\ntype='progressive'\ncommand='x'\nrestart=true", r":1: .*endless jobs only"),
         ("[jobs.' ']\ntype='endless'\ncommand='x'", r":1: .*blank"),
         ("[worker]\ncore_url='x'", r":2: .*did you mean core-url"),
@@ -248,6 +249,27 @@ def test_a_bad_file_is_named_with_its_line(text, words, server, tmp_path):
     done = synapsys("run", cwd=tmp_path, worker_name="w", **server.settings)
     assert done.returncode == 2 and re.search(f"synapsys.toml{words}", done.stderr), done.stderr
     assert TOKEN not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("ending", "words"),
+    [
+        (b"", "there is no job"),
+        (b"x", "is larger than 16 MiB"),
+        # Reading stops one byte past the limit, which is in the middle of this character.
+        ("é".encode(), "is larger than 16 MiB"),
+    ],
+)
+def test_a_file_over_the_limit_is_refused_for_its_size(ending, words, tmp_path):
+    (tmp_path / "synapsys.toml").write_bytes(b"#" * 16 * 1024 * 1024 + ending)
+    done = synapsys("run", cwd=tmp_path)
+    assert done.returncode == 2 and f"synapsys.toml: {words}" in done.stderr, done.stderr
+
+
+def test_a_file_that_is_not_utf_8_is_refused_for_that(tmp_path):
+    (tmp_path / "synapsys.toml").write_text("# é", encoding="latin-1")
+    done = synapsys("run", cwd=tmp_path)
+    assert done.returncode == 2 and "synapsys.toml: is not valid UTF-8" in done.stderr, done.stderr
 
 
 def test_a_file_as_windows_saves_it_and_what_beats_its_keys(devcore, launch, tmp_path):

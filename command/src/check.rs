@@ -1,111 +1,108 @@
-//! `synapsys check`: a line for each thing that must be right.
+//! `synapsys check`, which prints a line for each thing that must be right, and changes nothing.
 
+use std::ffi::OsString;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use rustix::fs::{Access, access};
-use synapsys::{Step, Worker};
 
-use crate::failure::{Class, Failure, Result};
-use crate::file::File;
-use crate::job::Job;
+use crate::config_file::ConfigFile;
+use crate::diagnosis::{self, WARNING};
+use crate::failure::{Failure, FailureKind, Result};
+use crate::job_spec::JobSpec;
 use crate::settings;
 
+/// The C library looks for a program here when `PATH` is unset.
+const DEFAULT_SEARCH_PATH: &str = "/usr/bin:/bin";
+
+/// Prints the lines, and keeps the first failure, which decides the exit status.
 #[derive(Default)]
-struct Report {
+struct Checklist {
     first_failure: Option<Failure>,
 }
 
-impl Report {
-    fn line(&mut self, subject: &str, outcome: Result<String>) {
-        let (verdict, words) = match outcome {
-            Ok(words) if subject == "warning" => ("note", words),
-            Ok(words) => ("ok", words),
+impl Checklist {
+    fn print(&mut self, subject: &str, result: Result<String>) {
+        let (label, text) = match result {
+            Ok(text) if subject == WARNING => ("note", text),
+            Ok(text) => ("ok", text),
             Err(failure) => {
-                self.first_failure.get_or_insert_with(|| failure.clone());
-                ("FAIL", failure.1)
+                let text = failure.to_string();
+                self.first_failure.get_or_insert(failure);
+                ("FAIL", text)
             }
         };
-        let _ = writeln!(std::io::stdout(), "{verdict:4}  {subject}: {words}");
+        // `println!` would panic if stdout is closed.
+        let _ = writeln!(std::io::stdout(), "{label:4}  {subject}: {text}");
     }
 }
 
+/// Without a path, the environment alone gives the settings.
 pub fn run(path: Option<&Path>) -> Result {
-    let (file, mut report) =
-        (path.map(File::read).transpose()?.unwrap_or_default(), Report::default());
-    let found = path.map(|path| format!("{}; jobs: {}", path.display(), file.jobs.len()));
-    report.line("file", Ok(found.unwrap_or("none, so only the environment counts".into())));
-    for (name, job) in &file.jobs {
-        report.line(
-            &format!("job {name}"),
-            check_job(job).map_err(|why| file.job_complaint(name, why)),
-        );
+    let (file, summary) = match path {
+        Some(path) => {
+            let file = ConfigFile::read(path)?;
+            let summary = format!("{}; jobs: {}", path.display(), file.jobs.len());
+            (file, summary)
+        }
+        None => (ConfigFile::default(), "none, so only the environment counts".into()),
+    };
+    let mut checklist = Checklist::default();
+    checklist.print("file", Ok(summary));
+    for (name, spec) in &file.jobs {
+        let result = check_job(spec).map_err(|why| file.failure_at_job(name, why));
+        checklist.print(&format!("job {name}"), result);
     }
-    match settings::worker(&file) {
+    match settings::new_worker(&file) {
         Ok(worker) => {
             if let Some(folder) = worker.config()?.state_dir {
-                report.line(
-                    "state-dir",
-                    check_state_dir(folder.as_ref()).map_err(|it| settings::locate(&file, it)),
-                );
+                let result = check_state_dir(folder.as_ref())
+                    .map_err(|failure| settings::add_location(&file, failure));
+                checklist.print("state-dir", result);
             }
-            findings(&file, &worker).for_each(|(subject, outcome)| report.line(subject, outcome));
+            for finding in diagnosis::diagnose(&file, &worker) {
+                checklist.print(finding.subject, finding.result);
+            }
         }
-        Err(failure) => report.line("settings", Err(failure)),
+        Err(failure) => checklist.print("settings", Err(failure)),
     }
-    report.first_failure.map_or(Ok(()), Err)
-}
-
-/// The settings, and each step of the way to Core up to the first that fails.
-pub fn findings(
-    file: &File,
-    worker: &Worker,
-) -> impl Iterator<Item = (&'static str, Result<String>)> {
-    worker.diagnose().into_iter().map(|(step, outcome)| {
-        let subject = match step {
-            Step::Settings => "settings",
-            Step::Lookup => "name lookup",
-            Step::Connection => "connection",
-            Step::Tls => "TLS",
-            Step::Core => "Core",
-            Step::Token => "token",
-            _ => "warning",
-        };
-        let classed = |error: synapsys::Error| match step {
-            Step::Token => Failure(Class::Token, error.to_string()),
-            _ => settings::locate(file, error),
-        };
-        (subject, outcome.map_err(classed))
-    })
-}
-
-fn check_job(job: &Job) -> std::result::Result<String, String> {
-    if !job.dir.is_dir() || access(&job.dir, Access::EXEC_OK).is_err() {
-        return Err(format!("its dir {} is not a folder that can be entered", job.dir.display()));
+    match checklist.first_failure {
+        Some(failure) => Err(failure),
+        None => Ok(()),
     }
-    let search = job.env.get("PATH").map(Into::into).or_else(|| std::env::var_os("PATH"));
-    let search = search.unwrap_or("/usr/bin:/bin".into());
-    let program = job.program();
-    // Joining an absolute path gives that path.
-    let mut places =
-        std::env::split_paths(&search).map(|folder| job.dir.join(folder).join(&program));
-    let found =
-        places.find(|path: &PathBuf| path.is_file() && access(path, Access::EXEC_OK).is_ok());
-    let found = found
-        .ok_or(format!("its program {} is not found, or not executable", program.display()))?;
-    Ok(format!("{} in {}", found.display(), job.dir.display()))
 }
 
-/// Without making it, or taking its lock.
+/// Checks that the job's folder can be entered, and looks for its program as a launch would.
+fn check_job(spec: &JobSpec) -> std::result::Result<String, String> {
+    let dir = spec.dir.display();
+    if !spec.dir.is_dir() || access(&spec.dir, Access::EXEC_OK).is_err() {
+        return Err(format!("its dir {dir} is not a folder that can be entered"));
+    }
+    let search_path = match spec.env.get("PATH") {
+        Some(own) => OsString::from(own),
+        None => std::env::var_os("PATH").unwrap_or(DEFAULT_SEARCH_PATH.into()),
+    };
+    let program = spec.program();
+    for folder in std::env::split_paths(&search_path) {
+        // Joining an absolute path gives that path, so this also finds a program with a slash.
+        let candidate = spec.dir.join(folder).join(&program);
+        if candidate.is_file() && access(&candidate, Access::EXEC_OK).is_ok() {
+            return Ok(format!("{} in {dir}", candidate.display()));
+        }
+    }
+    Err(format!("its program {} is not found, or not executable", program.display()))
+}
+
+/// Checks that the folder could be made and written, without making it or taking its lock.
 fn check_state_dir(folder: &Path) -> Result<String> {
     let folder = std::path::absolute(folder)?;
-    let nearest = folder.ancestors().find(|it| it.exists()).unwrap_or(&folder);
-    if nearest.is_dir() && access(nearest, Access::WRITE_OK | Access::EXEC_OK).is_ok() {
+    let existing = folder.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(&folder);
+    if existing.is_dir() && access(existing, Access::WRITE_OK | Access::EXEC_OK).is_ok() {
         return Ok(format!("{} can be written", folder.display()));
     }
     let why = format!(
         "state-dir (SYNAPSYS_STATE_DIR) cannot be used: {} is not a writable folder",
-        nearest.display()
+        existing.display()
     );
-    Err(Failure(Class::Setting, why))
+    Err(Failure::new(FailureKind::BadSetting, why))
 }

@@ -1,48 +1,56 @@
-//! Why the command gives up, and with which status.
+//! Why the command gives up, and with which exit status.
 
 use std::process::ExitCode;
 use std::{fmt, io};
 
 use synapsys::ErrorKind;
 
+/// The number of each kind is the command's exit status.
 #[derive(Clone, Copy, Debug)]
-pub enum Class {
+pub enum FailureKind {
     Other = 1,
-    Setting = 2,
-    Unreachable = 3,
-    Token = 4,
+    BadSetting = 2,
+    CoreUnreachable = 3,
+    TokenRefused = 4,
 }
 
 #[derive(Clone, Debug)]
-pub struct Failure(pub Class, pub String);
+pub struct Failure {
+    pub kind: FailureKind,
+    pub message: String,
+}
 
 pub type Result<T = ()> = std::result::Result<T, Failure>;
 
 impl Failure {
+    pub fn new(kind: FailureKind, message: impl fmt::Display) -> Self {
+        Self { kind, message: message.to_string() }
+    }
+
     pub fn exit_code(&self) -> ExitCode {
-        ExitCode::from(self.0 as u8)
+        ExitCode::from(self.kind as u8)
     }
 }
 
 impl From<synapsys::Error> for Failure {
     fn from(error: synapsys::Error) -> Self {
-        let class = match error.kind() {
-            ErrorKind::Config | ErrorKind::Argument | ErrorKind::Limit => Class::Setting,
-            ErrorKind::Unreachable => Class::Unreachable,
-            _ => Class::Other,
+        let kind = match error.kind() {
+            ErrorKind::Config | ErrorKind::Argument | ErrorKind::Limit => FailureKind::BadSetting,
+            ErrorKind::Unreachable => FailureKind::CoreUnreachable,
+            _ => FailureKind::Other,
         };
-        Self(class, error.to_string())
+        Self::new(kind, error)
     }
 }
 
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
-        Self(Class::Other, error.to_string())
+        Self::new(FailureKind::Other, error)
     }
 }
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.1)
+        f.write_str(&self.message)
     }
 }

@@ -1,103 +1,108 @@
-//! A small process that outlives the command, to kill every job's group if the command dies.
+//! The guard: a small process that kills every job's process group if the command dies.
 //!
-//! It reads a pipe of which only the command holds the other end, so that even SIGKILL tells it.
+//! A command that gets SIGKILL cannot stop its jobs, and its successor would run them a second
+//! time. So the guard reads a pipe whose other end only the command keeps. The kernel closes that
+//! end however the command dies, and the guard takes the end of the pipe as its order.
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, PipeReader, PipeWriter, Read, Write};
-use std::path::PathBuf;
+use std::io::{self, PipeReader, PipeWriter};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustix::fs::{FlockOperation, flock};
+use rustix::io::Errno;
 use rustix::process::{Pid, WaitOptions, waitpid};
 
-use crate::sys::{self, Group};
+use crate::guard_entry::{GuardEntry, GuardMessage};
+use crate::sys::{self, ProcessGroup};
 
-/// Zombies that nobody reaps keep a group in being.
-const LONGEST_WAIT: Duration = Duration::from_secs(2);
+/// The guard gives up after this long, since zombies that nobody reaps keep a group from emptying.
+const KILL_TIMEOUT: Duration = Duration::from_secs(2);
+const KILL_INTERVAL: Duration = Duration::from_millis(2);
 
+/// The command's handle on the guard process.
 pub struct Guard {
     pub pid: Pid,
+    /// This is `None` only during the drop.
     pipe: Option<Arc<PipeWriter>>,
-    /// Shared with the guard, and so locked until the groups are gone. With `state-dir` only.
-    lock: Option<File>,
-    launches: u32,
-}
-
-/// One launch of a job. The new process enrols itself, so there is no moment when it is unknown.
-#[derive(Clone)]
-pub struct Ward {
-    pipe: Arc<PipeWriter>,
-    number: u32,
+    /// A file in `state-dir`, if there is one. The guard inherits it, so a lock on it lasts until
+    /// the guard has killed the groups.
+    lock_file: Option<File>,
+    last_launch_number: u32,
 }
 
 impl Guard {
-    /// Call it while the command has one thread.
-    pub fn start(lock: Option<PathBuf>) -> io::Result<Self> {
-        // If the folder cannot be used, the library's start says so in better words.
-        let lock = lock.and_then(|path| {
-            std::fs::create_dir_all(path.parent()?).ok()?;
-            File::options().create(true).append(true).open(path).ok()
-        });
+    /// Forks the guard. Call this while the command still has only one thread.
+    pub fn start(lock_path: Option<&Path>) -> io::Result<Self> {
+        let lock_file = lock_path.and_then(open_lock_file);
         let (reader, writer) = io::pipe()?;
         let Some(pid) = sys::fork_guard()? else {
+            // This is the guard. The pipe would never end while it held a writer itself.
             drop(writer);
-            watch(reader);
-            sys::exit_at_once();
+            kill_groups(list_groups_until_closed(reader));
+            sys::exit_without_destructors();
         };
-        Ok(Self { pid, pipe: Some(writer.into()), lock, launches: 0 })
+        Ok(Self { pid, pipe: Some(Arc::new(writer)), lock_file, last_launch_number: 0 })
     }
 
-    /// False while the guard of an earlier owner of `state-dir` is still at work.
-    pub fn may_launch(&self) -> bool {
-        let locked =
-            self.lock.as_ref().map(|file| flock(file, FlockOperation::NonBlockingLockExclusive));
-        locked != Some(Err(rustix::io::Errno::WOULDBLOCK))
+    /// Takes the lock that a launch needs, or keeps it. Returns false while the guard of an earlier
+    /// owner of `state-dir` holds it, since that owner's jobs may still be running.
+    pub fn try_lock(&self) -> bool {
+        match &self.lock_file {
+            Some(file) => {
+                flock(file, FlockOperation::NonBlockingLockExclusive) != Err(Errno::WOULDBLOCK)
+            }
+            None => true,
+        }
     }
 
-    pub fn new_ward(&mut self) -> Ward {
-        self.launches = self.launches.wrapping_add(1);
-        Ward { pipe: self.pipe.clone().expect("it is there until the drop"), number: self.launches }
+    pub fn new_entry(&mut self) -> GuardEntry {
+        self.last_launch_number = self.last_launch_number.wrapping_add(1);
+        let pipe = self.pipe.clone().expect("the pipe is there until the drop");
+        GuardEntry::new(pipe, self.last_launch_number)
     }
 }
 
 impl Drop for Guard {
     fn drop(&mut self) {
-        if self.pipe.take().and_then(Arc::into_inner).is_some() {
+        // The guard ends only when the pipe is closed, so it is not waited for while an entry
+        // still shares the pipe.
+        if let Some(writer) = self.pipe.take().and_then(Arc::into_inner) {
+            drop(writer);
             let _ = waitpid(Some(self.pid), WaitOptions::empty());
         }
     }
 }
 
-impl Ward {
-    /// Async-signal-safe, for the new process to call before its `exec`.
-    pub fn enrol(&self) {
-        self.tell(rustix::process::getpid().as_raw_nonzero().get());
-    }
-
-    pub fn discharge(&self) {
-        self.tell(0);
-    }
-
-    fn tell(&self, group: i32) {
-        let message = u64::from(self.number) << 32 | group as u64;
-        let _ = (&*self.pipe).write(&message.to_ne_bytes());
-    }
+/// An error is ignored here, because the library's start meets it too, and explains it better.
+fn open_lock_file(path: &Path) -> Option<File> {
+    std::fs::create_dir_all(path.parent()?).ok()?;
+    File::options().create(true).append(true).open(path).ok()
 }
 
-fn watch(mut pipe: PipeReader) {
-    let (mut groups, mut message) = (HashMap::new(), [0; 8]);
-    while pipe.read_exact(&mut message).is_ok() {
-        let message = u64::from_ne_bytes(message);
-        match Pid::from_raw(message as i32) {
-            Some(leader) => groups.insert(message >> 32, Group(leader)),
-            None => groups.remove(&(message >> 32)),
-        };
+/// Returns the groups that were still listed when the command ended.
+fn list_groups_until_closed(mut pipe: PipeReader) -> Vec<ProcessGroup> {
+    let mut groups = HashMap::new();
+    while let Some(message) = GuardMessage::receive(&mut pipe) {
+        match message {
+            GuardMessage::Add { launch_number, leader } => {
+                groups.insert(launch_number, ProcessGroup { leader });
+            }
+            GuardMessage::Remove { launch_number } => {
+                groups.remove(&launch_number);
+            }
+        }
     }
-    let began = Instant::now();
-    while !groups.is_empty() && began.elapsed() < LONGEST_WAIT {
-        groups.retain(|_, group| group.signal(libc::SIGKILL));
-        std::thread::sleep(Duration::from_millis(2));
+    groups.into_values().collect()
+}
+
+/// Returns when the groups are empty, so that the lock file is not released before then.
+fn kill_groups(mut groups: Vec<ProcessGroup>) {
+    let began_at = Instant::now();
+    while !groups.is_empty() && began_at.elapsed() < KILL_TIMEOUT {
+        groups.retain(|group| group.signal(libc::SIGKILL));
+        std::thread::sleep(KILL_INTERVAL);
     }
 }

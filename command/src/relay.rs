@@ -1,4 +1,5 @@
-//! Takes what a job writes to one of its streams to Core, and to the command's own.
+//! Reads one of a job's two pipes, and passes the text to the run, for Core, and to the command's
+//! own stdout or stderr.
 
 use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -6,76 +7,90 @@ use std::sync::Arc;
 
 use synapsys::{Run, Stream};
 
-use crate::console::Console;
+use crate::local_output::LocalOutput;
 
-/// Lines go on whole, so that two streams do not mix, unless they are longer than this.
-const LONGEST_HELD: usize = 16 * 1024;
+/// A line is held back until it is whole, so that two streams do not mix within it. A line that
+/// grows longer than this is passed on in pieces.
+const MAX_PENDING_BYTES: usize = 16 * 1024;
 
-/// It lasts until its last writer has closed, even one that has left the job's group.
+/// A relay lasts until its pipe's last writer has closed, even one that has left the job's group.
 pub struct Relay {
     pipe: PipeReader,
     run: Arc<Run>,
     stream: Stream,
-    console: Arc<Console>,
-    held: Vec<u8>,
+    local_output: Arc<LocalOutput>,
+    /// These bytes have been read, and not yet passed on.
+    pending: Vec<u8>,
 }
 
 impl Relay {
+    /// Returns the relay, and the end of its pipe that the job is to write to.
     pub fn open(
         run: &Run,
         stream: Stream,
-        console: &Arc<Console>,
+        local_output: &Arc<LocalOutput>,
     ) -> io::Result<(Self, PipeWriter)> {
         let (pipe, writer) = io::pipe()?;
+        // One thread serves all pipes, so a read must not block.
         rustix::io::ioctl_fionbio(&pipe, true)?;
-        Ok((
-            Self { pipe, run: run.share(), stream, console: Arc::clone(console), held: Vec::new() },
-            writer,
-        ))
+        let local_output = Arc::clone(local_output);
+        Ok((Self { pipe, run: run.share(), stream, local_output, pending: Vec::new() }, writer))
     }
 
     pub fn belongs_to(&self, run: &Run) -> bool {
         std::ptr::eq(&*self.run, run)
     }
 
-    /// Reads once. Returns false when the last writer has closed.
-    pub fn pump(&mut self, scratch: &mut [u8]) -> bool {
-        match self.pipe.read(scratch) {
-            Ok(count @ 1..) => self.take(&scratch[..count]),
-            Err(error)
-                if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
-            _ => {
+    /// Reads up to one buffer, and passes on the whole lines. Returns whether the pipe is still open.
+    pub fn read_once(&mut self, buffer: &mut [u8]) -> bool {
+        match self.pipe.read(buffer).map_err(|error| error.kind()) {
+            Ok(count @ 1..) => {
+                self.pending.extend_from_slice(&buffer[..count]);
+                self.pass_on_whole_lines();
+                true
+            }
+            Err(ErrorKind::WouldBlock | ErrorKind::Interrupted) => true,
+            Ok(0) | Err(_) => {
                 self.end_line();
-                return false;
+                false
             }
         }
-        true
     }
 
-    /// Takes only what is there now, since a process that has left the group may never stop writing.
+    /// Passes on all that is in the pipe now. It does not read to the pipe's end, since a process
+    /// that has left the group may never stop writing.
     pub fn drain(&mut self) {
-        self.pump(&mut vec![0; rustix::io::ioctl_fionread(&self.pipe).unwrap_or(0) as usize]);
+        let available = rustix::io::ioctl_fionread(&self.pipe).unwrap_or(0);
+        self.read_once(&mut vec![0; available as usize]);
         self.end_line();
     }
 
-    fn take(&mut self, bytes: &[u8]) {
-        self.held.extend_from_slice(bytes);
-        // A carriage return ends a frame of a progress line, unless a newline is about to follow.
-        let settled = self.held.strip_suffix(b"\r").unwrap_or(&self.held);
-        let whole = memchr::memrchr2(b'\n', b'\r', settled).map_or(0, |at| at + 1);
-        self.pass_on(if self.held.len() - whole > LONGEST_HELD { self.held.len() } else { whole });
+    fn pass_on_whole_lines(&mut self) {
+        // A carriage return ends one frame of a progress line. One at the very end is held back,
+        // since it may be the first half of a CRLF.
+        let searched = self.pending.strip_suffix(b"\r").unwrap_or(&self.pending);
+        let whole_length = memchr::memrchr2(b'\n', b'\r', searched).map_or(0, |at| at + 1);
+        if self.pending.len() - whole_length > MAX_PENDING_BYTES {
+            self.pass_on(self.pending.len());
+        } else {
+            self.pass_on(whole_length);
+        }
     }
 
+    /// Passes on a last line that has no newline. The library drops the empty line that this makes
+    /// if there was none.
     fn end_line(&mut self) {
-        self.pass_on(self.held.len());
+        self.pass_on(self.pending.len());
         let _ = self.run.write(self.stream, b"\n");
     }
 
+    /// Passes on the first `length` bytes that are pending.
     fn pass_on(&mut self, length: usize) {
         if length > 0 {
-            let _ = self.run.write(self.stream, &self.held[..length]);
-            self.console.copy(self.run.name(), &self.held[..length]);
-            self.held.drain(..length);
+            // Once the run has ended this fails, and only the local copy is made.
+            let _ = self.run.write(self.stream, &self.pending[..length]);
+            self.local_output.queue_lines(self.run.name(), &self.pending[..length]);
+            self.pending.drain(..length);
         }
     }
 }

@@ -1,36 +1,55 @@
-//! The worker that the file and the environment describe together.
+//! Combines the file's `[worker]` table with the environment.
+//!
+//! For the command a variable beats the file, but in the library `set` beats a variable. So a
+//! setting from the file is given to the library only if no variable overrides it.
 
 use synapsys::Worker;
 
+use crate::config_file::ConfigFile;
 use crate::failure::{Failure, Result};
-use crate::file::File;
 
+/// These are two ways to give one thing, so either variable overrides both keys.
 const TOKEN_KEYS: [&str; 2] = ["core-token", "core-token-file"];
 
-/// It is not started, and has no process yet.
-pub fn worker(file: &File) -> Result<Worker> {
+/// Makes a worker whose settings have been checked. It is not started, and has no job yet.
+pub fn new_worker(file: &ConfigFile) -> Result<Worker> {
     let worker = Worker::new("shell");
-    for (key, value) in file.settings.iter().filter(|(key, _)| !is_overridden(key)) {
-        worker.set(key, value)?;
+    for (key, value) in &file.settings {
+        if !is_overridden(key) {
+            worker.set(key, value)?;
+        }
     }
-    // Here a message that is an event would be lost.
+    // The supervisor ignores log events, so with `log-target=events` messages would be lost.
     worker.set("log-target", "stderr")?;
-    worker.check_settings().map_err(|error| locate(file, error))?;
+    worker.check_settings().map_err(|error| add_location(file, error))?;
     Ok(worker)
 }
 
-pub fn locate(file: &File, failure: impl Into<Failure>) -> Failure {
-    file.locate(failure.into(), |key| !is_overridden(key))
+/// Adds the file's name and line to a failure, if it is about a setting that came from the file.
+pub fn add_location(file: &ConfigFile, failure: impl Into<Failure>) -> Failure {
+    let failure = failure.into();
+    // The library begins a message about a setting with that setting's key.
+    let key = failure.message.split(' ').next().unwrap_or_default();
+    match file.line_of_setting(key) {
+        Some(line) if !is_overridden(key) => file.failure_at(Some(line), &failure),
+        _ => failure,
+    }
 }
 
-pub fn is_given(file: &File, key: &str) -> bool {
+/// Returns whether the user has set a setting, in the file or in the environment.
+pub fn is_given(file: &ConfigFile, key: &str) -> bool {
     file.settings.contains_key(key) || has_variable(key)
 }
 
 fn is_overridden(key: &str) -> bool {
-    has_variable(key) || (TOKEN_KEYS.contains(&key) && TOKEN_KEYS.into_iter().any(has_variable))
+    if TOKEN_KEYS.contains(&key) {
+        TOKEN_KEYS.into_iter().any(has_variable)
+    } else {
+        has_variable(key)
+    }
 }
 
+/// A blank variable counts as unset, as it does in the library.
 fn has_variable(key: &str) -> bool {
     let name = format!("SYNAPSYS_{}", key.to_uppercase().replace('-', "_"));
     std::env::var_os(name).is_some_and(|value| !value.as_encoded_bytes().trim_ascii().is_empty())

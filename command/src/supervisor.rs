@@ -1,4 +1,7 @@
-//! `synapsys run`: one loop over the worker's events, signals, and the jobs' pipes.
+//! `synapsys run`: one loop over the worker's events, the command's signals and the jobs' pipes.
+//!
+//! The library sends the beats from its own thread, and offers each start as an event. Everything
+//! about the jobs happens on this one thread, so a child cannot be reaped before its run knows it.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
@@ -12,134 +15,159 @@ use rustix::process::{WaitOptions, wait};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::backend::SignalDelivery;
 use signal_hook::iterator::exfiltrator::SignalOnly;
-use synapsys::{ErrorKind, Event, Level, Worker};
+use synapsys::{ErrorKind, Event, Job, Level, Worker};
 
-use crate::console::Console;
-use crate::execution::{Execution, Launchpad, Progress};
+use crate::config_file::ConfigFile;
 use crate::failure::Result;
-use crate::file::File;
 use crate::guard::Guard;
-use crate::job::Job;
+use crate::job_run::{JobRun, Progress, earliest};
+use crate::job_spec::JobSpec;
+use crate::local_output::LocalOutput;
+use crate::reload::reload_jobs;
+use crate::spawner::Spawner;
 use crate::systemd::{self, Watchdog};
-use crate::{check, settings, sys};
+use crate::{diagnosis, settings, sys};
 
-const BEYOND_THE_LONGEST_GRACE: Duration = Duration::from_secs(2);
-const WAITING_FOR_THE_LAST_OWNER: Duration = Duration::from_millis(20);
+/// The default budget of a shutdown is the longest `stop-grace` plus this.
+const BUDGET_BEYOND_GRACE: Duration = Duration::from_secs(2);
+/// The library keeps a quarter of the budget, or a second at most, for the final beat. Jobs are
+/// killed a little before that, since dying takes time too: a third of the budget, or this at most.
+const MAX_RESERVE_AFTER_KILL: Duration = Duration::from_millis(1250);
+/// While an earlier owner's guard holds the lock, it is tried this often.
+const LOCK_RETRY_INTERVAL: Duration = Duration::from_millis(20);
+const READ_BUFFER_BYTES: usize = 64 * 1024;
 
+/// Serves the jobs of the file until a shutdown has finished.
 pub fn run(path: &Path) -> Result {
     sys::prepare_to_supervise();
-    let file = File::read_with_jobs(path)?;
-    let worker = settings::worker(&file)?;
+    let file = ConfigFile::read_with_jobs(path)?;
+    let worker = settings::new_worker(&file)?;
     let config = worker.config()?;
-    let guard = Guard::start(config.state_file("jobs"))?;
+    // The guard is forked here, before anything starts a thread.
+    let guard = Guard::start(config.state_file("jobs").as_deref())?;
     if config.fail_fast {
-        // The library's own check leaves the token out.
-        check::findings(&file, &worker).try_for_each(|(_, outcome)| outcome.map(drop))?;
+        // The library's own `fail-fast` does not try the token, which has an exit status here.
+        for finding in diagnosis::diagnose(&file, &worker) {
+            finding.result?;
+        }
     }
-    for (name, job) in &file.jobs {
-        worker.register(synapsys::Job::hosted(name, job.kind))?;
+    for (name, spec) in &file.jobs {
+        worker.register(Job::hosted(name, spec.kind))?;
     }
     let (reader, writer) = UnixStream::pair()?;
     let signals =
         SignalDelivery::with_pipe(reader, writer, SignalOnly, [SIGCHLD, SIGHUP, SIGINT, SIGTERM])?;
-    let (stdout, stderr) = (Console::open(io::stdout())?, Console::open(io::stderr())?);
-    worker.begin_start().map_err(|error| settings::locate(&file, error))?;
+    let stdout = LocalOutput::start(io::stdout())?;
+    let stderr = LocalOutput::start(io::stderr())?;
+    worker.begin_start().map_err(|error| settings::add_location(&file, error))?;
 
     let mut supervisor = Supervisor {
         worker: &worker,
-        path,
         jobs: file.jobs.clone(),
-        file,
+        file_at_start: file,
         signals,
-        offered: VecDeque::new(),
-        executions: Vec::new(),
-        pad: Launchpad { relays: Vec::new(), stdout, stderr, guard },
-        watchdog: Watchdog::asked_for(),
+        offered_starts: VecDeque::new(),
+        runs: Vec::new(),
+        spawner: Spawner { relays: Vec::new(), stdout, stderr, guard },
+        watchdog: Watchdog::from_environment(),
         is_shutting_down: false,
     };
-    let outcome = supervisor.serve();
-    supervisor.finish_copies();
-    outcome
+    let result = supervisor.serve();
+    supervisor.flush_local_output();
+    result
 }
 
 struct Supervisor<'a> {
     worker: &'a Worker,
-    path: &'a Path,
-    /// As it was at the start.
-    file: File,
-    jobs: BTreeMap<String, Arc<Job>>,
+    /// The settings come from this. A reload changes only `jobs`.
+    file_at_start: ConfigFile,
+    jobs: BTreeMap<String, Arc<JobSpec>>,
     signals: SignalDelivery<UnixStream, SignalOnly>,
-    offered: VecDeque<Arc<str>>,
-    executions: Vec<Execution>,
-    pad: Launchpad,
+    /// The names of the jobs whose starts the library has offered, and which are not yet accepted.
+    offered_starts: VecDeque<Arc<str>>,
+    /// This comes before `spawner`, so that its guard entries are dropped before the guard is.
+    runs: Vec<JobRun>,
+    spawner: Spawner,
     watchdog: Option<Watchdog>,
     is_shutting_down: bool,
 }
 
 impl Supervisor<'_> {
     fn serve(&mut self) -> Result {
-        let mut scratch = vec![0; 64 * 1024];
+        let mut buffer = vec![0; READ_BUFFER_BYTES];
         loop {
-            self.take_signals()?;
+            self.handle_signals()?;
             while let Ok(event) = self.worker.next_event(Duration::ZERO) {
                 match event {
-                    Event::Start(name) => self.offered.push_back(name),
-                    Event::Started(Ok(())) => systemd::ready(),
+                    Event::Start(name) => self.offered_starts.push_back(name),
+                    Event::Started(Ok(())) => systemd::notify_ready(),
+                    // `State` means only that a shutdown overtook the worker's start.
                     Event::Started(Err(error)) if error.kind() != ErrorKind::State => {
-                        return Err(settings::locate(&self.file, error));
+                        return Err(settings::add_location(&self.file_at_start, error));
                     }
                     Event::Finished(_) => return Ok(()),
                     _ => {}
                 }
             }
-            let deadline = [self.take_starts(), self.advance_executions(), self.tend_watchdog()];
-            self.relay_until(deadline.into_iter().flatten().min(), &mut scratch)?;
+            let starts_due = self.accept_starts();
+            let runs_due = self.advance_runs();
+            let watchdog_due = self.advance_watchdog();
+            self.relay_output_until(earliest([starts_due, runs_due, watchdog_due]), &mut buffer)?;
         }
     }
 
-    /// Returns at the deadline, or when there is a signal or an event.
-    fn relay_until(&mut self, deadline: Option<Instant>, scratch: &mut [u8]) -> Result {
+    /// Passes on the jobs' output until the deadline, or until there is a signal or an event.
+    fn relay_output_until(&mut self, deadline: Option<Instant>, buffer: &mut [u8]) -> Result {
         let events = sys::event_descriptor(self.worker)?;
         loop {
-            let relays = self.pad.relays.iter().map(|relay| PollFd::new(relay, PollFlags::IN));
-            let ours = [
+            let mut watched = vec![
                 PollFd::new(&events, PollFlags::IN),
                 PollFd::new(self.signals.get_read(), PollFlags::IN),
             ];
-            let mut watched: Vec<_> = ours.into_iter().chain(relays).collect();
-            let left = deadline.map(|at| at.saturating_duration_since(Instant::now()));
-            let _ =
-                poll(&mut watched, left.and_then(|left| Timespec::try_from(left).ok()).as_ref());
-            let ready: Vec<_> = watched.iter().map(|it| !it.revents().is_empty()).collect();
-            let mut is_ready = ready[2..].iter();
-            self.pad
-                .relays
-                .retain_mut(|relay| is_ready.next() != Some(&true) || relay.pump(scratch));
-            if ready[0] || ready[1] || deadline.is_some_and(|at| at <= Instant::now()) {
+            let relays = &mut self.spawner.relays;
+            watched.extend(relays.iter().map(|relay| PollFd::new(relay, PollFlags::IN)));
+            let timeout = deadline.and_then(|deadline| {
+                Timespec::try_from(deadline.saturating_duration_since(Instant::now())).ok()
+            });
+            // If a signal interrupts this, nothing is ready, and the next turn finds the signal.
+            let _ = poll(&mut watched, timeout.as_ref());
+
+            let ready: Vec<bool> = watched.iter().map(|fd| !fd.revents().is_empty()).collect();
+            let (has_event, has_signal) = (ready[0], ready[1]);
+            let mut ready_relays = ready[2..].iter();
+            // A relay is dropped once its pipe has closed.
+            relays.retain_mut(|relay| match ready_relays.next() {
+                Some(true) => relay.read_once(buffer),
+                _ => true,
+            });
+            if has_event || has_signal || deadline.is_some_and(|at| at <= Instant::now()) {
                 return Ok(());
             }
         }
     }
 
-    fn take_signals(&mut self) -> Result {
+    fn handle_signals(&mut self) -> Result {
         for signal in self.signals.pending() {
             match signal {
-                SIGCHLD => self.reap(),
+                SIGCHLD => self.reap_children(),
                 SIGHUP if self.is_shutting_down => {}
-                SIGHUP => self.reload(),
-                _ if self.is_shutting_down => self.kill_by(Instant::now()),
-                _ => self.shut_down()?,
+                SIGHUP => reload_jobs(self.worker, &self.file_at_start, &mut self.jobs),
+                // What remains is SIGINT or SIGTERM. A second one kills the jobs at once.
+                _ if self.is_shutting_down => self.kill_runs_by(Instant::now()),
+                _ => self.begin_shutdown()?,
             }
         }
         Ok(())
     }
 
-    /// Orphans too, since they are ours as a subreaper or as PID 1.
-    fn reap(&mut self) {
+    /// This also reaps the jobs' orphans, which the command adopts as a subreaper or as PID 1.
+    fn reap_children(&mut self) {
         while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG) {
-            self.executions.iter_mut().for_each(|it| it.child_ended(pid, status, Instant::now()));
-            if pid == self.pad.guard.pid {
-                self.say(
+            for run in &mut self.runs {
+                run.child_ended(pid, status, Instant::now());
+            }
+            if pid == self.spawner.guard.pid {
+                let _ = self.worker.log(
                     Level::Warning,
                     "the job-guard process has died, so jobs would outlive a crash of this command",
                 );
@@ -147,108 +175,76 @@ impl Supervisor<'_> {
         }
     }
 
-    fn shut_down(&mut self) -> Result {
+    fn begin_shutdown(&mut self) -> Result {
         self.is_shutting_down = true;
-        systemd::stopping();
-        let jobs = self.jobs.values().chain(self.executions.iter().map(|it| &it.job));
-        let budget = match settings::is_given(&self.file, "shutdown-timeout") {
-            true => self.worker.config()?.shutdown_timeout,
-            false => {
-                jobs.map(|job| job.stop_grace).max().unwrap_or_default() + BEYOND_THE_LONGEST_GRACE
-            }
-        };
-        // The library keeps a quarter, or a second, for the final beat. Dying takes a little too.
-        self.kill_by(Instant::now() + budget - (budget / 3).min(Duration::from_millis(1250)));
+        systemd::notify_stopping();
+        let budget = self.shutdown_budget()?;
+        let reserve = (budget / 3).min(MAX_RESERVE_AFTER_KILL);
+        self.kill_runs_by(Instant::now() + budget - reserve);
         Ok(self.worker.begin_shutdown(budget)?)
     }
 
-    fn kill_by(&mut self, deadline: Instant) {
-        self.executions.iter_mut().for_each(|execution| execution.kill_by(deadline));
+    fn shutdown_budget(&self) -> Result<Duration> {
+        if settings::is_given(&self.file_at_start, "shutdown-timeout") {
+            return Ok(self.worker.config()?.shutdown_timeout);
+        }
+        // A run's job may have been changed or removed by a reload since the run began.
+        let specs = self.jobs.values().chain(self.runs.iter().map(|run| &run.spec));
+        let longest_grace = specs.map(|spec| spec.stop_grace).max().unwrap_or_default();
+        Ok(longest_grace + BUDGET_BEYOND_GRACE)
     }
 
-    fn take_starts(&mut self) -> Option<Instant> {
-        while let Some(name) = self.offered.front() {
-            if !self.pad.guard.may_launch() {
-                return Some(Instant::now() + WAITING_FOR_THE_LAST_OWNER);
-            }
-            if let Some(job) = self.jobs.get(&**name)
-                && let Ok(run) = self.worker.accept(Some(name), Duration::ZERO)
+    fn kill_runs_by(&mut self, deadline: Instant) {
+        for run in &mut self.runs {
+            run.kill_by(deadline);
+        }
+    }
+
+    /// Makes a run of each start that was offered. Returns when to try again, if they have to wait.
+    fn accept_starts(&mut self) -> Option<Instant> {
+        if !self.offered_starts.is_empty() && !self.spawner.guard.try_lock() {
+            return Some(Instant::now() + LOCK_RETRY_INTERVAL);
+        }
+        while let Some(name) = self.offered_starts.pop_front() {
+            // Since the offer, a reload may have removed the job, or a stop withdrawn the start.
+            if let Some(spec) = self.jobs.get(&*name)
+                && let Ok(run) = self.worker.accept(Some(&name), Duration::ZERO)
             {
-                self.executions.push(Execution::new(run, Arc::clone(job), Instant::now()));
+                self.runs.push(JobRun::new(run, Arc::clone(spec), Instant::now()));
             }
-            self.offered.pop_front();
         }
         None
     }
 
-    fn advance_executions(&mut self) -> Option<Instant> {
-        let mut soonest = None;
-        self.executions.retain_mut(|execution| {
-            match execution.advance(&mut self.pad, Instant::now()) {
-                Progress::Pending(at) => {
-                    soonest = soonest.into_iter().chain(at).min();
-                    true
-                }
-                Progress::Ended(verdict) => {
-                    execution.report(verdict);
-                    false
-                }
-            }
-        });
-        soonest
-    }
-
-    fn tend_watchdog(&mut self) -> Option<Instant> {
-        let watchdog = self.watchdog.as_mut()?;
-        watchdog.tend(self.worker, Instant::now());
-        Some(watchdog.due)
-    }
-
-    fn reload(&mut self) {
-        let mut fresh = match File::read_with_jobs(self.path) {
-            Ok(file) => file,
-            Err(why) => return self.say(Level::Error, format_args!("nothing was reloaded: {why}")),
-        };
-        if fresh.settings != self.file.settings {
-            self.say(Level::Warning, "[worker] has changed, which needs a restart");
-        }
-        for name in self.jobs.keys().filter(|name| !fresh.jobs.contains_key(*name)) {
-            let _ = self.worker.remove(name);
-        }
-        fresh.jobs.retain(|name, job| match self.jobs.get(name) {
-            Some(old) if old.kind != job.kind => {
-                self.say(
-                    Level::Warning,
-                    format_args!("the type of job \"{name}\" has changed, which needs a restart"),
-                );
-                *job = Arc::clone(old);
+    /// Advances every run, and reports and drops those that end. Returns when the next is due.
+    fn advance_runs(&mut self) -> Option<Instant> {
+        let mut next_due = None;
+        self.runs.retain_mut(|run| match run.advance(&mut self.spawner, Instant::now()) {
+            Progress::Pending(due) => {
+                next_due = earliest([next_due, due]);
                 true
             }
-            Some(_) => true,
-            None => {
-                let registered = self.worker.register(synapsys::Job::hosted(name, job.kind));
-                registered.inspect_err(|error| self.say(Level::Error, error)).is_ok()
+            Progress::Ended(verdict) => {
+                run.report(verdict);
+                false
             }
         });
-        self.jobs = fresh.jobs;
-        self.say(
-            Level::Info,
-            format_args!("reloaded {}; jobs: {}", self.path.display(), self.jobs.len()),
-        );
+        next_due
     }
 
-    fn finish_copies(&self) {
-        if let lost @ 1.. = self.pad.stdout.finish() {
-            self.pad.stderr.copy(
-                "[Synapsys] warning",
-                format!("{lost} lines for stdout were dropped: they were not read in time")
-                    .as_bytes(),
-            );
+    /// Returns when the watchdog is next due, if there is one.
+    fn advance_watchdog(&mut self) -> Option<Instant> {
+        let watchdog = self.watchdog.as_mut()?;
+        watchdog.notify_if_due(self.worker, Instant::now());
+        Some(watchdog.due_at)
+    }
+
+    fn flush_local_output(&self) {
+        let lost = self.spawner.stdout.flush();
+        if lost > 0 {
+            let line = format!("{lost} lines for stdout were dropped: they were not read in time");
+            self.spawner.stderr.queue_lines("[Synapsys] warning", line.as_bytes());
         }
-        self.pad.stderr.finish();
-    }
-
-    fn say(&self, level: Level, message: impl std::fmt::Display) {
-        let _ = self.worker.log(level, message);
+        self.spawner.stderr.flush();
     }
 }

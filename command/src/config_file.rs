@@ -1,0 +1,170 @@
+//! Reads the TOML file. A failure names the file and the line, and never quotes the line, which
+//! may hold the token.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::fs::File;
+use std::io::Read;
+use std::path::{self, Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Deserialize;
+use synapsys::{Job, ProcessType, SETTINGS, SettingKind, Worker};
+use toml::{Spanned, Value};
+
+use crate::failure::{Failure, FailureKind, Result};
+use crate::job_spec::JobSpec;
+use crate::toml_values::scalar_as_text;
+
+const MAX_FILE_BYTES: u64 = 16 * 1024 * 1024;
+const BYTE_ORDER_MARK: char = '\u{feff}';
+
+/// The file as TOML gives it, with the position of each key.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Tables {
+    #[serde(default)]
+    worker: BTreeMap<Spanned<String>, Value>,
+    #[serde(default)]
+    jobs: BTreeMap<Spanned<String>, JobSpec>,
+}
+
+/// A file that has been read and checked. Its relative paths have been made absolute.
+#[derive(Default)]
+pub struct ConfigFile {
+    pub path: PathBuf,
+    /// The values of `[worker]`, by key. Each is valid on its own, but they may conflict.
+    pub settings: BTreeMap<String, String>,
+    pub jobs: BTreeMap<String, Arc<JobSpec>>,
+    /// The number of the line on which each setting is given.
+    setting_lines: BTreeMap<String, usize>,
+    /// The number of the line on which each job's table begins.
+    job_lines: BTreeMap<String, usize>,
+}
+
+impl ConfigFile {
+    pub fn read(path: &Path) -> Result<Self> {
+        let mut file = Self { path: path.into(), ..Self::default() };
+        let text = read_text(path).map_err(|why| file.failure_at(None, why))?;
+        let tables: Tables = toml::from_str(&text).map_err(|error| {
+            let line = error.span().map(|span| line_number(&text, span.start));
+            // serde speaks of fields, where TOML and the manual speak of keys.
+            let why = error
+                .message()
+                .replace("unknown field", "unknown key")
+                .replace("missing field", "missing key");
+            file.failure_at(line, why.trim())
+        })?;
+        let folder = path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
+        // This worker is never started. It is given each setting and job so that the library's
+        // rules for them need not be repeated here.
+        let validator = Worker::new("");
+        for (key, value) in tables.worker {
+            let line = line_number(&text, key.span().start);
+            file.add_setting(&validator, &folder, key.get_ref(), &value, line)
+                .map_err(|why| file.failure_at(Some(line), why))?;
+        }
+        for (name, mut spec) in tables.jobs {
+            let line = line_number(&text, name.span().start);
+            spec.dir = folder.join(&spec.dir);
+            file.add_job(&validator, name.get_ref(), spec, line)
+                .map_err(|why| file.failure_at(Some(line), why))?;
+        }
+        Ok(file)
+    }
+
+    /// Reads the file for `synapsys run`, where a file with no job is probably a mistake.
+    pub fn read_with_jobs(path: &Path) -> Result<Self> {
+        let file = Self::read(path)?;
+        if file.jobs.is_empty() {
+            return Err(file.failure_at(None, "there is no job; add a [jobs.NAME] table"));
+        }
+        Ok(file)
+    }
+
+    fn add_setting(
+        &mut self,
+        validator: &Worker,
+        folder: &Path,
+        key: &str,
+        value: &Value,
+        line: usize,
+    ) -> std::result::Result<(), String> {
+        let key = key.trim().to_lowercase();
+        let Some(mut value) = scalar_as_text(value) else {
+            return Err(format!("{key:.32} must be a string, a whole number or a boolean"));
+        };
+        validator.set(&key, &value).map_err(|error| error.to_string())?;
+        if value.trim().is_empty() {
+            // An empty value leaves the setting unset.
+            return Ok(());
+        }
+        if SETTINGS.iter().any(|setting| setting.key == key && setting.kind == SettingKind::Path) {
+            let path = folder.join(value.trim());
+            value = path.to_str().ok_or("the file's folder is not UTF-8")?.into();
+        }
+        // TOML allows two keys that differ only in letter case.
+        if self.settings.contains_key(&key) {
+            return Err(format!("{key} is given twice"));
+        }
+        self.settings.insert(key.clone(), value);
+        self.setting_lines.insert(key, line);
+        Ok(())
+    }
+
+    fn add_job(
+        &mut self,
+        validator: &Worker,
+        name: &str,
+        spec: JobSpec,
+        line: usize,
+    ) -> std::result::Result<(), String> {
+        validator.register(Job::hosted(name, spec.kind)).map_err(|error| error.to_string())?;
+        if spec.restart && spec.kind != ProcessType::Endless {
+            return Err(format!("job \"{name}\" has restart, which is for endless jobs only"));
+        }
+        // The library trims a name too, and its events must find the job.
+        self.jobs.insert(name.trim().into(), Arc::new(spec));
+        self.job_lines.insert(name.trim().into(), line);
+        Ok(())
+    }
+
+    /// Returns the number of the line that gives a setting, if the file gives it.
+    pub fn line_of_setting(&self, key: &str) -> Option<usize> {
+        self.setting_lines.get(key).copied()
+    }
+
+    /// Makes a failure that points to a job's table.
+    pub fn failure_at_job(&self, name: &str, why: impl Display) -> Failure {
+        self.failure_at(self.job_lines.get(name).copied(), why)
+    }
+
+    /// Makes a failure that points to a line, or else to the whole file.
+    pub fn failure_at(&self, line: Option<usize>, why: impl Display) -> Failure {
+        let path = self.path.display();
+        let message = match line {
+            Some(line) => format!("{path}:{line}: {why}"),
+            None => format!("{path}: {why}"),
+        };
+        Failure::new(FailureKind::BadSetting, message)
+    }
+}
+
+fn read_text(path: &Path) -> std::result::Result<String, String> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|error| format!("cannot be read: {error}"))?;
+    // The size is checked first, because the limit may have cut a character in two.
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err("is larger than 16 MiB".into());
+    }
+    let text = String::from_utf8(bytes).map_err(|_| "is not valid UTF-8")?;
+    Ok(text.trim_start_matches(BYTE_ORDER_MARK).into())
+}
+
+/// Returns the number of the line, counted from 1, that holds the byte at `offset`.
+fn line_number(text: &str, offset: usize) -> usize {
+    let before = &text.as_bytes()[..offset.min(text.len())];
+    1 + memchr::memchr_iter(b'\n', before).count()
+}

@@ -1,0 +1,235 @@
+//! One run of a job: when it is launched and launched again, and whether it has failed.
+//!
+//! Nothing here waits. The supervisor calls [`JobRun::advance`] after every signal and event, and
+//! at the time that the last call asked for.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use humantime::format_duration;
+use rustix::process::{Pid, WaitStatus};
+use synapsys::{HostedRun, ProcessType, Stopper, Stream};
+
+use crate::exit::Exit;
+use crate::job_spec::JobSpec;
+use crate::launch::{Launch, LaunchEnd};
+use crate::signal_names::signal_name;
+use crate::spawner::Spawner;
+
+/// A service manager signals the jobs and the command together, and a job may be first to die. So
+/// an exit that a shutdown would explain waits this long for one before it is reported.
+const WAIT_FOR_SHUTDOWN: Duration = Duration::from_secs(1);
+/// With `restart`, the pause before the next launch doubles from this with each quick exit.
+const FIRST_RESTART_PAUSE: Duration = Duration::from_secs(1);
+/// An exit is quick if the launch lasted less than this.
+const QUICK_EXIT_LIMIT: Duration = Duration::from_secs(60);
+/// After this many quick exits in a row, the run has failed.
+const MAX_QUICK_EXITS: u32 = 5;
+
+/// What Core is told of a run's end: `idle`, or `failed` with a reason.
+pub type Verdict = Result<(), String>;
+
+enum Stage {
+    /// No process exists, and the job is to be launched at this time.
+    AwaitingLaunch(Instant),
+    Launched(Launch),
+    /// The job ended by itself and its group is empty. See [`WAIT_FOR_SHUTDOWN`].
+    AwaitingShutdown {
+        exit: Exit,
+        until: Instant,
+    },
+}
+
+pub enum Progress {
+    /// The run goes on. If there is a time, it must be advanced then, even if nothing has happened.
+    Pending(Option<Instant>),
+    Ended(Verdict),
+}
+
+pub struct JobRun {
+    /// The library's side of this run.
+    run: HostedRun,
+    /// The job as it was when the run began. A reload does not change it.
+    pub spec: Arc<JobSpec>,
+    stage: Stage,
+    /// The job's `timeout` falls due at this time. It is cleared once it has.
+    timeout_at: Option<Instant>,
+    has_timed_out: bool,
+    /// During a shutdown, the job is killed at this time, even if its grace is not over.
+    kill_deadline: Option<Instant>,
+    quick_exits_in_a_row: u32,
+}
+
+impl JobRun {
+    pub fn new(run: HostedRun, spec: Arc<JobSpec>, now: Instant) -> Self {
+        Self {
+            run,
+            stage: Stage::AwaitingLaunch(now),
+            timeout_at: spec.timeout.map(|timeout| now + timeout),
+            spec,
+            has_timed_out: false,
+            kill_deadline: None,
+            quick_exits_in_a_row: 0,
+        }
+    }
+
+    /// Cuts the grace of a stop short at `deadline`. An earlier deadline stays.
+    pub fn kill_by(&mut self, deadline: Instant) {
+        self.kill_deadline = earliest([self.kill_deadline, Some(deadline)]);
+    }
+
+    /// Notes the end of a child of the command, which may or may not be this run's.
+    pub fn child_ended(&mut self, pid: Pid, status: WaitStatus, now: Instant) {
+        if let Stage::Launched(launch) = &mut self.stage {
+            launch.child_ended(pid, status, now);
+        }
+    }
+
+    /// Tells the library how the run ended.
+    pub fn report(&self, verdict: Verdict) {
+        // This fails only if a shutdown has given up on the run, and has reported it already.
+        let _ = match verdict {
+            Ok(()) => self.run.complete(),
+            Err(reason) => self.run.fail(reason),
+        };
+    }
+
+    /// Does whatever is due.
+    pub fn advance(&mut self, spawner: &mut Spawner, now: Instant) -> Progress {
+        self.stop_if_timed_out(now);
+        match self.advance_stage(spawner, now) {
+            Progress::Pending(at) => Progress::Pending(earliest([at, self.timeout_at])),
+            Progress::Ended(_) if self.has_timed_out => {
+                let limit = format_duration(self.spec.timeout.unwrap_or_default());
+                Progress::Ended(Err(format!("timed out after {limit} (timeout)")))
+            }
+            ended => ended,
+        }
+    }
+
+    fn stop_if_timed_out(&mut self, now: Instant) {
+        if self.timeout_at.is_none_or(|at| now < at) {
+            return;
+        }
+        self.timeout_at = None;
+        let has_program_ended = match &self.stage {
+            Stage::AwaitingLaunch(_) => false,
+            Stage::Launched(launch) => launch.has_leader_ended(),
+            Stage::AwaitingShutdown { .. } => true,
+        };
+        let has_finished_in_time = has_program_ended && !self.spec.restart;
+        if !has_finished_in_time {
+            // A run that was already being stopped is judged as a stopped one.
+            self.has_timed_out = !self.run.should_stop();
+            let _ = self.run.request_stop();
+        }
+    }
+
+    fn advance_stage(&mut self, spawner: &mut Spawner, now: Instant) -> Progress {
+        match self.stage {
+            Stage::AwaitingLaunch(_) if self.run.should_stop() => Progress::Ended(Ok(())),
+            Stage::AwaitingLaunch(at) if now < at => Progress::Pending(Some(at)),
+            Stage::AwaitingLaunch(_) => self.launch(spawner, now),
+            Stage::Launched(ref mut launch) => {
+                if let Some(end) = launch.try_finish() {
+                    spawner.drain_relays_of(&self.run);
+                    return self.launch_ended(end, now);
+                }
+                // What a job leaves behind is stopped like the job.
+                if launch.has_leader_ended() || self.run.should_stop() {
+                    launch.begin_stop(&self.spec, now);
+                }
+                Progress::Pending(launch.kill_if_overdue(self.kill_deadline, now))
+            }
+            Stage::AwaitingShutdown { exit, until } => self.judge_own_exit(exit, until, now),
+        }
+    }
+
+    fn launch(&mut self, spawner: &mut Spawner, now: Instant) -> Progress {
+        match spawner.spawn(&self.spec, &self.run) {
+            Ok((group, guard_entry)) => {
+                self.stage = Stage::Launched(Launch::new(group, guard_entry, now));
+                Progress::Pending(None)
+            }
+            Err(error) => {
+                let program = &self.spec.command[0];
+                let dir = self.spec.dir.display();
+                Progress::Ended(Err(format!("cannot run {program} in {dir}: {error}")))
+            }
+        }
+    }
+
+    fn launch_ended(&mut self, end: LaunchEnd, now: Instant) -> Progress {
+        match end {
+            LaunchEnd::Killed => Progress::Ended(Err(format!(
+                "killed by SIGKILL: it did not end in time after {}",
+                signal_name(self.spec.stop_signal)
+            ))),
+            LaunchEnd::Stopped(exit) => Progress::Ended(self.verdict_after_stop(exit)),
+            LaunchEnd::ByItself { exit, at, lasted } => {
+                if lasted < QUICK_EXIT_LIMIT {
+                    self.quick_exits_in_a_row += 1;
+                } else {
+                    self.quick_exits_in_a_row = 0;
+                }
+                let has_tries_left = self.quick_exits_in_a_row < MAX_QUICK_EXITS;
+                if self.spec.restart && has_tries_left && !self.run.should_stop() {
+                    return self.schedule_relaunch(exit, now);
+                }
+                let until = at + WAIT_FOR_SHUTDOWN;
+                self.stage = Stage::AwaitingShutdown { exit, until };
+                self.judge_own_exit(exit, until, now)
+            }
+        }
+    }
+
+    fn schedule_relaunch(&mut self, exit: Exit, now: Instant) -> Progress {
+        let pause = FIRST_RESTART_PAUSE * 2_u32.pow(self.quick_exits_in_a_row.saturating_sub(1));
+        let line = format!("[Synapsys] {exit}; launching it again in {}\n", format_duration(pause));
+        let _ = self.run.write(Stream::Stderr, line.as_bytes());
+        self.stage = Stage::AwaitingLaunch(now + pause);
+        Progress::Pending(Some(now + pause))
+    }
+
+    /// Judges an exit that the command did not ask for. A shutdown before `until` explains it.
+    fn judge_own_exit(&self, exit: Exit, until: Instant, now: Instant) -> Progress {
+        let verdict = self.verdict_without_stop(exit);
+        // A failure would become `idle`, and an endless job would resume after a restart.
+        let shutdown_would_matter = verdict.is_err() || self.spec.kind == ProcessType::Endless;
+        match self.run.stopper() {
+            Some(Stopper::Shutdown) if now < until => {
+                Progress::Ended(self.verdict_after_stop(exit))
+            }
+            // With `restart` one exit is no failure, and the stop has cancelled the next launch.
+            Some(_) if self.spec.restart => Progress::Ended(Ok(())),
+            None if shutdown_would_matter && now < until => Progress::Pending(Some(until)),
+            _ => Progress::Ended(verdict),
+        }
+    }
+
+    fn verdict_without_stop(&self, exit: Exit) -> Verdict {
+        if self.quick_exits_in_a_row >= MAX_QUICK_EXITS {
+            Err(format!("{exit}, and that makes five quick exits in a row"))
+        } else if self.spec.ok_exit_codes.iter().any(|&code| exit == Exit::Code(code.into())) {
+            Ok(())
+        } else {
+            Err(exit.to_string())
+        }
+    }
+
+    fn verdict_after_stop(&self, exit: Exit) -> Verdict {
+        let is_shutdown = self.run.stopper() == Some(Stopper::Shutdown);
+        match exit {
+            Exit::Code(_) => Ok(()),
+            Exit::Signal(signal) if signal == self.spec.stop_signal => Ok(()),
+            // A service manager sends SIGTERM to everything, whatever the job's `stop-signal` is.
+            Exit::Signal(libc::SIGTERM) if is_shutdown => Ok(()),
+            Exit::Signal(_) => Err(exit.to_string()),
+        }
+    }
+}
+
+/// Returns the earliest of the times that are given. `None` stands for never.
+pub fn earliest(times: impl IntoIterator<Item = Option<Instant>>) -> Option<Instant> {
+    times.into_iter().flatten().min()
+}

@@ -1,0 +1,62 @@
+//! A job, as its table in the file describes it. `docs/command.md` says what each key means.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::Deserialize;
+use synapsys::{ProcessType, Stream};
+
+use crate::toml_values;
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case", expecting = "a table of a job's keys")]
+pub struct JobSpec {
+    #[serde(rename = "type", deserialize_with = "toml_values::process_type")]
+    pub kind: ProcessType,
+    /// The program, and then its arguments. It is never empty.
+    #[serde(deserialize_with = "toml_values::command")]
+    pub command: Vec<String>,
+    #[serde(default)]
+    pub dir: PathBuf,
+    #[serde(default, deserialize_with = "toml_values::env")]
+    pub env: BTreeMap<String, String>,
+    #[serde(default, deserialize_with = "toml_values::timeout")]
+    pub timeout: Option<Duration>,
+    #[serde(default = "default_stop_signal", deserialize_with = "toml_values::stop_signal")]
+    pub stop_signal: i32,
+    #[serde(default = "default_stop_grace", deserialize_with = "toml_values::duration")]
+    pub stop_grace: Duration,
+    #[serde(default = "default_ok_exit_codes")]
+    pub ok_exit_codes: Vec<u8>,
+    #[serde(default, deserialize_with = "toml_values::restart")]
+    pub restart: bool,
+    /// The job's stderr goes to this stream of the run, which decides the level that Core shows.
+    #[serde(default = "default_stderr_level", deserialize_with = "toml_values::stderr_level")]
+    pub stderr_level: Stream,
+}
+
+impl JobSpec {
+    /// Returns the program to run. A path starts from the job's folder, and a name without a slash
+    /// is left to be looked up in the job's `PATH`.
+    pub fn program(&self) -> PathBuf {
+        let program = &self.command[0];
+        if program.contains('/') { self.dir.join(program) } else { program.into() }
+    }
+}
+
+fn default_stop_signal() -> i32 {
+    libc::SIGTERM
+}
+
+fn default_stop_grace() -> Duration {
+    Duration::from_secs(8)
+}
+
+fn default_ok_exit_codes() -> Vec<u8> {
+    vec![0]
+}
+
+fn default_stderr_level() -> Stream {
+    Stream::Stderr
+}
