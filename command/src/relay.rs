@@ -41,7 +41,7 @@ impl Relay {
         std::ptr::eq(&*self.run, run)
     }
 
-    /// Reads up to one buffer, and passes on the whole lines. Returns whether the pipe is still open.
+    /// Reads up to one buffer, and passes on the whole lines. Returns false once the pipe closes.
     pub fn read_once(&mut self, buffer: &mut [u8]) -> bool {
         match self.pipe.read(buffer).map_err(|error| error.kind()) {
             Ok(count @ 1..) => {

@@ -1,4 +1,4 @@
-//! Tells a service manager, such as systemd, how the command is doing. Without one, nothing is sent.
+//! Tells a service manager such as systemd how the command is doing. Without one, nothing is sent.
 
 use std::time::{Duration, Instant};
 

@@ -207,9 +207,8 @@ fn a_variable_that_is_no_setting_is_named_unless_it_is_someone_elses() {
         ("SYNAPSYS_TOKEN", "did you mean SYNAPSYS_CORE_TOKEN?"),
         ("SYNAPSYS_TIMEOUT", "is ignored"),
     ] {
-        assert!(
-            matches!(&warnings(typed)[..], [only] if only.starts_with(typed) && only.ends_with(meant))
-        );
+        let [warning] = &warnings(typed)[..] else { panic!("{typed} must draw one warning") };
+        assert!(warning.starts_with(typed) && warning.ends_with(meant), "{warning}");
     }
     for name in ["SYNAPSYS_RUN_ID", "SYNAPSYS_CORE_SERVICE_HOST", "SYNAPSYS_PORT_80_TCP", "HOME"] {
         assert_eq!(warnings(name), [""; 0]);
