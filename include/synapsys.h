@@ -18,11 +18,13 @@
  * Timeouts.    In milliseconds. 0 does not wait, and SYNAPSYS_FOREVER has no limit.
  * Descriptors. All are close-on-exec. On Windows, a call that gives one returns ERR_UNSUPPORTED,
  *              and has a twin that gives a HANDLE, which no child inherits.
- * Callbacks.   They run on threads of their own, never on the heartbeat's and never under a lock
- *              of the library, so they may block and may call back in. They must return: no
- *              exception, longjmp or pthread_exit.
+ * Callbacks.   They never run on the heartbeat's thread or under a lock of the library, so they
+ *              may block and may call back in. Bodies, stop hooks and the logger have threads of
+ *              their own. All must return: no exception, longjmp or pthread_exit.
  * fork.        A worker that was not yet started can be started in the child. For a started one
  *              and its runs, calls in the child touch nothing and return ERR_FORKED.
+ * Reports.     A run has been "reported" once its end has been given to the library: by
+ *              `synapsys_run_complete`, by `synapsys_run_fail`, or by the return of its body.
  * Events.      They come in the order in which they happened, LOG events apart. STARTED precedes
  *              every START, the STOP of every run precedes SHUTDOWN, and only LOG follows FINISHED.
  * The ABI.     Later versions only add to this file.
@@ -57,7 +59,7 @@
 #define SYNAPSYS_EVENT_STOP 2
 
 /**
- * A shutdown was requested. Comes once.
+ * A shutdown was requested. This event comes once.
  */
 #define SYNAPSYS_EVENT_SHUTDOWN 3
 
@@ -107,22 +109,22 @@
 #define SYNAPSYS_SETTING_NUMBER 5
 
 /**
- * Detail, such as each repeat of a failure.
+ * The level for details, such as each repeat of a failure.
  */
 #define SYNAPSYS_LOG_DEBUG 1
 
 /**
- * The summary, each start and stop, and Core's return.
+ * The level for the summary of settings, each start and stop, and Core being reachable again.
  */
 #define SYNAPSYS_LOG_INFO 2
 
 /**
- * Core was lost, or something else needs attention.
+ * The level for an unreachable Core, and for anything else that needs attention.
  */
 #define SYNAPSYS_LOG_WARNING 3
 
 /**
- * A run failed, or the library did.
+ * The level for a failure of a run, or of the library.
  */
 #define SYNAPSYS_LOG_ERROR 4
 
@@ -164,7 +166,7 @@ typedef struct synapsys_error {
 typedef void (*synapsys_log_fn)(int32_t level, const char *message, void *user_data);
 
 /**
- * A stop hook, or the release hook.
+ * A stop hook, the release hook, or the function that destroys a process's `user_data`.
  */
 typedef void (*synapsys_hook_fn)(void *user_data);
 
@@ -180,7 +182,7 @@ typedef int32_t synapsys_process_type;
 typedef int (*synapsys_body_fn)(struct synapsys_run *run, void *user_data);
 
 /**
- * A hint from `synapsys_worker_next_event`. The caller owns it.
+ * What `synapsys_worker_next_event` says has happened. The caller owns it.
  */
 typedef struct synapsys_event {
     /**
@@ -302,14 +304,14 @@ const char *synapsys_result_text(synapsys_result result);
 const char *synapsys_setting_key(size_t index);
 
 /**
- * Returns the `SYNAPSYS_SETTING_` constant of that setting, or ERR_ARGUMENT past the last. Take one
- * that you do not know for TEXT.
+ * Returns the `SYNAPSYS_SETTING_` constant of the setting at `index`, or ERR_ARGUMENT past the last.
+ * Treat a constant that you do not know as TEXT.
  */
 int32_t synapsys_setting_kind(size_t index);
 
 /**
- * Sets one setting, such as "core-url", over its environment variable. The value is trimmed, and
- * an empty one undoes an earlier call.
+ * Sets one setting, such as "core-url", which then beats its environment variable. The value is
+ * trimmed, and an empty one undoes an earlier call.
  *
  * Returns OK, ERR_CONFIG for a bad key or value, or ERR_STATE once the worker is started.
  */
@@ -340,7 +342,7 @@ int64_t synapsys_worker_get(struct synapsys_worker *worker,
                             size_t size);
 
 /**
- * Reads the `SYNAPSYS_` variables now, and not at the start.
+ * Reads the `SYNAPSYS_` variables now and keeps their values, so that the start does not read them.
  *
  * Returns OK, ERR_CONFIG for a malformed one (a missing setting is no error yet), or ERR_STATE
  * once the worker is started.
@@ -349,8 +351,9 @@ synapsys_result synapsys_worker_fix_environment(struct synapsys_worker *worker,
                                                 struct synapsys_error *error);
 
 /**
- * Replaces the worker's settings with those of `other`, a fixed environment included. A worker
- * starts only once, so this is how a binding starts again.
+ * Replaces the worker's settings with those of `other`, including any variables that
+ * `synapsys_worker_fix_environment` has read. A worker starts only once, so this is how a binding
+ * starts again.
  *
  * Returns OK, or ERR_STATE once the worker is started.
  */
@@ -375,10 +378,10 @@ synapsys_result synapsys_worker_set_logger(struct synapsys_worker *worker,
 struct synapsys_worker *synapsys_worker_new(void);
 
 /**
- * Sets the hook that says when every `user_data` may be released. It is called once: after
+ * Sets the release hook, which says when every `user_data` may be freed. It is called once: after
  * `synapsys_worker_free`, after the last run has ended, and after the last call of the logger.
- * That is within `synapsys_worker_free`, unless one of those outlives it; then it is on that one's
- * thread. A second call replaces the hook, and NULL removes it.
+ * That is within `synapsys_worker_free`, unless a run or a call of the logger outlasts that; then it
+ * is on their thread. A second call replaces the hook, and NULL removes it.
  *
  * Returns OK.
  */
@@ -403,8 +406,26 @@ synapsys_result synapsys_worker_register(struct synapsys_worker *worker,
                                          struct synapsys_error *error);
 
 /**
+ * Like `synapsys_worker_register` with a `body`, which must not be NULL, but the library owns
+ * `user_data`. It calls `destroy(user_data)` exactly once: within this call if that fails, and
+ * otherwise once the process has been removed, or the worker freed, and the last call of `body` has
+ * returned. That is on the thread of whichever came last. A stop hook that uses `user_data` must be
+ * removed before `body` returns. `destroy` may be NULL.
+ *
+ * Returns what `synapsys_worker_register` does.
+ */
+synapsys_result synapsys_worker_register_owned(struct synapsys_worker *worker,
+                                               const char *name,
+                                               synapsys_process_type type,
+                                               synapsys_body_fn body,
+                                               void *user_data,
+                                               synapsys_hook_fn destroy,
+                                               struct synapsys_error *error);
+
+/**
  * Removes a process. It takes no more starts, a run of it goes on and can be stopped, and it leaves
- * the beats once Core has heard its last state. Registering its name again keeps it.
+ * the beats once Core has heard its last state. Registering its name again keeps it. To learn when
+ * its `user_data` can be freed, register it with `synapsys_worker_register_owned`.
  *
  * Returns OK, or ERR_ARGUMENT for an unknown name.
  */
@@ -460,9 +481,9 @@ synapsys_result synapsys_worker_accept(struct synapsys_worker *worker,
                                        struct synapsys_run **run);
 
 /**
- * The first half of `synapsys_worker_accept`, with the same results, for a host that may yet get no
- * thread for the run. `synapsys_run_confirm` is the second. If the run is failed or freed before
- * that, the process is `failed`, the start stays unacknowledged, and Core sends it again.
+ * Like `synapsys_worker_accept`, with the same results, but the start is not acknowledged until
+ * `synapsys_run_confirm`. It is for a host that may yet get no thread for the run. If the run is
+ * failed or freed before it is confirmed, the process is `failed`, and Core sends the start again.
  */
 synapsys_result synapsys_worker_reserve(struct synapsys_worker *worker,
                                         const char *name,
@@ -503,8 +524,8 @@ synapsys_result synapsys_worker_next_message(struct synapsys_worker *worker,
                                              struct synapsys_event *event);
 
 /**
- * Says something as the library does: by `log-level`, without the token, on one line, and without
- * waiting. `level` is a `SYNAPSYS_LOG_` constant, and invalid UTF-8 is replaced.
+ * Logs a message as the library logs its own: filtered by `log-level`, with the token masked, on one
+ * line, and without waiting. `level` is a `SYNAPSYS_LOG_` constant, and invalid UTF-8 is replaced.
  *
  * Returns OK, or ERR_STATE before the start.
  */
@@ -553,13 +574,13 @@ synapsys_result synapsys_worker_begin_shutdown(struct synapsys_worker *worker, i
 void synapsys_worker_free(struct synapsys_worker *worker);
 
 /**
- * Returns the run whose body this thread is in, borrowed; on any other thread, NULL.
+ * Returns the run whose body this thread is in, or NULL on any other thread. The run is borrowed.
  */
 struct synapsys_run *synapsys_run_current(void);
 
 /**
- * The second half of `synapsys_worker_reserve`: makes the process `running`, and acknowledges the
- * start. Call it where the work will be done, before that begins.
+ * Confirms a run from `synapsys_worker_reserve`: makes the process `running`, and acknowledges the
+ * start. Call it on the thread that will do the work, before that begins.
  *
  * Returns OK; CLOSED if the start has been withdrawn meanwhile, so that the work must not begin and
  * the run is only to be freed; or ERR_STATE if it is confirmed already.
@@ -701,8 +722,9 @@ void synapsys_run_free(struct synapsys_run *run);
 struct synapsys_run *synapsys_run_rehearse(const char *name);
 
 /**
- * Writes what Core would know of a rehearsal, as JSON: `outcome`, which is null or as
- * `lastOutcome` in the status, and `lines`, each an array of its stream's name and its text.
+ * For a run from `synapsys_run_rehearse`, writes what Core would know of it, as JSON: `outcome`,
+ * which is null or as `lastOutcome` in the status, and `lines`, each an array of its stream's name
+ * and its text.
  *
  * Like `snprintf`, writes at most `size` bytes, NUL included, and returns the length of the whole
  * text; or ERR_STATE for any other run. `json` may be NULL if `size` is 0.

@@ -83,6 +83,13 @@ synapsys_result synapsys_worker_register(struct synapsys_worker *worker,
                                          synapsys_body_fn body,
                                          void *user_data,
                                          struct synapsys_error *error);
+synapsys_result synapsys_worker_register_owned(struct synapsys_worker *worker,
+                                               const char *name,
+                                               synapsys_process_type type,
+                                               synapsys_body_fn body,
+                                               void *user_data,
+                                               synapsys_hook_fn destroy,
+                                               struct synapsys_error *error);
 synapsys_result synapsys_worker_remove(struct synapsys_worker *worker, const char *name);
 synapsys_result synapsys_worker_set_state_known(struct synapsys_worker *worker,
                                                 const char *name,

@@ -1,12 +1,15 @@
-//! The C API: pointers in, safe calls out. The doc comments here become `synapsys.h`.
+//! The C API, which turns pointers into calls of the safe Rust API. The doc comments of its exports
+//! become `synapsys.h`.
 //!
 //! It is a crate of its own, so that it can use nothing but the public API of `synapsys`.
 //!
 //! Every export relies on the rules at the top of that header (`preamble.h`): a pointer is NULL
 //! or valid, and a string ends in NUL. A `SAFETY` comment that cites "the header" means those.
+//! A "handle" is a pointer to a worker or a run. The type of Windows is always spelt HANDLE.
 
 #![allow(non_camel_case_types)]
 
+mod body;
 mod boundary;
 mod library;
 mod platform;
@@ -17,13 +20,13 @@ mod settings;
 
 mod worker;
 
-mod serving;
+mod event_loop;
 
 mod shutdown;
 
 mod run;
 
-mod handles;
+mod windows_handles;
 
 #[test]
 fn committed_header_is_what_cbindgen_makes() {

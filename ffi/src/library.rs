@@ -1,4 +1,4 @@
-//! The exports that take no handle.
+//! The exports that describe the library itself: its version, and its result codes.
 
 use std::ffi::c_char;
 
@@ -13,7 +13,7 @@ pub extern "C" fn synapsys_version() -> *const c_char {
 /// Returns a few words for any result, known or not. The string is static.
 #[unsafe(no_mangle)]
 pub extern "C" fn synapsys_result_text(result: synapsys_result) -> *const c_char {
-    match result {
+    let text = match result {
         SYNAPSYS_OK => c"success",
         SYNAPSYS_TIMEOUT => c"timed out",
         SYNAPSYS_CLOSED => c"closed",
@@ -27,6 +27,6 @@ pub extern "C" fn synapsys_result_text(result: synapsys_result) -> *const c_char
         SYNAPSYS_ERR_INTERNAL => c"internal error",
         SYNAPSYS_ERR_UNSUPPORTED => c"not supported on this platform",
         _ => c"unknown result",
-    }
-    .as_ptr()
+    };
+    text.as_ptr()
 }

@@ -1,57 +1,42 @@
-//! Descriptors and HANDLEs. Every export exists everywhere, and refuses the other platform's kind.
+//! Unix has descriptors where Windows has HANDLEs. The exports for both exist on every platform, so
+//! that there is one header, and those for the other platform return ERR_UNSUPPORTED.
 
 use std::ffi::c_void;
 use std::io::PipeWriter;
 
-use synapsys::{ErrorKind as Kind, Pollable, Result};
+use synapsys::{ErrorKind, Pollable, Result};
 
-use crate::types::*;
+pub type WindowsHandle = *mut c_void;
 
-pub type Handle = *mut c_void;
-
-/// What this platform has: `Pollable` is one of the two.
-pub trait Native: Sized {
-    /// Calls `open` only if the caller asked for what this platform has.
-    fn from_native(_open: impl FnOnce() -> Result<Pollable>) -> Result<Self> {
-        Err(Kind::Unsupported.into())
-    }
-}
-
-impl Native for Pollable {
-    fn from_native(open: impl FnOnce() -> Result<Pollable>) -> Result<Self> {
-        open()
-    }
-}
-
+/// Calls `open` on Unix. On Windows nothing is opened.
 #[cfg(unix)]
-impl Native for Handle {}
+pub fn unix_descriptor(open: impl FnOnce() -> Result<Pollable>) -> Result<i32> {
+    open()
+}
+
 #[cfg(windows)]
-impl Native for i32 {}
+pub fn unix_descriptor(_open: impl FnOnce() -> Result<Pollable>) -> Result<i32> {
+    Err(ErrorKind::Unsupported.into())
+}
+
+/// Calls `open` on Windows. On Unix nothing is opened.
+#[cfg(windows)]
+pub fn windows_handle(open: impl FnOnce() -> Result<Pollable>) -> Result<WindowsHandle> {
+    open()
+}
 
 #[cfg(unix)]
-pub fn give_away(pipe: PipeWriter) -> Pollable {
+pub fn windows_handle(_open: impl FnOnce() -> Result<Pollable>) -> Result<WindowsHandle> {
+    Err(ErrorKind::Unsupported.into())
+}
+
+/// From here on it is the host that closes the pipe.
+#[cfg(unix)]
+pub fn into_raw_pipe(pipe: PipeWriter) -> Pollable {
     std::os::fd::IntoRawFd::into_raw_fd(pipe)
 }
 
 #[cfg(windows)]
-pub fn give_away(pipe: PipeWriter) -> Pollable {
+pub fn into_raw_pipe(pipe: PipeWriter) -> Pollable {
     std::os::windows::io::IntoRawHandle::into_raw_handle(pipe)
-}
-
-/// Leaves in `*to` what `call` puts in its argument, or else NULL.
-///
-/// # Safety
-/// `to` is NULL or writable.
-pub unsafe fn handle_out(
-    to: *mut Handle,
-    call: impl FnOnce(&mut Handle) -> synapsys_result,
-) -> synapsys_result {
-    if to.is_null() {
-        return SYNAPSYS_ERR_ARGUMENT;
-    }
-    let mut handle = std::ptr::null_mut();
-    let result = call(&mut handle);
-    // SAFETY: the caller vouches for a pointer that is not NULL.
-    unsafe { to.write(handle) };
-    result
 }

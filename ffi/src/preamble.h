@@ -18,11 +18,13 @@
  * Timeouts.    In milliseconds. 0 does not wait, and SYNAPSYS_FOREVER has no limit.
  * Descriptors. All are close-on-exec. On Windows, a call that gives one returns ERR_UNSUPPORTED,
  *              and has a twin that gives a HANDLE, which no child inherits.
- * Callbacks.   They run on threads of their own, never on the heartbeat's and never under a lock
- *              of the library, so they may block and may call back in. They must return: no
- *              exception, longjmp or pthread_exit.
+ * Callbacks.   They never run on the heartbeat's thread or under a lock of the library, so they
+ *              may block and may call back in. Bodies, stop hooks and the logger have threads of
+ *              their own. All must return: no exception, longjmp or pthread_exit.
  * fork.        A worker that was not yet started can be started in the child. For a started one
  *              and its runs, calls in the child touch nothing and return ERR_FORKED.
+ * Reports.     A run has been "reported" once its end has been given to the library: by
+ *              `synapsys_run_complete`, by `synapsys_run_fail`, or by the return of its body.
  * Events.      They come in the order in which they happened, LOG events apart. STARTED precedes
  *              every START, the STOP of every run precedes SHUTDOWN, and only LOG follows FINISHED.
  * The ABI.     Later versions only add to this file.

@@ -1,42 +1,24 @@
 //! The exports that take a `synapsys_run`.
 
-use std::cell::Cell;
 use std::ffi::{c_char, c_void};
 use std::sync::Arc;
 use std::{ptr, slice, thread};
 
-use synapsys::{ErrorKind as Kind, HostedRun, Job, ProcessType, Run, embed};
+use synapsys::{ErrorKind, HostedRun, Run, embed};
 
+use crate::body::CURRENT_RUN;
 use crate::boundary::*;
-use crate::platform::{Native, give_away};
+use crate::platform::{into_raw_pipe, unix_descriptor};
 use crate::types::*;
 
-thread_local! {
-    static CURRENT: Cell<*mut synapsys_run> = const { Cell::new(ptr::null_mut()) };
-}
-
-/// # Safety
-/// `function` may be called on any thread, until the worker is released.
-pub unsafe fn to_job(name: &str, kind: ProcessType, function: synapsys_body_fn) -> Job {
-    let Some(function) = function else { return Job::hosted(name, kind) };
-    Job::new(name, kind, move |run| {
-        let handle = ptr::from_ref(run).cast_mut().cast();
-        CURRENT.set(handle);
-        // SAFETY: the caller vouches for the function, and `run` outlives the call.
-        let status = unsafe { function(handle, run.tag() as *mut c_void) };
-        CURRENT.set(ptr::null_mut());
-        if status == 0 { Ok(()) } else { Err(format!("the body returned {status}").into()) }
-    })
-}
-
-/// Returns the run whose body this thread is in, borrowed; on any other thread, NULL.
+/// Returns the run whose body this thread is in, or NULL on any other thread. The run is borrowed.
 #[unsafe(no_mangle)]
 pub extern "C" fn synapsys_run_current() -> *mut synapsys_run {
-    CURRENT.get()
+    CURRENT_RUN.get()
 }
 
-/// The second half of `synapsys_worker_reserve`: makes the process `running`, and acknowledges the
-/// start. Call it where the work will be done, before that begins.
+/// Confirms a run from `synapsys_worker_reserve`: makes the process `running`, and acknowledges the
+/// start. Call it on the thread that will do the work, before that begins.
 ///
 /// Returns OK; CLOSED if the start has been withdrawn meanwhile, so that the work must not begin and
 /// the run is only to be freed; or ERR_STATE if it is confirmed already.
@@ -107,7 +89,7 @@ pub unsafe extern "C" fn synapsys_run_wait_stop(run: *const synapsys_run, timeou
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn synapsys_run_stop_fd(run: *mut synapsys_run) -> i32 {
     // SAFETY: the header's rules cover the handle.
-    unsafe { with_run(run, |run| i32::from_native(|| run.stop_pollable())) }
+    unsafe { with_run(run, |run| unix_descriptor(|| run.stop_pollable())) }
 }
 
 /// Sets a hook that unblocks the body, like C++'s `std::stop_callback`. It runs at most once, on a
@@ -127,8 +109,9 @@ pub unsafe extern "C" fn synapsys_run_on_stop(
 ) -> synapsys_result {
     // SAFETY: the header's rules cover the handle and the hook.
     unsafe {
-        with_run(run, |run| {
-            to_hook(hook, user_data).map_or_else(|| run.remove_stop_hook(), |it| run.on_stop(it))
+        with_run(run, |run| match to_hook(hook, user_data) {
+            Some(hook) => run.on_stop(hook),
+            None => run.remove_stop_hook(),
         })
     }
 }
@@ -174,12 +157,12 @@ pub unsafe extern "C" fn synapsys_run_write(
     // SAFETY: the header's rules cover the handle and the bytes, whose pointer and length are checked.
     unsafe {
         with_run(run, |run| {
-            let bytes = match length {
-                0 => &[],
-                _ if bytes.is_null() || length > isize::MAX as usize => {
-                    return Err(Kind::Argument.into());
-                }
-                _ => slice::from_raw_parts(bytes.cast(), length),
+            let bytes = if length == 0 {
+                &[]
+            } else if bytes.is_null() || length > isize::MAX as usize {
+                return Err(ErrorKind::Argument.into());
+            } else {
+                slice::from_raw_parts(bytes.cast(), length)
             };
             run.write(to_stream(stream)?, bytes)
         })
@@ -198,7 +181,9 @@ pub unsafe extern "C" fn synapsys_run_open_output(
 ) -> i32 {
     // SAFETY: the header's rules cover the handle.
     unsafe {
-        with_run(run, |run| i32::from_native(|| run.open_output(to_stream(stream)?).map(give_away)))
+        with_run(run, |run| {
+            unix_descriptor(|| run.open_output(to_stream(stream)?).map(into_raw_pipe))
+        })
     }
 }
 
@@ -223,7 +208,9 @@ pub unsafe extern "C" fn synapsys_run_fail(
     reason: *const c_char,
 ) -> synapsys_result {
     // SAFETY: the header's rules cover the handle and the string.
-    unsafe { with_run(run, |run| run.fail(c_str(reason).unwrap_or_default().to_string_lossy())) }
+    unsafe {
+        with_run(run, |run| run.fail(optional_c_str(reason).unwrap_or_default().to_string_lossy()))
+    }
 }
 
 /// Reports an error of a kind that a stop causes, such as a socket that the stop hook closed. After a
@@ -237,7 +224,7 @@ pub unsafe extern "C" fn synapsys_run_fail_unless_stopped(
     // SAFETY: the header's rules cover the handle and the string.
     unsafe {
         with_run(run, |run| {
-            run.fail_unless_stopped(c_str(reason).unwrap_or_default().to_string_lossy())
+            run.fail_unless_stopped(optional_c_str(reason).unwrap_or_default().to_string_lossy())
         })
     }
 }
@@ -259,13 +246,18 @@ pub unsafe extern "C" fn synapsys_run_free(run: *mut synapsys_run) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn synapsys_run_rehearse(name: *const c_char) -> *mut synapsys_run {
     // SAFETY: the header's rules cover the string.
-    let name = unsafe { utf8(name, "the process name") };
-    let run = name.and_then(|name| embed::catch(|| Run::rehearse(name).into_shared()));
-    run.map_or(ptr::null_mut(), |run| Arc::into_raw(run).cast_mut().cast())
+    let Ok(name) = (unsafe { required_str(name, "the process name") }) else {
+        return ptr::null_mut();
+    };
+    match embed::catch(|| Run::rehearse(name).into_shared()) {
+        Ok(run) => Arc::into_raw(run).cast_mut().cast(),
+        Err(_) => ptr::null_mut(),
+    }
 }
 
-/// Writes what Core would know of a rehearsal, as JSON: `outcome`, which is null or as
-/// `lastOutcome` in the status, and `lines`, each an array of its stream's name and its text.
+/// For a run from `synapsys_run_rehearse`, writes what Core would know of it, as JSON: `outcome`,
+/// which is null or as `lastOutcome` in the status, and `lines`, each an array of its stream's name
+/// and its text.
 ///
 /// Like `snprintf`, writes at most `size` bytes, NUL included, and returns the length of the whole
 /// text; or ERR_STATE for any other run. `json` may be NULL if `size` is 0.
@@ -277,6 +269,8 @@ pub unsafe extern "C" fn synapsys_run_transcript(
 ) -> i64 {
     // SAFETY: the header's rules cover the handle and the buffer.
     unsafe {
-        with_run(run, |run| print_out(&run.transcript().ok_or(Kind::State)?.to_json(), json, size))
+        with_run(run, |run| {
+            copy_like_snprintf(&run.transcript().ok_or(ErrorKind::State)?.to_json(), json, size)
+        })
     }
 }

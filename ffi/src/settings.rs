@@ -1,46 +1,44 @@
-//! The exports about settings.
+//! The exports that list, set and read a worker's settings.
 
 use std::ffi::{CString, c_char, c_void};
 use std::ptr;
 
-use synapsys::{ErrorKind as Kind, SETTINGS, SettingKind, Worker};
+use once_cell::race::OnceBox;
+use synapsys::{ErrorKind, SETTINGS, SettingKind, Worker};
 
 use crate::boundary::*;
 use crate::types::*;
 
-/// Each with a NUL after it.
-static KEYS: [[u8; 32]; SETTINGS.len()] = {
-    let (mut keys, mut index) = ([[0; 32]; SETTINGS.len()], 0);
-    while index < SETTINGS.len() {
-        let key = SETTINGS[index].key.as_bytes();
-        assert!(key.len() < 32);
-        keys[index].split_at_mut(key.len()).0.copy_from_slice(key);
-        index += 1;
-    }
-    keys
-};
+/// The keys of `SETTINGS` as C strings. This kind of cell never blocks, so a forked child cannot
+/// inherit it half made.
+static KEYS: OnceBox<Vec<CString>> = OnceBox::new();
 
 /// Returns the key of a setting, counting from 0, or NULL past the last. The string is static.
 #[unsafe(no_mangle)]
 pub extern "C" fn synapsys_setting_key(index: usize) -> *const c_char {
-    KEYS.get(index).map_or(ptr::null(), |key| key.as_ptr().cast())
+    let keys = KEYS.get_or_init(|| {
+        let keys = SETTINGS.iter().map(|setting| CString::new(setting.key).unwrap_or_default());
+        Box::new(keys.collect())
+    });
+    keys.get(index).map_or(ptr::null(), |key| key.as_ptr())
 }
 
-/// Returns the `SYNAPSYS_SETTING_` constant of that setting, or ERR_ARGUMENT past the last. Take one
-/// that you do not know for TEXT.
+/// Returns the `SYNAPSYS_SETTING_` constant of the setting at `index`, or ERR_ARGUMENT past the last.
+/// Treat a constant that you do not know as TEXT.
 #[unsafe(no_mangle)]
 pub extern "C" fn synapsys_setting_kind(index: usize) -> i32 {
-    SETTINGS.get(index).map_or(SYNAPSYS_ERR_ARGUMENT, |setting| match setting.kind {
+    let Some(setting) = SETTINGS.get(index) else { return SYNAPSYS_ERR_ARGUMENT };
+    match setting.kind {
         SettingKind::Secret => SYNAPSYS_SETTING_SECRET,
         SettingKind::Boolean => SYNAPSYS_SETTING_BOOLEAN,
         SettingKind::Duration => SYNAPSYS_SETTING_DURATION,
         SettingKind::Number => SYNAPSYS_SETTING_NUMBER,
         _ => SYNAPSYS_SETTING_TEXT,
-    })
+    }
 }
 
-/// Sets one setting, such as "core-url", over its environment variable. The value is trimmed, and
-/// an empty one undoes an earlier call.
+/// Sets one setting, such as "core-url", which then beats its environment variable. The value is
+/// trimmed, and an empty one undoes an earlier call.
 ///
 /// Returns OK, ERR_CONFIG for a bad key or value, or ERR_STATE once the worker is started.
 #[unsafe(no_mangle)]
@@ -52,11 +50,11 @@ pub unsafe extern "C" fn synapsys_worker_set(
 ) -> synapsys_result {
     // SAFETY: the header's rules cover the handle, both strings and `error`.
     unsafe {
-        explain(worker, error, |worker| {
-            let key = utf8(key, "the setting's key")?;
+        with_worker_and_error(worker, error, |worker| {
+            let key = required_str(key, "the setting's key")?;
             #[cfg(feature = "test-panic")]
             assert_ne!(key, "panic");
-            worker.set(key, utf8(value, &format!("the value of {key:.32}"))?)
+            worker.set(key, required_str(value, &format!("the value of {key:.32}"))?)
         })
     }
 }
@@ -71,7 +69,7 @@ pub unsafe extern "C" fn synapsys_worker_check_settings(
     error: *mut synapsys_error,
 ) -> synapsys_result {
     // SAFETY: the header's rules cover the handle and `error`.
-    unsafe { explain(worker, error, Worker::check_settings) }
+    unsafe { with_worker_and_error(worker, error, Worker::check_settings) }
 }
 
 /// Writes the value of a setting that is in force, or that a start would use. One that is unset or
@@ -89,13 +87,13 @@ pub unsafe extern "C" fn synapsys_worker_get(
     // SAFETY: the header's rules cover the handle, the string and the buffer.
     unsafe {
         with_worker(worker, |worker| {
-            let text = worker.config()?.get(utf8(key, "the setting's key")?)?;
-            print_out(&text.unwrap_or_default(), value, size)
+            let text = worker.config()?.get(required_str(key, "the setting's key")?)?;
+            copy_like_snprintf(&text.unwrap_or_default(), value, size)
         })
     }
 }
 
-/// Reads the `SYNAPSYS_` variables now, and not at the start.
+/// Reads the `SYNAPSYS_` variables now and keeps their values, so that the start does not read them.
 ///
 /// Returns OK, ERR_CONFIG for a malformed one (a missing setting is no error yet), or ERR_STATE
 /// once the worker is started.
@@ -105,11 +103,12 @@ pub unsafe extern "C" fn synapsys_worker_fix_environment(
     error: *mut synapsys_error,
 ) -> synapsys_result {
     // SAFETY: the header's rules cover the handle and `error`.
-    unsafe { explain(worker, error, Worker::fix_environment) }
+    unsafe { with_worker_and_error(worker, error, Worker::fix_environment) }
 }
 
-/// Replaces the worker's settings with those of `other`, a fixed environment included. A worker
-/// starts only once, so this is how a binding starts again.
+/// Replaces the worker's settings with those of `other`, including any variables that
+/// `synapsys_worker_fix_environment` has read. A worker starts only once, so this is how a binding
+/// starts again.
 ///
 /// Returns OK, or ERR_STATE once the worker is started.
 #[unsafe(no_mangle)]
@@ -120,7 +119,7 @@ pub unsafe extern "C" fn synapsys_worker_copy_settings(
     // SAFETY: the header's rules cover both handles, each of which points at a `Worker`.
     unsafe {
         with_worker(worker, |worker| {
-            worker.copy_settings(other.cast::<Worker>().as_ref().ok_or(Kind::Argument)?)
+            worker.copy_settings(other.cast::<Worker>().as_ref().ok_or(ErrorKind::Argument)?)
         })
     }
 }
@@ -141,11 +140,15 @@ pub unsafe extern "C" fn synapsys_worker_set_logger(
         move |level, message: &str| {
             let message = CString::new(message).unwrap_or_default();
             // SAFETY: the host gave this function for this call, and `message` outlives it.
-            unsafe { function(level_constant(level), message.as_ptr(), user_data as *mut c_void) }
+            unsafe {
+                function(to_level_constant(level), message.as_ptr(), user_data as *mut c_void)
+            }
         }
     });
-    let set =
-        |worker: &Worker| logger.map_or_else(|| worker.remove_logger(), |it| worker.set_logger(it));
+    let set = |worker: &Worker| match logger {
+        Some(logger) => worker.set_logger(logger),
+        None => worker.remove_logger(),
+    };
     // SAFETY: the header's rules cover the handle.
     unsafe { with_worker(worker, set) }
 }

@@ -18,7 +18,7 @@ pub struct synapsys_error {
     pub message: [c_char; 512],
 }
 
-/// A hint from `synapsys_worker_next_event`. The caller owns it.
+/// What `synapsys_worker_next_event` says has happened. The caller owns it.
 #[repr(C)]
 pub struct synapsys_event {
     /// A `SYNAPSYS_EVENT_` constant. Ignore a kind that you do not know.
@@ -40,7 +40,7 @@ pub type synapsys_stream = i32;
 /// `run` is borrowed until the body, and any stop hook that it left in place, have returned.
 pub type synapsys_body_fn =
     Option<unsafe extern "C" fn(run: *mut synapsys_run, user_data: *mut c_void) -> c_int>;
-/// A stop hook, or the release hook.
+/// A stop hook, the release hook, or the function that destroys a process's `user_data`.
 pub type synapsys_hook_fn = Option<unsafe extern "C" fn(user_data: *mut c_void)>;
 /// Receives one of the library's messages, which is borrowed for the call and has no newline.
 pub type synapsys_log_fn =
@@ -85,7 +85,7 @@ pub const SYNAPSYS_STDERR: synapsys_stream = 2;
 pub const SYNAPSYS_EVENT_START: i32 = 1;
 /// A host-run process was asked to stop. Confirm it with `synapsys_run_should_stop`.
 pub const SYNAPSYS_EVENT_STOP: i32 = 2;
-/// A shutdown was requested. Comes once.
+/// A shutdown was requested. This event comes once.
 pub const SYNAPSYS_EVENT_SHUTDOWN: i32 = 3;
 /// A message of the library, when `log-target` is `events`.
 pub const SYNAPSYS_EVENT_LOG: i32 = 4;
@@ -107,13 +107,13 @@ pub const SYNAPSYS_SETTING_DURATION: i32 = 4;
 /// A setting that is a whole number.
 pub const SYNAPSYS_SETTING_NUMBER: i32 = 5;
 
-/// Detail, such as each repeat of a failure.
+/// The level for details, such as each repeat of a failure.
 pub const SYNAPSYS_LOG_DEBUG: i32 = 1;
-/// The summary, each start and stop, and Core's return.
+/// The level for the summary of settings, each start and stop, and Core being reachable again.
 pub const SYNAPSYS_LOG_INFO: i32 = 2;
-/// Core was lost, or something else needs attention.
+/// The level for an unreachable Core, and for anything else that needs attention.
 pub const SYNAPSYS_LOG_WARNING: i32 = 3;
-/// A run failed, or the library did.
+/// The level for a failure of a run, or of the library.
 pub const SYNAPSYS_LOG_ERROR: i32 = 4;
 
 /// As a timeout: no limit.

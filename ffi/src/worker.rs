@@ -4,10 +4,10 @@ use std::ffi::{c_char, c_void};
 use std::ptr;
 use std::sync::Arc;
 
-use synapsys::{Worker, embed};
+use synapsys::{ErrorKind, Job, Worker, embed};
 
+use crate::body::{DestroyOnDrop, job_with_body};
 use crate::boundary::*;
-use crate::run::to_job;
 use crate::types::*;
 
 /// Returns a new worker, which the caller owns and frees with `synapsys_worker_free`. It has no
@@ -22,10 +22,10 @@ pub extern "C" fn synapsys_worker_new() -> *mut synapsys_worker {
     embed::catch(make).unwrap_or(ptr::null_mut())
 }
 
-/// Sets the hook that says when every `user_data` may be released. It is called once: after
+/// Sets the release hook, which says when every `user_data` may be freed. It is called once: after
 /// `synapsys_worker_free`, after the last run has ended, and after the last call of the logger.
-/// That is within `synapsys_worker_free`, unless one of those outlives it; then it is on that one's
-/// thread. A second call replaces the hook, and NULL removes it.
+/// That is within `synapsys_worker_free`, unless a run or a call of the logger outlasts that; then it
+/// is on their thread. A second call replaces the hook, and NULL removes it.
 ///
 /// Returns OK.
 #[unsafe(no_mangle)]
@@ -56,15 +56,51 @@ pub unsafe extern "C" fn synapsys_worker_register(
 ) -> synapsys_result {
     // SAFETY: the header's rules cover the handle, the string, the body and `error`.
     unsafe {
-        explain(worker, error, |worker| {
-            let job = to_job(utf8(name, "the process name")?, process_type(r#type)?, body);
+        with_worker_and_error(worker, error, |worker| {
+            let name = required_str(name, "the process name")?;
+            let process_type = to_process_type(r#type)?;
+            let job = match body {
+                Some(body) => job_with_body(name, process_type, body, DestroyOnDrop(None)),
+                None => Job::hosted(name, process_type),
+            };
+            worker.register(job.tag(user_data as usize))
+        })
+    }
+}
+
+/// Like `synapsys_worker_register` with a `body`, which must not be NULL, but the library owns
+/// `user_data`. It calls `destroy(user_data)` exactly once: within this call if that fails, and
+/// otherwise once the process has been removed, or the worker freed, and the last call of `body` has
+/// returned. That is on the thread of whichever came last. A stop hook that uses `user_data` must be
+/// removed before `body` returns. `destroy` may be NULL.
+///
+/// Returns what `synapsys_worker_register` does.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_worker_register_owned(
+    worker: *mut synapsys_worker,
+    name: *const c_char,
+    r#type: synapsys_process_type,
+    body: synapsys_body_fn,
+    user_data: *mut c_void,
+    destroy: synapsys_hook_fn,
+    error: *mut synapsys_error,
+) -> synapsys_result {
+    // SAFETY: the header's rules cover the handle, the string, both functions and `error`.
+    unsafe {
+        // This is made before any check, so that every failure drops it.
+        let destroy = DestroyOnDrop(to_hook(destroy, user_data));
+        with_worker_and_error(worker, error, |worker| {
+            let name = required_str(name, "the process name")?;
+            let body = body.ok_or_else(|| ErrorKind::Argument.because("the body is NULL"))?;
+            let job = job_with_body(name, to_process_type(r#type)?, body, destroy);
             worker.register(job.tag(user_data as usize))
         })
     }
 }
 
 /// Removes a process. It takes no more starts, a run of it goes on and can be stopped, and it leaves
-/// the beats once Core has heard its last state. Registering its name again keeps it.
+/// the beats once Core has heard its last state. Registering its name again keeps it. To learn when
+/// its `user_data` can be freed, register it with `synapsys_worker_register_owned`.
 ///
 /// Returns OK, or ERR_ARGUMENT for an unknown name.
 #[unsafe(no_mangle)]
@@ -73,7 +109,7 @@ pub unsafe extern "C" fn synapsys_worker_remove(
     name: *const c_char,
 ) -> synapsys_result {
     // SAFETY: the header's rules cover the handle and the string.
-    unsafe { with_worker(worker, |worker| worker.remove(utf8(name, "the process name")?)) }
+    unsafe { with_worker(worker, |worker| worker.remove(required_str(name, "the process name")?)) }
 }
 
 /// Says whether the program can tell what state a process is in. While it cannot, the process is
@@ -88,7 +124,9 @@ pub unsafe extern "C" fn synapsys_worker_set_state_known(
 ) -> synapsys_result {
     // SAFETY: the header's rules cover the handle and the string.
     unsafe {
-        with_worker(worker, |worker| worker.set_state_known(utf8(name, "the process name")?, known))
+        with_worker(worker, |worker| {
+            worker.set_state_known(required_str(name, "the process name")?, known)
+        })
     }
 }
 
@@ -102,7 +140,7 @@ pub unsafe extern "C" fn synapsys_worker_start(
     error: *mut synapsys_error,
 ) -> synapsys_result {
     // SAFETY: the header's rules cover the handle and `error`.
-    unsafe { explain(worker, error, |_| keep_alive(worker.cast()).start()) }
+    unsafe { with_worker_and_error(worker, error, |_| clone_worker(worker.cast()).start()) }
 }
 
 /// Like `synapsys_worker_start`, but it waits for no file and no health check. If it returns OK, a
@@ -115,14 +153,15 @@ pub unsafe extern "C" fn synapsys_worker_begin_start(
     error: *mut synapsys_error,
 ) -> synapsys_result {
     // SAFETY: the header's rules cover the handle and `error`.
-    unsafe { explain(worker, error, |_| keep_alive(worker.cast()).begin_start()) }
+    unsafe { with_worker_and_error(worker, error, |_| clone_worker(worker.cast()).begin_start()) }
 }
 
-/// A body or the logger may free the worker before its start has returned.
+/// Returns a second owner of the worker. A start needs one, because a body or the logger may free
+/// the worker before the start has returned.
 ///
 /// # Safety
 /// `worker` is a live handle.
-unsafe fn keep_alive(worker: *const Worker) -> Arc<Worker> {
+unsafe fn clone_worker(worker: *const Worker) -> Arc<Worker> {
     // SAFETY: a handle came from `Arc::into_raw`, and this takes a count of its own.
     unsafe {
         Arc::increment_strong_count(worker);
@@ -142,5 +181,7 @@ pub unsafe extern "C" fn synapsys_worker_status(
     size: usize,
 ) -> i64 {
     // SAFETY: the header's rules cover the handle and the buffer.
-    unsafe { with_worker(worker, |worker| print_out(&worker.status()?.to_json(), json, size)) }
+    unsafe {
+        with_worker(worker, |worker| copy_like_snprintf(&worker.status()?.to_json(), json, size))
+    }
 }

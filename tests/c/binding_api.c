@@ -220,3 +220,26 @@ CASE(a_process_can_be_removed_and_added_again) {
     UNTIL(status_has(worker, "\"processes\":[]"));
     finish();
 }
+
+static void count_call(void *count) { ++*(int *)count; }
+
+static synapsys_result register_counted(synapsys_worker *to, synapsys_body_fn body, int *count) {
+    return synapsys_worker_register_owned(to, "idle", SYNAPSYS_ENDLESS, body, count, count_call,
+                                          NULL);
+}
+
+CASE(owned_user_data_is_destroyed_once_whatever_becomes_of_its_process) {
+    int refused = 0, removed = 0, kept = 0;
+    worker = synapsys_worker_new();
+    CHECK(register_counted(NULL, until_stopped, &refused) == SYNAPSYS_ERR_ARGUMENT);
+    CHECK(register_counted(worker, NULL, &refused) == SYNAPSYS_ERR_ARGUMENT);
+    OK(register_counted(worker, until_stopped, &removed));
+    CHECK(register_counted(worker, until_stopped, &refused) == SYNAPSYS_ERR_ARGUMENT);
+    CHECK(refused == 3 && removed == 0);
+    OK(synapsys_worker_remove(worker, "idle"));
+    OK(register_counted(worker, until_stopped, &kept));
+    OK(synapsys_worker_start(worker, NULL));
+    CHECK(removed == 1 && kept == 0);
+    synapsys_worker_free(worker);
+    CHECK(refused == 3 && removed == 1 && kept == 1);
+}

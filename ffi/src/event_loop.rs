@@ -4,10 +4,10 @@ use std::ffi::c_char;
 use std::ptr;
 use std::sync::Arc;
 
-use synapsys::{ErrorKind as Kind, Event, HostedRun, Result, Worker, embed};
+use synapsys::{ErrorKind, Event, HostedRun, Result, Worker, embed};
 
 use crate::boundary::*;
-use crate::platform::Native;
+use crate::platform::unix_descriptor;
 use crate::types::*;
 
 /// Waits for a start of the host-run process `name`, or with NULL of any, and takes it. Only now
@@ -29,9 +29,9 @@ pub unsafe extern "C" fn synapsys_worker_accept(
     }
 }
 
-/// The first half of `synapsys_worker_accept`, with the same results, for a host that may yet get no
-/// thread for the run. `synapsys_run_confirm` is the second. If the run is failed or freed before
-/// that, the process is `failed`, the start stays unacknowledged, and Core sends it again.
+/// Like `synapsys_worker_accept`, with the same results, but the start is not acknowledged until
+/// `synapsys_run_confirm`. It is for a host that may yet get no thread for the run. If the run is
+/// failed or freed before it is confirmed, the process is `failed`, and Core sends the start again.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn synapsys_worker_reserve(
     worker: *mut synapsys_worker,
@@ -45,6 +45,8 @@ pub unsafe extern "C" fn synapsys_worker_reserve(
     }
 }
 
+/// Writes the run that `take` returns to `*run`, as a handle that the host owns.
+///
 /// # Safety
 /// Each pointer is NULL or valid.
 unsafe fn take_start(
@@ -60,8 +62,10 @@ unsafe fn take_start(
     unsafe {
         run.write(ptr::null_mut());
         with_worker(worker, |worker| {
-            let name = (!name.is_null()).then(|| utf8(name, "the process name")).transpose()?;
-            run.write(Arc::into_raw(take(worker, name)?.into_shared()).cast_mut().cast());
+            let name =
+                if name.is_null() { None } else { Some(required_str(name, "the process name")?) };
+            let taken = take(worker, name)?.into_shared();
+            run.write(Arc::into_raw(taken).cast_mut().cast());
             Ok(())
         })
     }
@@ -86,7 +90,7 @@ pub unsafe extern "C" fn synapsys_worker_next_event(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn synapsys_worker_event_fd(worker: *mut synapsys_worker) -> i32 {
     // SAFETY: the header's rules cover the handle.
-    unsafe { with_worker(worker, |worker| i32::from_native(|| worker.event_pollable())) }
+    unsafe { with_worker(worker, |worker| unix_descriptor(|| worker.event_pollable())) }
 }
 
 /// With `log-target=events`, keeps messages in a queue apart from the events, so that a slow reader
@@ -113,14 +117,14 @@ pub unsafe extern "C" fn synapsys_worker_next_message(
     // SAFETY: the header's rules cover the handle and `event`.
     unsafe {
         take_event(worker, event, |worker| {
-            let (level, message) = worker.next_message()?.ok_or(Kind::Timeout)?;
+            let (level, message) = worker.next_message()?.ok_or(ErrorKind::Timeout)?;
             Ok(Event::Log(level, message))
         })
     }
 }
 
-/// Says something as the library does: by `log-level`, without the token, on one line, and without
-/// waiting. `level` is a `SYNAPSYS_LOG_` constant, and invalid UTF-8 is replaced.
+/// Logs a message as the library logs its own: filtered by `log-level`, with the token masked, on one
+/// line, and without waiting. `level` is a `SYNAPSYS_LOG_` constant, and invalid UTF-8 is replaced.
 ///
 /// Returns OK, or ERR_STATE before the start.
 #[unsafe(no_mangle)]
@@ -132,11 +136,16 @@ pub unsafe extern "C" fn synapsys_worker_log(
     // SAFETY: the header's rules cover the handle and the string.
     unsafe {
         with_worker(worker, |worker| {
-            worker.log(to_level(level)?, c_str(message).ok_or(Kind::Argument)?.to_string_lossy())
+            worker.log(
+                to_level(level)?,
+                optional_c_str(message).ok_or(ErrorKind::Argument)?.to_string_lossy(),
+            )
         })
     }
 }
 
+/// Copies the event that `take` returns to `*event`.
+///
 /// # Safety
 /// Each pointer is NULL or valid.
 unsafe fn take_event(
@@ -148,26 +157,32 @@ unsafe fn take_event(
         return SYNAPSYS_ERR_ARGUMENT;
     }
     // SAFETY: the caller vouches for the pointers, and `event` is not NULL.
-    unsafe { with_worker(worker, |worker| take(worker).map(|next| event.write(to_c_event(next)))) }
+    unsafe {
+        with_worker(worker, |worker| {
+            event.write(to_c_event(take(worker)?));
+            Ok(())
+        })
+    }
 }
 
 fn to_c_event(event: Event) -> synapsys_event {
-    let outcome = |kind, outcome: Result| match outcome {
+    let with_outcome = |kind, outcome: Result| match outcome {
         Ok(()) => (kind, SYNAPSYS_OK, String::new()),
-        Err(error) => (kind, code(error.kind()), embed::one_line(&error.to_string())),
+        Err(error) => (kind, to_result_code(error.kind()), embed::one_line(&error.to_string())),
     };
     let (kind, level, text) = match event {
         Event::Start(name) => (SYNAPSYS_EVENT_START, 0, name.to_string()),
         Event::Stop(name) => (SYNAPSYS_EVENT_STOP, 0, name.to_string()),
         Event::Shutdown => (SYNAPSYS_EVENT_SHUTDOWN, 0, String::new()),
-        Event::Log(level, message) => (SYNAPSYS_EVENT_LOG, level_constant(level), message),
-        Event::Started(result) => outcome(SYNAPSYS_EVENT_STARTED, result),
-        Event::Finished(result) => outcome(SYNAPSYS_EVENT_FINISHED, result),
+        Event::Log(level, message) => (SYNAPSYS_EVENT_LOG, to_level_constant(level), message),
+        Event::Started(result) => with_outcome(SYNAPSYS_EVENT_STARTED, result),
+        Event::Finished(result) => with_outcome(SYNAPSYS_EVENT_FINISHED, result),
         Event::Messages => (SYNAPSYS_EVENT_MESSAGES, 0, String::new()),
+        // The header tells hosts to ignore a kind that they do not know.
         _ => (0, 0, String::new()),
     };
     let mut event = synapsys_event { kind, level, text: [0; 1024] };
     // SAFETY: the pointer and the size come from one array.
-    unsafe { copy_out(&text, event.text.as_mut_ptr(), event.text.len()) };
+    unsafe { copy_truncated(&text, event.text.as_mut_ptr(), event.text.len()) };
     event
 }

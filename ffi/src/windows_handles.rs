@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use crate::boundary::*;
-use crate::platform::{Native, give_away, handle_out};
+use crate::platform::{WindowsHandle, into_raw_pipe, windows_handle};
 use crate::types::*;
 
 /// `synapsys_worker_event_fd` for Windows: sets `*handle` to a manual-reset event that is signalled
@@ -17,9 +17,10 @@ pub unsafe extern "C" fn synapsys_worker_event_handle(
 ) -> synapsys_result {
     // SAFETY: the header's rules cover both pointers.
     unsafe {
-        handle_out(handle, |handle| {
+        with_handle_output(handle, |handle| {
             with_worker(worker, |worker| {
-                Native::from_native(|| worker.event_pollable()).map(|it| *handle = it)
+                *handle = windows_handle(|| worker.event_pollable())?;
+                Ok(())
             })
         })
     }
@@ -33,8 +34,11 @@ pub unsafe extern "C" fn synapsys_run_stop_handle(
 ) -> synapsys_result {
     // SAFETY: the header's rules cover both pointers.
     unsafe {
-        handle_out(handle, |handle| {
-            with_run(run, |run| Native::from_native(|| run.stop_pollable()).map(|it| *handle = it))
+        with_handle_output(handle, |handle| {
+            with_run(run, |run| {
+                *handle = windows_handle(|| run.stop_pollable())?;
+                Ok(())
+            })
         })
     }
 }
@@ -51,11 +55,30 @@ pub unsafe extern "C" fn synapsys_run_open_output_handle(
 ) -> synapsys_result {
     // SAFETY: the header's rules cover both pointers.
     unsafe {
-        handle_out(handle, |handle| {
+        with_handle_output(handle, |handle| {
             with_run(run, |run| {
-                let open = || run.open_output(to_stream(stream)?).map(give_away);
-                Native::from_native(open).map(|it| *handle = it)
+                let open = || run.open_output(to_stream(stream)?).map(into_raw_pipe);
+                *handle = windows_handle(open)?;
+                Ok(())
             })
         })
     }
+}
+
+/// Writes to `output` the HANDLE that `call` has set, or NULL if it has set none.
+///
+/// # Safety
+/// `output` is NULL or writable.
+unsafe fn with_handle_output(
+    output: *mut WindowsHandle,
+    call: impl FnOnce(&mut WindowsHandle) -> synapsys_result,
+) -> synapsys_result {
+    if output.is_null() {
+        return SYNAPSYS_ERR_ARGUMENT;
+    }
+    let mut handle = std::ptr::null_mut();
+    let result = call(&mut handle);
+    // SAFETY: the caller vouches for a pointer that is not NULL.
+    unsafe { output.write(handle) };
+    result
 }
