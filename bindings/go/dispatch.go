@@ -42,17 +42,13 @@ func (w *Worker) dispatch() {
 func (w *Worker) handle(event event) bool {
 	switch event.kind {
 	case eventStart:
-		if native := w.native.reserve(event.text); native != nil {
-			w.mutex.RLock()
-			process := w.processes[event.text]
-			w.mutex.RUnlock()
-			r, ctx := w.newRun(process, native)
-			go r.execute(ctx, native.free)
-			runtime.Gosched() // This thread is awake already, and another is not.
-		}
+		w.takeStart(event.text)
+		runtime.Gosched() // This thread is awake already, and another is not.
 	case eventStop:
-		w.latestRun(event.text).stop()
-		runtime.Gosched()
+		if r := w.liveRun(event.text); r != nil {
+			r.stop()
+			runtime.Gosched()
+		}
 	case eventMessages:
 		time.AfterFunc(headStart, func() { w.deliver(nil) })
 	case eventStarted:
@@ -91,6 +87,7 @@ func (w *Worker) deliver(taken []message) {
 	}
 }
 
+// newRun makes the live run of a process. Pass it to forgetRun when it has ended.
 func (w *Worker) newRun(process Process, native *nativeRun) (*run, context.Context) {
 	r, ctx := newRun(process, native, func(text string) {
 		if w.native.logError(text) != nil {
@@ -103,7 +100,32 @@ func (w *Worker) newRun(process Process, native *nativeRun) (*run, context.Conte
 	return r, ctx
 }
 
-func (w *Worker) latestRun(name string) *run {
+func (w *Worker) takeStart(name string) {
+	// The lock keeps Remove from coming between the reservation and the look-up of its process.
+	w.mutex.RLock()
+	native, process := w.native.reserve(name), w.processes[name]
+	w.mutex.RUnlock()
+	if native == nil {
+		return
+	}
+	r, ctx := w.newRun(process, native)
+	go r.execute(ctx, func() {
+		native.free()
+		w.forgetRun(r)
+	})
+}
+
+func (w *Worker) forgetRun(r *run) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	// The next run of the process may have taken the entry already.
+	if w.runs[r.process.name] == r {
+		delete(w.runs, r.process.name)
+	}
+}
+
+// liveRun returns nil if the process's last run has ended.
+func (w *Worker) liveRun(name string) *run {
 	w.mutex.RLock()
 	defer w.mutex.RUnlock()
 	return w.runs[name]

@@ -55,12 +55,13 @@ func (w *Worker) log() *slog.Logger {
 
 func (w *Worker) onceInEachRun(name, line string) func() {
 	var mutex sync.Mutex
-	var told *run
+	// A *run would keep the process's functions alive for as long as the logger.
+	var told *nativeRun
 	return func() {
 		mutex.Lock()
 		defer mutex.Unlock()
-		if r := w.latestRun(name); r != told {
-			told = r
+		if r := w.liveRun(name); r != nil && r.native != told {
+			told = r.native
 			_ = r.native.write(Stderr, []byte(line))
 		}
 	}

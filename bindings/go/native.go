@@ -141,6 +141,9 @@ func (w *nativeWorker) register(name string, kind int32) error {
 }
 
 func (w *nativeWorker) remove(name string) error {
+	if err := refuseNUL(ErrArgument, "a process name", name); err != nil {
+		return err
+	}
 	err := w.call(func(*C.synapsys_error) C.synapsys_result {
 		return C.synapsys_worker_remove(w.handle, cString(name))
 	})

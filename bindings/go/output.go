@@ -37,7 +37,7 @@ func RunWriter(ctx context.Context, stream Stream) io.Writer {
 func (w *Worker) Writer(name string, stream Stream, tee io.Writer) io.Writer {
 	name = strings.TrimSpace(name)
 	return writerFunc(func(bytes []byte) (err error) {
-		if r := w.latestRun(name); r != nil {
+		if r := w.liveRun(name); r != nil {
 			if err = r.native.write(stream, bytes); err == ErrRunEnded {
 				err = nil
 			}

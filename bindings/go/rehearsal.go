@@ -28,7 +28,12 @@ func rehearse(worker *Worker, process Process) rehearsal.Run {
 	if worker != nil {
 		r, ctx = worker.newRun(process, native)
 	}
-	go r.execute(ctx, func() { close(ended) })
+	go r.execute(ctx, func() {
+		if worker != nil {
+			worker.forgetRun(r)
+		}
+		close(ended)
+	})
 	return rehearsal.Run{
 		Stop:       func() { native.requestStop(); r.stop() },
 		Ended:      ended,

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"strings"
 	"sync"
 	"time"
 )
@@ -26,7 +27,7 @@ type Worker struct {
 
 	mutex     sync.RWMutex
 	processes map[string]Process
-	runs      map[string]*run // The latest of each process, which may have ended.
+	runs      map[string]*run // The runs that have not ended, by the name of their process.
 
 	dispatching sync.Mutex // Held by the one goroutine that takes events.
 	delivering  sync.Mutex // Held by the one goroutine that calls the logger.
@@ -78,9 +79,16 @@ func (w *Worker) Register(processes ...Process) error {
 }
 
 // Remove takes a process away. It takes no more starts, a run of it goes on and can be stopped,
-// and it leaves the beats once Core has heard its last state.
+// and it leaves the beats once Core has heard its last state. The worker keeps its functions only
+// until that run has ended.
 func (w *Worker) Remove(name string) error {
-	return w.native.remove(name)
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if err := w.native.remove(name); err != nil {
+		return err
+	}
+	delete(w.processes, strings.TrimSpace(name))
+	return nil
 }
 
 // Start begins to beat, and returns. It waits for Core only with [WithFailFast], and a start that
