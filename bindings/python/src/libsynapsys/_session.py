@@ -10,6 +10,7 @@ import contextlib
 import logging
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
@@ -52,7 +53,8 @@ class Session:
         self._has_record = settings.public["state_dir"] is not None
         self._loop: AbstractEventLoop | None = None
         self._processes: dict[bytes, Process] = {}
-        self._runs: dict[bytes, Run] = {}
+        # A run's threads keep it alive, so its entry and its functions go when they have ended.
+        self._runs: weakref.WeakValueDictionary[bytes, Run] = weakref.WeakValueDictionary()
         self._failure: SynapsysError | None = None
         self._turns, self._while_serving = Turns(self._serve), contextlib.ExitStack()
         self._wait: Callable[[], object] | None = None
@@ -79,6 +81,11 @@ class Session:
             # A run from before the last stop. Until it ends, a new one would overlap it.
             self.native.set_state_known(name, False)
             straggler.add_done_callback(lambda _: self.native.set_state_known(name, True))
+
+    def remove(self, name: str) -> None:
+        # The library goes first, so that it hands out no start for a process that is missing here.
+        self.native.remove(name)
+        self._processes.pop(_native.encode(name), None)
 
     def launch(self, loop: AbstractEventLoop | None) -> None:
         """The outcome arrives in `started`, so that the caller's wait can be interrupted."""
@@ -144,7 +151,9 @@ class Session:
 
     def would_wait_for_itself(self) -> bool:
         mine = current_run.get()
-        is_in_a_run = any(run.native is mine for run in self._runs.copy().values())
+        # `valuerefs` takes a snapshot, so another thread may add a run meanwhile.
+        runs = (reference() for reference in self._runs.valuerefs())
+        is_in_a_run = any(run is not None and run.native is mine for run in runs)
         return is_in_a_run or threading.current_thread() is self._courier
 
     def _serve(self) -> None:
@@ -175,23 +184,24 @@ class Session:
                 self._is_waiting = False
             elif event.kind != _native.EVENT_START:
                 self._handle(event)
-            elif (run := self._reserve(event.text)) is None:
-                continue
-            elif run.launch(needs_thread=not self._turns.has_successor()):
+            elif (run := self._take_start(event.text)) is not None:
                 return run
         return None
 
-    def _reserve(self, name: bytes) -> Run | None:
+    def _take_start(self, name: bytes) -> Run | None:
+        """Returns the run if the calling thread must execute it."""
         if (native := self.native.reserve(name, self._has_record)) is None:
             return None
-        process = self._processes[name]
+        if (process := self._processes.get(name)) is None:
+            return None  # It has just been removed, which also withdrew the reserved start.
         self._runs[name] = run = Run(process, native, self._loop, self.native.log)
         process.last_run_ended = run.ended
-        return run
+        return run if run.launch(needs_thread=not self._turns.has_successor()) else None
 
     def _handle(self, event: _native.Event) -> None:
         if event.kind == _native.EVENT_STOP:
-            self._runs[event.text].stop()
+            if (run := self._runs.get(event.text)) is not None:
+                run.stop()
         elif event.kind == _native.EVENT_MESSAGES:
             self._has_messages.set()
         elif event.kind == _native.EVENT_STARTED and event.level == _native.OK:

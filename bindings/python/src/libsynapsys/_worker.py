@@ -133,11 +133,14 @@ class Synapsys:
         """The process takes no more starts, and goes once Core has heard its last state."""
         _forks.notice()
         with self._lock:
-            kept = [process for process in self._processes if process.name != name.strip()]
-            if len(kept) == len(self._processes):
+            # This reference outlasts the lock, so no finalizer of the application runs under it.
+            process = next((it for it in self._processes if it.name == name.strip()), None)
+            if process is None:
                 raise SynapsysConfigError(f"{PREFIX}no process is named {name!r}")
-            self._open_session().native.remove(name)
-            self._processes = kept
+            for session in (self._open_session(), self._previous):
+                if session is not None:
+                    session.remove(process.name)
+            self._processes.remove(process)
 
     def _open_session(self) -> Session:
         """A native worker starts only once, so each start after a stop gets a new one."""
