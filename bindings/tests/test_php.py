@@ -1,11 +1,13 @@
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import pytest
 
 from harness import ROOT, SHUT_DOWN, environment, until
 from harness.docs import commands
+from harness.programs import Program
 
 PACKAGE = ROOT / "bindings/php"
 
@@ -125,3 +127,18 @@ def test_settings_and_their_errors(script):
     program.succeeds()
     assert program.said("colour") and program.said("null bytes")
     assert program.stdout == "php named"
+
+
+def test_a_job_that_is_refused_is_not_kept(script: Callable[[str], Program]) -> None:
+    program = script("""
+        $worker->endless('taken', fn () => null);
+        $job = fn () => null;
+        $watched = WeakReference::create($job);
+        try {
+            $worker->endless('taken', $job);
+        } catch (Synapsys\\WorkerException) {
+            unset($job);
+        }
+        exit($watched->get() === null ? 0 : 1)
+    """)
+    program.succeeds()

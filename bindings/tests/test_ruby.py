@@ -1,11 +1,13 @@
 import json
 import re
+from collections.abc import Callable
 
 import cffi
 import pytest
 
 from harness import RELEASE, ROOT, SHUT_DOWN, environment, until
 from harness.docs import commands
+from harness.programs import Program
 
 GEM = ROOT / "bindings/ruby"
 
@@ -152,3 +154,21 @@ def test_a_failed_start_can_be_tried_again_but_not_in_a_fork(core, script):
     assert "fork" in program.says("Synapsys::Error")
     core.start("job")
     program.terminate()
+
+
+def test_a_job_that_is_refused_is_not_kept(script: Callable[[str], Program]) -> None:
+    program = script("""
+        Captured = Class.new
+        def job_holding(captured) = proc { captured }
+        worker.endless('taken') { nil }
+        200.times do
+          worker.endless('taken', &job_holding(Captured.new))
+        rescue Synapsys::Error
+          nil
+        end
+        GC.start
+        puts ObjectSpace.each_object(Captured).count
+    """)
+    program.succeeds()
+    # Ruby's collector scans the stack conservatively, so a few may stay.
+    assert int(program.stdout) < 10

@@ -92,8 +92,9 @@ final class Worker
 
     private function register(string $name, int $type, callable $job): self
     {
-        $number = $this->library->cast('void *', array_push($this->jobs, $job(...)));
+        $number = $this->library->cast('void *', count($this->jobs) + 1);
         Native::check('synapsys_worker_register', $this->handle, $name, $type, null, $number);
+        $this->jobs[] = $job(...);
         return $this;
     }
 

@@ -9,6 +9,7 @@ module Synapsys
     def initialize(**settings)
       @handle = FFI::AutoPointer.new(Native.worker_new, Native.method(:worker_free))
       @jobs = []
+      @jobs_lock = Mutex.new
       @runs = {}
       @outcomes = Queue.new
       { framework: 'ruby', **settings }.each do |key, value|
@@ -75,9 +76,14 @@ module Synapsys
     def register(name, type, job)
       raise ArgumentError, 'a job needs a block' unless job
 
-      number = FFI::Pointer.new(@jobs.push(job).rindex(job))
+      # The job is stored before the library knows it, because a start can follow at once.
+      index = @jobs_lock.synchronize { @jobs.push(job).size - 1 }
+      number = FFI::Pointer.new(index)
       Native.check(:worker_register, @handle, Native.utf8(name.to_s), type, nil, number)
       self
+    rescue StandardError
+      @jobs[index] = nil if index
+      raise
     end
 
     # A fork inherits traps, and must still die of SIGTERM.
