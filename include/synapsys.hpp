@@ -396,15 +396,16 @@ private:
     detail::Callback callback_;
 };
 
-/// The destructor shuts down. Bodies and the logger are destroyed after their last call, which for
-/// a body that outlives the shutdown budget is later than the Worker.
+/// The destructor shuts down. A body is destroyed once its process has been removed, or the Worker
+/// destroyed, and its last call has returned. A body that outlives the shutdown budget is therefore
+/// destroyed later than the Worker, and so is the logger.
 class Worker {
 public:
     Worker() : handle_(synapsys_worker_new()) {
-        auto kept = std::make_unique<Kept>();
-        const auto release = [](void *all) noexcept { delete static_cast<Kept *>(all); };
-        detail::check(synapsys_worker_on_release(native_handle(), release, kept.get()));
-        kept_ = kept.release();
+        auto loggers = std::make_unique<Loggers>();
+        const auto release = [](void *all) noexcept { delete static_cast<Loggers *>(all); };
+        detail::check(synapsys_worker_on_release(native_handle(), release, loggers.get()));
+        loggers_ = loggers.release();
         set("framework", "cpp");
     }
 
@@ -433,9 +434,12 @@ public:
                 [&] { (*static_cast<F *>(f))(LogLevel{level}, std::string_view(message)); },
                 [](const char *) {});
         };
-        return keep(std::move(logger), [&](F *f) {
-            detail::check(synapsys_worker_set_logger(native_handle(), call, f));
-        });
+        // The list node is made first, so that nothing can throw once the library has the pointer.
+        std::list<std::shared_ptr<void>> one{std::make_shared<F>(std::move(logger))};
+        detail::check(synapsys_worker_set_logger(native_handle(), call, one.front().get()));
+        std::lock_guard lock(loggers_->mutex);
+        loggers_->callables.splice(loggers_->callables.end(), one);
+        return *this;
     }
 
     /// `body` takes a `Run &` or nothing. It fails by throwing, or by returning an int other than
@@ -447,12 +451,11 @@ public:
         return add(name, SYNAPSYS_PROGRESSIVE, std::move(body));
     }
     /// Without a body the process is host-run: take its starts with `accept`.
-    Worker &endless(std::string_view name) { return add(name, SYNAPSYS_ENDLESS, nullptr, nullptr); }
-    Worker &progressive(std::string_view name) {
-        return add(name, SYNAPSYS_PROGRESSIVE, nullptr, nullptr);
-    }
+    Worker &endless(std::string_view name) { return add(name, SYNAPSYS_ENDLESS); }
+    Worker &progressive(std::string_view name) { return add(name, SYNAPSYS_PROGRESSIVE); }
 
-    /// It takes no more starts, and goes once Core has heard its last state.
+    /// It takes no more starts, and goes once Core has heard its last state. Its body is destroyed
+    /// now, or else by the run that is still calling it.
     void remove(std::string_view name) {
         detail::check(synapsys_worker_remove(native_handle(), detail::c_string(name).c_str()));
     }
@@ -519,7 +522,7 @@ public:
 
 private:
     /// Owned by the C worker, through its release hook.
-    struct Kept {
+    struct Loggers {
         std::mutex mutex;
         std::list<std::shared_ptr<void>> callables;
     };
@@ -527,22 +530,18 @@ private:
         void operator()(synapsys_worker *worker) const noexcept { synapsys_worker_free(worker); }
     };
 
-    template <class F, class Install> Worker &keep(F callable, Install install) {
-        std::list<std::shared_ptr<void>> one{std::make_shared<F>(std::move(callable))};
-        install(static_cast<F *>(one.front().get()));
-        std::lock_guard lock(kept_->mutex);
-        kept_->callables.splice(kept_->callables.end(), one);
-        return *this;
-    }
-
-    Worker &add(std::string_view name, synapsys_process_type type, synapsys_body_fn body,
-                void *data) {
+    Worker &add(std::string_view name, synapsys_process_type type) {
         detail::explain(synapsys_worker_register, native_handle(), detail::c_string(name).c_str(),
-                        type, body, data);
+                        type, nullptr, nullptr);
         return *this;
     }
     template <class F> Worker &add(std::string_view name, synapsys_process_type type, F body) {
-        return keep(std::move(body), [&](F *kept) { add(name, type, run_body<F>, kept); });
+        const std::string c_name = detail::c_string(name);
+        const auto destroy = [](void *owned) noexcept { delete static_cast<F *>(owned); };
+        // The library calls `destroy` even if it refuses the process.
+        detail::explain(synapsys_worker_register_owned, native_handle(), c_name.c_str(), type,
+                        run_body<F>, new F(std::move(body)), destroy);
+        return *this;
     }
 
     template <class F> static int run_body(synapsys_run *handle, void *body) noexcept {
@@ -576,7 +575,7 @@ private:
     }
 
     std::unique_ptr<synapsys_worker, Free> handle_;
-    Kept *kept_ = nullptr;
+    Loggers *loggers_ = nullptr;
 };
 
 } // namespace synapsys

@@ -190,6 +190,35 @@ CASE(a_body_that_outlives_its_worker_neither_dangles_nor_leaks) {
     UNTIL(watched.expired() && thread_count() == 1);
 }
 
+CASE(a_body_is_destroyed_when_it_is_removed_or_refused_or_its_worker_goes) {
+    const auto capture = std::make_shared<int>();
+    {
+        Worker worker;
+        worker.progressive("once", [capture] {}).progressive("kept", [capture] {}).start();
+        UNTIL(has(worker, "\"result\":\"finished\""));
+        CHECK(throws(SYNAPSYS_ERR_ARGUMENT, "already",
+                     [&] { worker.progressive("kept", [capture] {}); }));
+        CHECK(capture.use_count() == 3);
+        worker.remove("once");
+        UNTIL(capture.use_count() == 2);
+    }
+    CHECK(capture.use_count() == 1);
+}
+
+CASE(a_removed_body_lasts_until_its_run_has_ended) {
+    std::promise<void> release;
+    const auto first = std::make_shared<int>(), second = std::make_shared<int>();
+    Worker worker;
+    worker.progressive("once", [first, go = release.get_future()] { go.wait(); }).start();
+    UNTIL(is(worker, "running"));
+    worker.remove("once");
+    worker.progressive("once", [second] {});
+    CHECK(first.use_count() == 2);
+    release.set_value();
+    UNTIL(first.use_count() == 1);
+    CHECK(second.use_count() == 2);
+}
+
 #if __cplusplus >= 202002L
 CASE(cpp20_stop_token) {
     std::stop_token outlasting;
