@@ -1,4 +1,4 @@
-//! Chooses and encodes the lines of one beat, and settles them afterwards.
+//! Chooses and encodes the lines of one beat, and removes them from the buffer once Core has them.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -8,51 +8,64 @@ use super::queue::Line;
 use crate::sync::lock;
 use crate::wire::request::{LogLine, Stream};
 
-/// Lines leave a run's queue this many bytes at a time, to keep its lock free for its writers.
-const HANDFUL: usize = 4 * 1024;
+/// Lines leave a run's inbox this many bytes at a time, to keep its lock free for its writers.
+const REFILL_BYTES: usize = 4 * 1024;
 
-struct Share {
+/// What one run contributes to a batch.
+struct RunPart {
     run: Arc<RunOutput>,
-    /// How many lines of the run's outbox are in the batch.
+    /// So many lines from the front of the run's outbox are in the batch.
     lines: usize,
 }
 
+/// The lines of one beat. They also stay in their runs' outboxes until it is `delivered`.
 #[derive(Default)]
 pub struct Batch {
+    /// This holds each line as a JSON object, with a comma before it.
     pub encoded: Vec<u8>,
     pub lines: usize,
     /// Lines were left behind for lack of room.
     pub is_full: bool,
-    shares: Vec<Share>,
+    parts: Vec<RunPart>,
 }
 
 impl Batch {
-    /// Gives each run an equal part of `limit` bytes, and what it leaves to the others. A first
-    /// line is taken whatever its size.
+    /// Gives each run an equal allowance out of `limit` bytes, and divides what some leave unused
+    /// among the others. A first line is taken whatever its size.
     pub fn gather(buffer: &Buffer, limit: usize) -> Self {
-        let mut batch = Self::over(lock(&buffer.waiting).iter());
-        let mut hungry: Vec<usize> = (0..batch.shares.len()).collect();
-        while !hungry.is_empty() && !batch.is_full {
-            let part = limit.saturating_sub(batch.encoded.len()) / hungry.len();
-            hungry.retain(|&index| {
-                let enough = batch.encoded.len() + part;
-                while !batch.is_full && batch.take_line(buffer, index, part, limit) {
-                    if batch.encoded.len() >= enough {
-                        return true;
-                    }
-                }
-                false
-            });
+        let mut batch = Self::empty_for(lock(&buffer.runs_with_lines).iter());
+        let mut may_have_more: Vec<usize> = (0..batch.parts.len()).collect();
+        while !may_have_more.is_empty() && !batch.is_full {
+            let allowance = limit.saturating_sub(batch.encoded.len()) / may_have_more.len();
+            may_have_more.retain(|&index| batch.take_allowance(buffer, index, allowance, limit));
         }
         batch
     }
 
+    /// Takes about `allowance` bytes from one run. Returns whether it used them all.
+    fn take_allowance(
+        &mut self,
+        buffer: &Buffer,
+        index: usize,
+        allowance: usize,
+        limit: usize,
+    ) -> bool {
+        let end = self.encoded.len() + allowance;
+        while !self.is_full && self.take_line(buffer, index, allowance, limit) {
+            if self.encoded.len() >= end {
+                return true;
+            }
+        }
+        false
+    }
+
     /// Empties the buffer, as if Core had taken everything.
     pub fn take_all(buffer: &Buffer) -> Vec<(Stream, String)> {
-        let (batch, mut lines) = (Self::gather(buffer, usize::MAX), Vec::new());
-        for share in &batch.shares {
-            let outbox = lock(&share.run.outbox);
-            let taken = outbox.lines.iter().take(share.lines);
+        let batch = Self::gather(buffer, usize::MAX);
+        let mut lines = Vec::new();
+        for part in &batch.parts {
+            let outbox = lock(&part.run.outbox);
+            let taken = outbox.lines.iter().take(part.lines);
             lines.extend(taken.map(|line| (line.stream, line.text.to_string())));
         }
         batch.delivered(buffer);
@@ -61,42 +74,42 @@ impl Batch {
 
     /// Moves the first `limit` bytes of a batch that failed, or its first line, to a new one.
     pub fn split_front(&mut self, buffer: &Buffer, limit: usize) -> Self {
-        self.shares.retain(|share| share.lines > 0);
-        let mut front = Self::over(self.shares.iter().map(|share| &share.run));
-        for (index, share) in self.shares.iter_mut().enumerate() {
-            while share.lines > 0 && !front.is_full && front.take_line(buffer, index, 0, limit) {
-                share.lines -= 1;
+        self.parts.retain(|part| part.lines > 0);
+        let mut front = Self::empty_for(self.parts.iter().map(|part| &part.run));
+        for (index, part) in self.parts.iter_mut().enumerate() {
+            while part.lines > 0 && !front.is_full && front.take_line(buffer, index, 0, limit) {
+                part.lines -= 1;
             }
         }
         self.lines -= front.lines;
         front
     }
 
-    fn over<'a>(runs: impl Iterator<Item = &'a Arc<RunOutput>>) -> Self {
-        let shares = runs.map(|run| Share { run: Arc::clone(run), lines: 0 }).collect();
-        Self { shares, ..Self::default() }
+    fn empty_for<'a>(runs: impl Iterator<Item = &'a Arc<RunOutput>>) -> Self {
+        let parts = runs.map(|run| RunPart { run: Arc::clone(run), lines: 0 }).collect();
+        Self { parts, ..Self::default() }
     }
 
-    /// Returns whether the run had another line, and there was room for it.
-    fn take_line(&mut self, buffer: &Buffer, index: usize, part: usize, limit: usize) -> bool {
-        let Share { run, lines: taken } = &mut self.shares[index];
+    /// Adds the next line of the run at `index`. Returns whether it had one, and there was room.
+    fn take_line(&mut self, buffer: &Buffer, index: usize, allowance: usize, limit: usize) -> bool {
+        let RunPart { run, lines: taken } = &mut self.parts[index];
         let mut outbox = lock(&run.outbox);
         if *taken == outbox.lines.len() {
-            refill(buffer, run, &mut outbox, part.min(HANDFUL));
+            refill_outbox(buffer, run, &mut outbox, allowance.min(REFILL_BYTES));
         }
         let Some(line) = outbox.lines.get(*taken) else { return false };
-        let before = self.encoded.len();
+        let length_before = self.encoded.len();
         LogLine {
             process_name: &run.process_name,
             run_id: run.run_id,
-            sequence: outbox.delivered + *taken as u64 + 1,
+            sequence: outbox.last_sequence + *taken as u64 + 1,
             unix_ms: line.unix_ms,
             source: line.stream,
             message: &line.text,
         }
         .append_to(&mut self.encoded);
         if self.encoded.len() > limit && self.lines > 0 {
-            self.encoded.truncate(before);
+            self.encoded.truncate(length_before);
             self.is_full = true;
             return false;
         }
@@ -105,71 +118,78 @@ impl Batch {
         true
     }
 
-    /// Core has these lines. A batch that is dropped instead is gathered again.
+    /// Removes the lines from the buffer, since Core has them. The lines of a batch that is merely
+    /// dropped stay there, and are gathered again.
     pub fn delivered(self, buffer: &Buffer) {
-        if self.shares.is_empty() {
+        if self.parts.is_empty() {
             return;
         }
-        let mut served = 0;
-        for share in self.shares.iter().filter(|share| share.lines > 0) {
-            let mut outbox = lock(&share.run.outbox);
-            outbox.delivered += share.lines as u64;
-            let (lines, cost) =
-                outbox.lines.drain(..share.lines).fold((0, 0), |(lines, cost), line| {
-                    (lines + u64::from(!line.is_notice), cost + line.cost())
-                });
+        let mut served_runs = 0;
+        for part in self.parts.iter().filter(|part| part.lines > 0) {
+            let mut outbox = lock(&part.run.outbox);
+            outbox.last_sequence += part.lines as u64;
+            let mut lines = 0;
+            let mut cost = 0;
+            for line in outbox.lines.drain(..part.lines) {
+                cost += line.cost();
+                if !line.is_notice {
+                    lines += 1;
+                }
+            }
             outbox.lines.shrink_to_fit();
-            buffer.used.fetch_sub(cost, Relaxed);
+            buffer.total_cost.fetch_sub(cost, Relaxed);
             buffer.counters.lines_queued.fetch_sub(lines, Relaxed);
             buffer.counters.lines_sent.fetch_add(lines, Relaxed);
-            served += 1;
+            served_runs += 1;
         }
-        let mut waiting = lock(&buffer.waiting);
+        let mut runs = lock(&buffer.runs_with_lines);
         // Runs that got no turn go first next time, and the head of the list always moves on.
-        waiting.rotate_left(if served == self.shares.len() { 1 } else { served });
-        waiting.retain(|run| {
-            let has_outbox = !lock(&run.outbox).lines.is_empty();
-            let mut queue = lock(&run.queue);
-            queue.is_waiting = has_outbox || !queue.is_empty();
-            queue.is_waiting
+        runs.rotate_left(if served_runs == self.parts.len() { 1 } else { served_runs });
+        runs.retain(|run| {
+            let has_lines_in_outbox = !lock(&run.outbox).lines.is_empty();
+            let mut inbox = lock(&run.inbox);
+            inbox.is_listed = has_lines_in_outbox || !inbox.is_empty();
+            inbox.is_listed
         });
     }
 
-    /// Gives up on a batch of one line, and returns its process. A notice takes its place.
-    pub fn abandon(self, buffer: &Buffer) -> Option<Arc<str>> {
-        let run = &self.shares.iter().find(|share| share.lines > 0)?.run;
+    /// Gives up on a batch of one line, and returns the name of its process. A notice takes the
+    /// line's place, unless the line was a notice itself.
+    pub fn drop_refused_line(self, buffer: &Buffer) -> Option<Arc<str>> {
+        let run = &self.parts.iter().find(|part| part.lines > 0)?.run;
         let mut outbox = lock(&run.outbox);
         let line = outbox.lines.pop_front()?;
-        buffer.used.fetch_sub(line.cost(), Relaxed);
+        buffer.total_cost.fetch_sub(line.cost(), Relaxed);
         if line.is_notice {
-            outbox.delivered += 1;
+            outbox.last_sequence += 1;
         } else {
             buffer.count_dropped(1);
             let why = "1 line dropped: Core, or something in front of it, kept refusing it";
             let notice = Line::notice(why.into(), line.unix_ms);
-            buffer.used.fetch_add(notice.cost(), Relaxed);
+            buffer.total_cost.fetch_add(notice.cost(), Relaxed);
             outbox.lines.push_front(notice);
         }
         Some(Arc::clone(&run.process_name))
     }
 }
 
-/// Moves at least one line, if there is one, from the run's queue to its outbox.
-fn refill(buffer: &Buffer, run: &RunOutput, outbox: &mut Outbox, bytes: usize) {
-    let mut queue = lock(&run.queue);
-    let dropped = std::mem::take(&mut queue.dropped);
+/// Moves at least one line, if there is one, from the run's inbox to its outbox, and more up to about
+/// `bytes`. If lines have been evicted from the inbox, a notice that says so goes first.
+fn refill_outbox(buffer: &Buffer, run: &RunOutput, outbox: &mut Outbox, bytes: usize) {
+    let mut inbox = lock(&run.inbox);
+    let dropped = std::mem::take(&mut inbox.dropped);
     if dropped > 0 {
         let lines = if dropped == 1 { "line" } else { "lines" };
         let notice = Line::notice(
             format!("{dropped} {lines} dropped: the output buffer was full"),
-            queue.last_dropped_ms,
+            inbox.last_dropped_ms,
         );
-        buffer.used.fetch_add(notice.cost(), Relaxed);
+        buffer.total_cost.fetch_add(notice.cost(), Relaxed);
         outbox.lines.push_back(notice);
     }
     let mut moved = 0;
     while moved <= bytes
-        && let Some(line) = queue.lines.pop()
+        && let Some(line) = inbox.lines.pop()
     {
         moved += line.cost();
         outbox.lines.push_back(line);

@@ -1,33 +1,36 @@
-//! Takes lines from the buffer for each beat, as the pacer allows, and settles them afterwards.
+//! Takes lines from the buffer for each beat, as the pacer allows, and records what became of them.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::pace::{BatchPlan, Delivery, PaceSettings, Pacer, Trip, Verdict};
-use super::{Batch, Buffer};
+use super::batch::Batch;
+use super::buffer::Buffer;
+use super::pace::{BatchPlan, BeatResult, Delivery, PaceSettings, Pacer, Verdict};
 
-/// What a beat has shown about an earlier one that failed.
+/// What a successful beat without output has shown about an earlier beat that failed.
 pub enum Finding {
-    /// Its output was the cause.
+    /// The output of the earlier beat was the cause.
     Blamed,
     /// A line of this process was the cause, and has been dropped.
     GaveUp(Arc<str>),
 }
 
+/// Joins the pacer, which knows only sizes and times, to the buffer, which has the lines.
 pub struct Batcher {
     pub pacer: Pacer,
     buffer: Arc<Buffer>,
-    /// What Core does not have yet of the last batch that failed.
+    /// These lines of the last batch that failed have not been sent again yet.
     suspects: Batch,
 }
 
 impl Batcher {
-    pub fn new(buffer: Arc<Buffer>, terms: PaceSettings) -> Self {
-        Self { pacer: Pacer::new(terms), buffer, suspects: Batch::default() }
+    pub fn new(buffer: Arc<Buffer>, settings: PaceSettings) -> Self {
+        Self { pacer: Pacer::new(settings), buffer, suspects: Batch::default() }
     }
 
-    pub fn gather(&mut self, load: BatchPlan) -> Batch {
-        match load {
+    /// Takes the lines that the pacer's plan allows. Pass the batch to `settle` after the beat.
+    pub fn gather(&mut self, plan: BatchPlan) -> Batch {
+        match plan {
             BatchPlan::Bare => Batch::default(),
             BatchPlan::Suspects(bytes) => self.suspects.split_front(&self.buffer, bytes),
             BatchPlan::Fresh(bytes) => {
@@ -37,20 +40,28 @@ impl Batcher {
         }
     }
 
-    pub fn settle(&mut self, mut batch: Batch, fate: Delivery, took: Duration) -> Option<Finding> {
+    /// Records what became of a batch, in the buffer and in the pacer.
+    pub fn settle(
+        &mut self,
+        mut batch: Batch,
+        delivery: Delivery,
+        took: Duration,
+    ) -> Option<Finding> {
+        // A batch that failed is kept, but its encoding is not needed again.
         let bytes = std::mem::take(&mut batch.encoded).len();
-        let trip = Trip { bytes, lines: batch.lines, is_full: batch.is_full, took, fate };
-        if fate == Delivery::Delivered {
+        let result =
+            BeatResult { bytes, lines: batch.lines, is_full: batch.is_full, took, delivery };
+        if delivery == Delivery::Delivered {
             batch.delivered(&self.buffer);
         } else if batch.lines > 0 {
             self.suspects = batch;
         }
-        match self.pacer.settle(trip) {
+        match self.pacer.settle(result) {
             Verdict::None => None,
             Verdict::Blamed => Some(Finding::Blamed),
-            Verdict::GiveUp => {
-                std::mem::take(&mut self.suspects).abandon(&self.buffer).map(Finding::GaveUp)
-            }
+            Verdict::GiveUp => std::mem::take(&mut self.suspects)
+                .drop_refused_line(&self.buffer)
+                .map(Finding::GaveUp),
         }
     }
 }

@@ -1,4 +1,7 @@
-//! Holds lines until Core has them. Each run has a lock of its own, and all share one limit.
+//! Holds lines until Core has them. Each run has a lock of its splitter, and all share one limit.
+//!
+//! A line is written to its run's inbox, moves to the outbox when a beat is about to carry it, and
+//! leaves that when Core has answered.
 
 use std::collections::{BinaryHeap, VecDeque};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
@@ -9,14 +12,16 @@ use super::queue::{Line, LineQueue};
 use crate::sync::lock;
 use crate::wire::request::{Stream, unix_ms_now};
 
+/// The most that all lines together may cost. A line costs a little more than its length in bytes.
 pub(super) const CAPACITY: usize = 8 * 1024 * 1024;
-/// Freed at once when the buffer is full, so that a flood does not pay for eviction per line.
-const HEADROOM: usize = 64 * 1024;
-/// Output counts as backed up from here on.
-const BACKLOG: usize = 256 * 1024;
-/// A long write is taken in pieces, so that it cannot overshoot the capacity by much.
-const PIECE: usize = 16 * 1024;
+/// A full buffer frees this much more than it must, so that a flood does not evict at every line.
+const EVICTION_MARGIN: usize = 64 * 1024;
+/// Output counts as backed up once its lines cost this much.
+const BACKLOG_THRESHOLD: usize = 256 * 1024;
+/// A long write is taken in chunks, so that it cannot overshoot the capacity by much.
+const WRITE_CHUNK: usize = 16 * 1024;
 
+/// The counts of lines that the worker's status shows.
 #[derive(Default)]
 pub struct Counters {
     pub lines_sent: AtomicU64,
@@ -25,28 +30,29 @@ pub struct Counters {
     pub lines_cut: AtomicU64,
 }
 
-/// One worker's output.
+/// The output of all of one worker's runs.
 pub struct Buffer {
     pub counters: Counters,
-    pub(super) used: AtomicUsize,
-    /// The runs that have lines for Core. Taken before any run's lock.
-    pub(super) waiting: Mutex<VecDeque<Arc<RunOutput>>>,
+    pub(super) total_cost: AtomicUsize,
+    /// These are in the order of their turns. This lock is taken before any run's.
+    pub(super) runs_with_lines: Mutex<VecDeque<Arc<RunOutput>>>,
     on_backlog: Box<dyn Fn() + Send + Sync>,
 }
 
 impl Buffer {
+    /// `on_backlog` is called, on a writer's thread, each time that output becomes backed up.
     pub fn new(on_backlog: impl Fn() + Send + Sync + 'static) -> Self {
         Self {
             counters: Counters::default(),
-            used: AtomicUsize::default(),
-            waiting: Mutex::default(),
+            total_cost: AtomicUsize::default(),
+            runs_with_lines: Mutex::default(),
             on_backlog: Box::new(on_backlog),
         }
     }
 
     pub fn write(&self, run: &Arc<RunOutput>, stream: Stream, bytes: &[u8]) {
-        for piece in bytes.chunks(PIECE) {
-            self.add(run, stream, |own, mut emit| own.feed(piece, &mut emit));
+        for chunk in bytes.chunks(WRITE_CHUNK) {
+            self.add_lines(run, stream, |splitter, mut emit| splitter.feed(chunk, &mut emit));
         }
     }
 
@@ -58,78 +64,90 @@ impl Buffer {
         splitter: &mut Splitter,
         bytes: &[u8],
     ) {
-        for piece in bytes.chunks(PIECE) {
-            self.add(run, stream, |_, mut emit| splitter.feed(piece, &mut emit));
+        for chunk in bytes.chunks(WRITE_CHUNK) {
+            self.add_lines(run, stream, |_, mut emit| splitter.feed(chunk, &mut emit));
         }
     }
 
+    /// Queues the run's unfinished lines, as if each stream had got a newline.
     pub fn finish_lines(&self, run: &Arc<RunOutput>) {
         for stream in [Stream::Stdout, Stream::Stderr] {
-            self.add(run, stream, |own, mut emit| std::mem::take(own).finish(&mut emit));
+            self.add_lines(run, stream, |splitter, mut emit| {
+                std::mem::take(splitter).finish(&mut emit)
+            });
         }
     }
 
-    fn add(
+    /// Queues the lines that `split` emits. It is given the run's own splitter for the stream.
+    fn add_lines(
         &self,
         run: &Arc<RunOutput>,
         stream: Stream,
         split: impl FnOnce(&mut Splitter, &mut dyn FnMut(SplitLine)),
     ) {
-        let mut guard = lock(&run.queue);
-        let queue = &mut *guard;
-        let (cost_before, mut lines, mut now) = (queue.lines.cost(), 0, None);
-        split(&mut queue.splitters[stream as usize], &mut |split| {
-            if split.was_cut {
+        let mut guard = lock(&run.inbox);
+        let inbox = &mut *guard;
+        let inbox_cost_before = inbox.lines.cost();
+        let mut added_lines = 0;
+        let mut unix_ms = None;
+        split(&mut inbox.splitters[stream as usize], &mut |line| {
+            if line.was_cut {
                 self.counters.lines_cut.fetch_add(1, Relaxed);
             }
-            queue.lines.push(split.text, *now.get_or_insert_with(unix_ms_now), stream);
-            lines += 1;
+            inbox.lines.push(line.text, *unix_ms.get_or_insert_with(unix_ms_now), stream);
+            added_lines += 1;
         });
-        if lines == 0 {
+        if added_lines == 0 {
             return;
         }
-        let cost = queue.lines.cost() - cost_before;
-        self.counters.lines_queued.fetch_add(lines, Relaxed);
-        let before = self.used.fetch_add(cost, Relaxed);
-        let was_waiting = std::mem::replace(&mut queue.is_waiting, true);
+        let added_cost = inbox.lines.cost() - inbox_cost_before;
+        self.counters.lines_queued.fetch_add(added_lines, Relaxed);
+        let total_before = self.total_cost.fetch_add(added_cost, Relaxed);
+        let total_after = total_before + added_cost;
+        let was_listed = std::mem::replace(&mut inbox.is_listed, true);
         drop(guard);
 
-        if !was_waiting {
-            lock(&self.waiting).push_back(Arc::clone(run));
+        if !was_listed {
+            lock(&self.runs_with_lines).push_back(Arc::clone(run));
         }
-        if before + cost > CAPACITY {
-            self.make_room();
-        } else if before < BACKLOG && before + cost >= BACKLOG {
+        if total_after > CAPACITY {
+            self.evict_excess();
+        } else if total_before < BACKLOG_THRESHOLD && total_after >= BACKLOG_THRESHOLD {
             (self.on_backlog)();
         }
     }
 
-    /// Takes the oldest lines of whichever run holds most, so quiet runs lose nothing.
-    fn make_room(&self) {
-        let waiting = lock(&self.waiting);
-        let Some(excess @ 1..) = self.used.load(Relaxed).checked_sub(CAPACITY) else { return };
-        let costs = waiting.iter().map(|run| lock(&run.queue).lines.cost());
-        let mut largest: BinaryHeap<(usize, usize)> = costs.zip(0..).collect();
-        let (mut freed, mut lines) = (0, 0);
-        while freed < excess + HEADROOM
-            && let Some((1.., index)) = largest.pop()
-        {
-            let mut queue = lock(&waiting[index].queue);
-            let before = queue.lines.cost();
-            let next_largest = largest.peek().map_or(0, |&(cost, _)| cost);
-            let level = next_largest.max(before.saturating_sub(excess + HEADROOM - freed));
-            while let Some(unix_ms) = queue.lines.discard() {
-                (queue.dropped, queue.last_dropped_ms) = (queue.dropped + 1, unix_ms);
-                lines += 1;
-                if queue.lines.cost() <= level {
-                    break;
-                }
-            }
-            freed += before - queue.lines.cost();
-            largest.push((queue.lines.cost(), index));
+    /// Drops the oldest lines of whichever runs hold most, so that quiet runs lose nothing.
+    fn evict_excess(&self) {
+        let runs = lock(&self.runs_with_lines);
+        let excess = self.total_cost.load(Relaxed).saturating_sub(CAPACITY);
+        if excess == 0 {
+            // Another writer has made room while this one waited for the lock.
+            return;
         }
-        self.used.fetch_sub(freed, Relaxed);
-        self.count_dropped(lines);
+        let cost_to_free = excess + EVICTION_MARGIN;
+        let mut by_cost: BinaryHeap<(usize, usize)> = runs
+            .iter()
+            .enumerate()
+            .map(|(index, run)| (lock(&run.inbox).lines.cost(), index))
+            .collect();
+        let mut freed_cost = 0;
+        let mut dropped_lines = 0;
+        while freed_cost < cost_to_free
+            && let Some((largest_cost, index)) = by_cost.pop()
+            && largest_cost > 0
+        {
+            let mut inbox = lock(&runs[index].inbox);
+            let cost_before = inbox.lines.cost();
+            // This run loses lines until enough is freed, or until it no longer holds most.
+            let next_largest_cost = by_cost.peek().map_or(0, |&(cost, _)| cost);
+            let cost_if_enough = cost_before.saturating_sub(cost_to_free - freed_cost);
+            dropped_lines += inbox.evict_down_to(next_largest_cost.max(cost_if_enough));
+            freed_cost += cost_before - inbox.lines.cost();
+            by_cost.push((inbox.lines.cost(), index));
+        }
+        self.total_cost.fetch_sub(freed_cost, Relaxed);
+        self.count_dropped(dropped_lines);
     }
 
     pub(super) fn count_dropped(&self, lines: u64) {
@@ -138,11 +156,11 @@ impl Buffer {
     }
 
     pub fn is_backed_up(&self) -> bool {
-        self.used.load(Relaxed) >= BACKLOG
+        self.total_cost.load(Relaxed) >= BACKLOG_THRESHOLD
     }
 
     pub fn has_lines(&self) -> bool {
-        !lock(&self.waiting).is_empty()
+        !lock(&self.runs_with_lines).is_empty()
     }
 }
 
@@ -150,7 +168,7 @@ impl Buffer {
 pub struct RunOutput {
     pub(super) process_name: Arc<str>,
     pub(super) run_id: i64,
-    pub(super) queue: Mutex<Queue>,
+    pub(super) inbox: Mutex<Inbox>,
     /// Only the heartbeat thread takes this lock, so encoding holds up no writer.
     pub(super) outbox: Mutex<Outbox>,
 }
@@ -158,25 +176,41 @@ pub struct RunOutput {
 impl RunOutput {
     /// Its lines are numbered from the one after `sequence_base`.
     pub fn new(process_name: Arc<str>, run_id: i64, sequence_base: u64) -> Arc<Self> {
-        let outbox = Outbox { delivered: sequence_base, ..Outbox::default() }.into();
-        Arc::new(Self { process_name, run_id, queue: Mutex::default(), outbox })
+        let outbox = Outbox { last_sequence: sequence_base, ..Outbox::default() }.into();
+        Arc::new(Self { process_name, run_id, inbox: Mutex::default(), outbox })
     }
 }
 
 /// Lines that no beat has carried yet.
 #[derive(Default)]
-pub(super) struct Queue {
+pub(super) struct Inbox {
+    /// There is one for each stream.
     splitters: [Splitter; 2],
     pub lines: LineQueue,
-    /// Evicted from just before `lines`, and not yet reported.
+    /// So many lines were evicted from the front of `lines`, and no notice has said so yet.
     pub dropped: u64,
     pub last_dropped_ms: u64,
-    pub is_waiting: bool,
+    /// The run is in `Buffer::runs_with_lines`, or a writer is about to put it there.
+    pub is_listed: bool,
 }
 
-impl Queue {
+impl Inbox {
     pub fn is_empty(&self) -> bool {
         self.lines.cost() == 0 && self.dropped == 0
+    }
+
+    /// Drops the oldest line, and then more until the rest cost `cost` at most. Returns how many.
+    fn evict_down_to(&mut self, cost: usize) -> u64 {
+        let mut evicted = 0;
+        while let Some(unix_ms) = self.lines.discard() {
+            evicted += 1;
+            self.last_dropped_ms = unix_ms;
+            if self.lines.cost() <= cost {
+                break;
+            }
+        }
+        self.dropped += evicted;
+        evicted
     }
 }
 
@@ -185,6 +219,6 @@ impl Queue {
 #[derive(Default)]
 pub(super) struct Outbox {
     pub lines: VecDeque<Line>,
-    /// The sequence number of the line before `lines`.
-    pub delivered: u64,
+    /// This is the sequence number of the last line that has left the outbox.
+    pub last_sequence: u64,
 }

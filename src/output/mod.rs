@@ -1,4 +1,8 @@
 //! Runs' output, from the bytes that they write to the lines that a beat carries.
+//!
+//! `lines` splits the bytes into lines, and `buffer` holds those until Core has them, packed in a
+//! `queue` for each run. For each beat, `batcher` asks `pace` how much may go, and takes that much
+//! from the buffer as a `batch`.
 
 mod batch;
 mod batcher;

@@ -3,11 +3,11 @@
 
 use std::time::Duration;
 
-pub(super) const MOST: usize = 768 * 1024;
-const FIRST: usize = 64 * 1024;
+pub(super) const MAX_BATCH_BYTES: usize = 768 * 1024;
+const FIRST_BATCH_BYTES: usize = 64 * 1024;
 /// The first batch is smaller in proportion when a beat may add less than this.
 const FIRST_NEEDS: Duration = Duration::from_millis(200);
-/// A batch grows by what Core takes in this long, so that a fleet's load rises gently.
+/// A batch grows by what Core takes in this long, so that a fleet's plan rises gently.
 const STEP: Duration = Duration::from_millis(30);
 const FASTEST_GROWTH: f64 = 16.0;
 /// The most that one beat may add, since Core's operators wait meanwhile. A share above the
@@ -45,15 +45,15 @@ pub enum Delivery {
     Unavailable,
 }
 
-/// A beat, afterwards.
+/// What a beat carried, and what became of it.
 #[derive(Clone, Copy, Debug)]
-pub struct Trip {
+pub struct BeatResult {
     pub bytes: usize,
     pub lines: usize,
     /// Lines were left behind for lack of room.
     pub is_full: bool,
     pub took: Duration,
-    pub fate: Delivery,
+    pub delivery: Delivery,
 }
 
 /// What is now known of the last batch that failed.
@@ -83,7 +83,7 @@ struct Search {
 }
 
 pub struct Pacer {
-    terms: PaceSettings,
+    settings: PaceSettings,
     limit: usize,
     /// The times of the last two beats without output, or of any faster beat since.
     bare_times: [Duration; 2],
@@ -95,7 +95,7 @@ pub struct Pacer {
     /// So many beats must succeed without output before the next one carries any.
     bare_owed: u32,
     /// The batch that those beats are putting to the test.
-    accused: Option<Trip>,
+    accused: Option<BeatResult>,
     search: Option<Search>,
     ceiling: Option<Ceiling>,
     /// Grows with each failure that no line caused, since chance then explains more.
@@ -103,9 +103,9 @@ pub struct Pacer {
 }
 
 impl Pacer {
-    pub fn new(terms: PaceSettings) -> Self {
+    pub fn new(settings: PaceSettings) -> Self {
         let mut pacer = Self {
-            terms,
+            settings,
             limit: 0,
             bare_times: [Duration::MAX; 2],
             usual: Duration::MAX,
@@ -126,7 +126,7 @@ impl Pacer {
     pub fn plan(&mut self, now: Option<Duration>) -> BatchPlan {
         if now.is_none_or(|now| now >= self.window_end) {
             // A little short, so that every ordinary beat opens a window.
-            self.window_end = now.unwrap_or_default() + self.terms.interval * 19 / 20;
+            self.window_end = now.unwrap_or_default() + self.settings.interval * 19 / 20;
             self.spent = Duration::ZERO;
         }
         if self.bare_owed > 0 || !self.has_room() {
@@ -149,12 +149,12 @@ impl Pacer {
         self.accused.is_some()
     }
 
-    pub fn settle(&mut self, trip: Trip) -> Verdict {
-        match (trip.lines, trip.fate) {
-            (0, Delivery::Delivered) => return self.bare_arrived(trip.took),
-            (0, _) => self.bare_failed(trip.fate),
-            (_, Delivery::Delivered) => self.batch_arrived(trip),
-            (_, _) => self.batch_failed(trip),
+    pub fn settle(&mut self, result: BeatResult) -> Verdict {
+        match (result.lines, result.delivery) {
+            (0, Delivery::Delivered) => return self.bare_arrived(result.took),
+            (0, _) => self.bare_failed(result.delivery),
+            (_, Delivery::Delivered) => self.batch_arrived(result),
+            (_, _) => self.batch_failed(result),
         }
         Verdict::None
     }
@@ -172,23 +172,23 @@ impl Pacer {
         }
     }
 
-    fn bare_failed(&mut self, fate: Delivery) {
-        if fate == Delivery::Refused && (self.bare_owed == 0 || self.accused.is_some()) {
+    fn bare_failed(&mut self, delivery: Delivery) {
+        if delivery == Delivery::Refused && (self.bare_owed == 0 || self.accused.is_some()) {
             self.doubt_more();
         }
         (self.accused, self.search, self.bare_owed) = (None, None, 1);
     }
 
-    fn batch_failed(&mut self, batch: Trip) {
+    fn batch_failed(&mut self, batch: BeatResult) {
         self.spent += batch.took.max(self.target());
         self.accused = Some(batch);
         // Two, so that a balancer which fails every second request cannot frame a line.
         self.bare_owed = if self.strikes() > 0 { 2 } else { 1 };
     }
 
-    fn blame(&mut self, batch: Trip) -> Verdict {
+    fn blame(&mut self, batch: BeatResult) -> Verdict {
         let strikes =
-            self.strikes() + u32::from(batch.lines == 1 && batch.fate == Delivery::Refused);
+            self.strikes() + u32::from(batch.lines == 1 && batch.delivery == Delivery::Refused);
         if strikes >= STRIKES + self.doubt / DOUBT_PER_STRIKE {
             (self.search, self.ceiling) = (None, None);
             return Verdict::GiveUp;
@@ -202,7 +202,7 @@ impl Pacer {
         Verdict::Blamed
     }
 
-    fn batch_arrived(&mut self, batch: Trip) {
+    fn batch_arrived(&mut self, batch: BeatResult) {
         if self.strikes() > 0 {
             self.doubt_more();
         }
@@ -212,14 +212,14 @@ impl Pacer {
             && batch.is_full
             && self.search.is_none()
         {
-            ceiling.bytes = (ceiling.bytes + ceiling.bytes / 8 + 1024).min(MOST);
+            ceiling.bytes = (ceiling.bytes + ceiling.bytes / 8 + 1024).min(MAX_BATCH_BYTES);
         }
         let lines = self.search.map_or(0, |search| search.lines.saturating_sub(batch.lines));
         self.search = (lines > 0).then_some(Search { lines, strikes: 0 });
         self.resize(batch);
     }
 
-    fn resize(&mut self, batch: Trip) {
+    fn resize(&mut self, batch: BeatResult) {
         self.bare_times = self.bare_times.map(|time| time.min(batch.took));
         self.usual = self.usual.min(batch.took);
         let added = batch.took - self.baseline();
@@ -232,7 +232,11 @@ impl Pacer {
             self.bare_owed = u32::from(self.has_overrun);
         } else if batch.is_full {
             // The baseline may hold a queue of the fleet's own making, which must not keep growing.
-            let most = if batch.took - self.usual > self.target() { self.first() } else { MOST };
+            let most = if batch.took - self.usual > self.target() {
+                self.first()
+            } else {
+                MAX_BATCH_BYTES
+            };
             // A little of the reply's time counts as added, in case the baseline is too high.
             let growth = 1.0 + STEP.div_duration_f64(added.max(batch.took / 8));
             let grown = scale(batch.bytes, growth.min(to_fit).min(FASTEST_GROWTH));
@@ -255,21 +259,21 @@ impl Pacer {
 
     /// What output may add to the beats of one interval.
     fn share(&self) -> Duration {
-        self.terms.interval * self.terms.percent / 100
+        self.settings.interval * self.settings.percent / 100
     }
 
     fn beat_share(&self) -> Duration {
-        self.share().min(BEAT_SHARE * self.terms.percent.max(20) / 20)
+        self.share().min(BEAT_SHARE * self.settings.percent.max(20) / 20)
     }
 
     /// What output may add to one beat, which must also stay well short of timing out.
     fn target(&self) -> Duration {
-        let spare = self.terms.request_timeout.saturating_sub(self.baseline());
+        let spare = self.settings.request_timeout.saturating_sub(self.baseline());
         self.beat_share().min(spare / 2).max(Duration::from_millis(1))
     }
 
     fn first(&self) -> usize {
-        scale(FIRST, self.beat_share().div_duration_f64(FIRST_NEEDS).min(1.0))
+        scale(FIRST_BATCH_BYTES, self.beat_share().div_duration_f64(FIRST_NEEDS).min(1.0))
     }
 }
 

@@ -1,20 +1,20 @@
-//! Lines in the order they were written, packed, so that writing one rarely allocates.
+//! A queue of lines that are packed into one ring of bytes, so that adding one rarely allocates.
 
 use std::collections::VecDeque;
 use std::io::Read;
 
 use crate::wire::request::Stream;
 
-/// What a line counts for against the buffer's capacity, besides its text.
-const OVERHEAD: usize = 32;
-/// A line's time, its length and its stream.
-const HEADER: usize = 8 + 4 + 1;
+/// A line's cost is what it counts for against the buffer's capacity: its text's length, and this.
+const COST_PER_LINE: usize = 32;
+/// A line's header holds its time, the length of its text, and its stream.
+const HEADER_BYTES: usize = 8 + 4 + 1;
 
 pub struct Line {
     pub text: Box<str>,
     pub unix_ms: u64,
     pub stream: Stream,
-    /// The library's own note of dropped lines, not the run's output.
+    /// It is the library's own note that lines were dropped, and so is not counted as output.
     pub is_notice: bool,
 }
 
@@ -25,38 +25,40 @@ impl Line {
     }
 
     pub fn cost(&self) -> usize {
-        self.text.len() + OVERHEAD
+        self.text.len() + COST_PER_LINE
     }
 }
 
 /// Its memory stays close to its cost, however many lines have passed through it.
 #[derive(Default)]
 pub struct LineQueue {
-    /// Each line's header and then its text, end to end.
+    /// This holds each line's header and then its text, oldest first.
     ring: VecDeque<u8>,
     cost: usize,
 }
 
 impl LineQueue {
     pub fn push(&mut self, text: &str, unix_ms: u64, stream: Stream) {
-        let (held, needed) = (self.ring.len(), HEADER + text.len());
+        let held = self.ring.len();
+        let needed = HEADER_BYTES + text.len();
         if self.ring.capacity() - held < needed {
+            // The default growth doubles, which would take far more memory than the cost says.
             self.ring.reserve_exact(needed + held / 4);
         }
-        let mut header = [0; HEADER];
+        let mut header = [0; HEADER_BYTES];
         header[..8].copy_from_slice(&unix_ms.to_ne_bytes());
         header[8..12].copy_from_slice(&(text.len() as u32).to_ne_bytes());
         header[12] = u8::from(stream == Stream::Stderr);
         self.ring.extend(&header);
         self.ring.extend(text.as_bytes());
-        self.cost += text.len() + OVERHEAD;
+        self.cost += text.len() + COST_PER_LINE;
     }
 
     pub fn pop(&mut self) -> Option<Line> {
         let (unix_ms, length, stream) = self.pop_header()?;
         let mut text = vec![0; length];
         self.ring.read_exact(&mut text).ok()?;
-        self.release_spare();
+        self.free_spare_memory();
         Some(Line { text: String::from_utf8(text).ok()?.into(), unix_ms, stream, is_notice: false })
     }
 
@@ -64,28 +66,28 @@ impl LineQueue {
     pub fn discard(&mut self) -> Option<u64> {
         let (unix_ms, length, _) = self.pop_header()?;
         self.ring.drain(..length);
-        self.release_spare();
+        self.free_spare_memory();
         Some(unix_ms)
     }
 
     fn pop_header(&mut self) -> Option<(u64, usize, Stream)> {
-        let mut header = [0; HEADER];
+        let mut header = [0; HEADER_BYTES];
         self.ring.read_exact(&mut header).ok()?;
-        let [time @ .., a, b, c, d, is_stderr] = header;
-        let length = u32::from_ne_bytes([a, b, c, d]) as usize;
-        self.cost -= length + OVERHEAD;
-        let stream = if is_stderr == 1 { Stream::Stderr } else { Stream::Stdout };
-        Some((u64::from_ne_bytes(time), length, stream))
+        let unix_ms = u64::from_ne_bytes(header[..8].try_into().ok()?);
+        let length = u32::from_ne_bytes(header[8..12].try_into().ok()?) as usize;
+        self.cost -= length + COST_PER_LINE;
+        let stream = if header[12] == 1 { Stream::Stderr } else { Stream::Stdout };
+        Some((unix_ms, length, stream))
     }
 
-    fn release_spare(&mut self) {
+    fn free_spare_memory(&mut self) {
         let held = self.ring.len();
         if self.ring.capacity() > held + held / 2 {
             self.ring.shrink_to(held + held / 8);
         }
     }
 
-    /// Zero only when it is empty.
+    /// Returns the sum of its lines' costs, which is zero only when it is empty.
     pub fn cost(&self) -> usize {
         self.cost
     }

@@ -1,14 +1,17 @@
+//! Tests of splitting, buffering and batching. Those of the pacing rule are in `simulation.rs`.
+
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::buffer::CAPACITY;
-use super::lines::{CUT_MARK, MAX_CHARS, Sink, SplitLine};
-use super::pace::MOST;
-use super::*;
+use super::batch::Batch;
+use super::batcher::Batcher;
+use super::buffer::{Buffer, CAPACITY, RunOutput};
+use super::lines::{CUT_MARK, LineSink, MAX_CHARS, SplitLine, Splitter};
+use super::pace::{Delivery, MAX_BATCH_BYTES, PaceSettings};
+use super::queue::LineQueue;
 use crate::sync::lock;
 use crate::wire::request::Stream::{Stderr, Stdout};
 
@@ -71,7 +74,7 @@ fn a_line_is_cut_by_characters_and_counted() {
 #[test]
 fn a_line_that_keeps_being_redrawn_shows_a_frame_every_ten_seconds() {
     struct Screen(Instant, Vec<String>);
-    impl Sink for Screen {
+    impl LineSink for Screen {
         fn line(&mut self, line: SplitLine) {
             self.1.push(line.text.into());
         }
@@ -123,26 +126,29 @@ fn batcher(buffer: &Arc<Buffer>) -> Batcher {
 fn beat_until_empty(
     batcher: &mut Batcher,
     buffer: &Buffer,
-    mut fate_of: impl FnMut(&str) -> Delivery,
+    mut delivery_of: impl FnMut(&str) -> Delivery,
 ) -> (Vec<Value>, Vec<usize>) {
     let (mut lines, mut sizes) = (Vec::new(), Vec::new());
     while buffer.has_lines() {
         assert!(sizes.len() < 1000, "the output never drains");
-        let load = batcher.pacer.plan(None);
-        let batch = batcher.gather(load);
-        let fate = fate_of(str::from_utf8(&batch.encoded).unwrap());
+        let plan = batcher.pacer.plan(None);
+        let batch = batcher.gather(plan);
+        let delivery = delivery_of(str::from_utf8(&batch.encoded).unwrap());
         sizes.push(batch.encoded.len());
-        if fate == Delivery::Delivered {
+        if delivery == Delivery::Delivered {
             lines.extend(decode(&batch));
         }
-        batcher.settle(batch, fate, Duration::from_millis(1));
+        batcher.settle(batch, delivery, Duration::from_millis(1));
     }
-    assert_eq!((buffer.used.load(Relaxed), buffer.counters.lines_queued.load(Relaxed)), (0, 0));
+    assert_eq!(
+        (buffer.total_cost.load(Relaxed), buffer.counters.lines_queued.load(Relaxed)),
+        (0, 0)
+    );
     (lines, sizes)
 }
 
-fn deliver(buffer: &Arc<Buffer>, fate_of: impl FnMut(&str) -> Delivery) -> Vec<Value> {
-    beat_until_empty(&mut batcher(buffer), buffer, fate_of).0
+fn deliver(buffer: &Arc<Buffer>, delivery_of: impl FnMut(&str) -> Delivery) -> Vec<Value> {
+    beat_until_empty(&mut batcher(buffer), buffer, delivery_of).0
 }
 
 fn deliver_all(buffer: &Arc<Buffer>) -> Vec<Value> {
@@ -176,7 +182,7 @@ fn streams_keep_their_unfinished_lines_apart() {
 fn a_failed_beat_sends_the_same_lines_under_the_same_numbers_even_through_a_flood() {
     let (buffer, run) = one_run();
     write_numbered(&buffer, &run, 0..3, 1);
-    let lost = decode(&Batch::gather(&buffer, MOST));
+    let lost = decode(&Batch::gather(&buffer, MAX_BATCH_BYTES));
     write_numbered(&buffer, &run, 0..2000, 10_000);
     assert_eq!(deliver_all(&buffer)[..3], lost);
 }
@@ -188,7 +194,7 @@ fn a_flood_loses_its_own_oldest_lines_and_says_how_many() {
     buffer.write(&quiet, Stderr, b"the reason\n");
     for start in (0..20_000).step_by(100) {
         write_numbered(&buffer, &loud, start..start + 100, 1000);
-        assert!(buffer.used.load(Relaxed) <= CAPACITY);
+        assert!(buffer.total_cost.load(Relaxed) <= CAPACITY);
     }
     let dropped = buffer.counters.lines_dropped.load(Relaxed) as usize;
     let lines = deliver_all(&buffer);
@@ -205,8 +211,10 @@ fn runs_share_a_beat() {
     for (name, lines) in [("a", 5000), ("b", 5000), ("c", 1)] {
         write_numbered(&buffer, &RunOutput::new(name.into(), 1, 0), 0..lines, 200);
     }
-    let batch = Batch::gather(&buffer, MOST);
-    assert!(batch.is_full && (MOST - 400..=MOST).contains(&batch.encoded.len()));
+    let batch = Batch::gather(&buffer, MAX_BATCH_BYTES);
+    assert!(
+        batch.is_full && (MAX_BATCH_BYTES - 400..=MAX_BATCH_BYTES).contains(&batch.encoded.len())
+    );
     let [a, b, c] = ["a", "b", "c"].map(|name| messages(&decode(&batch), name).len());
     assert!(a.abs_diff(b) <= 2 && c == 1, "{a}, {b}, {c}");
 }
@@ -313,15 +321,15 @@ fn the_memory_of_many_flooded_runs_stays_near_the_capacity() {
     for _ in 0..300 {
         buffer.write(&RunOutput::new("a".into(), 1, 0), Stdout, lines.as_bytes());
     }
-    let waiting = lock(&buffer.waiting);
-    let memory: usize = waiting.iter().map(|run| lock(&run.queue).lines.memory()).sum();
+    let runs = lock(&buffer.runs_with_lines);
+    let memory: usize = runs.iter().map(|run| lock(&run.inbox).lines.memory()).sum();
     assert!(memory < CAPACITY * 3 / 2, "{memory} bytes");
 }
 
 #[test]
 fn the_packed_queue_behaves_as_a_plain_one() {
     let mut random = fastrand::Rng::with_seed(1);
-    let (mut packed, mut plain) = (queue::LineQueue::default(), std::collections::VecDeque::new());
+    let (mut packed, mut plain) = (LineQueue::default(), std::collections::VecDeque::new());
     for step in 0..20_000 {
         if random.u8(..100) < if step < 10_000 { 60 } else { 35 } {
             let longest = if random.u8(..50) == 0 { 30_000 } else { 60 };
