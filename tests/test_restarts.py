@@ -1,4 +1,4 @@
-"""`state-dir`. src/process/restarts.rs has the decision in detail."""
+"""`state-dir`. src/recovery/tests.rs has the decision in detail."""
 
 import shutil
 import tempfile

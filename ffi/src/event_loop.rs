@@ -15,7 +15,7 @@ use crate::types::*;
 /// with `synapsys_run_complete` or `synapsys_run_fail`, then free it.
 ///
 /// Returns OK, TIMEOUT, CLOSED once a shutdown has been requested, or ERR_ARGUMENT for a name that
-/// is unknown or library-run. Unless it returns OK, `*run` is NULL.
+/// is unknown, removed or library-run. Unless it returns OK, `*run` is NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn synapsys_worker_accept(
     worker: *mut synapsys_worker,

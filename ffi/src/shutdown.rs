@@ -14,7 +14,7 @@ use crate::types::*;
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn synapsys_worker_request_shutdown(worker: *mut synapsys_worker) {
     // SAFETY: the header's rules cover the handle.
-    // No guard: it cannot panic, and the guard's thread-local storage may allocate.
+    // Nothing catches panics here: this cannot panic, and catching may allocate.
     if let Some(worker) = unsafe { worker.cast::<Worker>().as_ref() } {
         worker.request_shutdown();
     }
@@ -47,9 +47,8 @@ pub unsafe extern "C" fn synapsys_worker_shutdown(
     unsafe { with_worker(worker, |worker| worker.shutdown(budget(timeout_ms)?)) }
 }
 
-/// Like `synapsys_worker_shutdown`, but it returns at once, and a callback may call it. However
-/// often it is called, one FINISHED event follows with the outcome, after which
-/// `synapsys_worker_free` does not wait.
+/// Like `synapsys_worker_shutdown`, but it returns at once, and a callback may call it. The
+/// FINISHED event has the outcome, and after it `synapsys_worker_free` does not wait.
 ///
 /// Returns OK.
 #[unsafe(no_mangle)]
@@ -61,15 +60,17 @@ pub unsafe extern "C" fn synapsys_worker_begin_shutdown(
     unsafe { with_worker(worker, |worker| worker.begin_shutdown(budget(timeout_ms)?)) }
 }
 
-/// Shuts the worker down if nobody has, and frees it. No other call on it may be in progress.
-/// Its runs stay valid. From a callback it does not wait: the shutdown goes on in the background.
+/// Shuts the worker down, or waits for a shutdown that has begun, and frees it. No other call on
+/// it may be in progress. Its runs stay valid. From a callback it does not wait: the shutdown goes
+/// on in the background.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn synapsys_worker_free(worker: *mut synapsys_worker) {
     if !worker.is_null() {
         // SAFETY: the handle came from `Arc::into_raw`, and the host gives it up here.
         let worker = unsafe { Arc::from_raw(worker.cast::<Worker>()) };
         let _ = embed::catch(move || {
-            // Then its start has not returned yet, and must not be the one to wait.
+            // A start that has not returned is the other owner. It learns of the shutdown now,
+            // and drops the worker later.
             if Arc::strong_count(&worker) > 1 {
                 let _ = worker.begin_shutdown(Budget::Configured);
             }

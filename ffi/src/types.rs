@@ -91,7 +91,7 @@ pub const SYNAPSYS_EVENT_SHUTDOWN: i32 = 3;
 pub const SYNAPSYS_EVENT_LOG: i32 = 4;
 /// The outcome of `synapsys_worker_begin_start`: `level` is what `synapsys_worker_start` returns.
 pub const SYNAPSYS_EVENT_STARTED: i32 = 5;
-/// The end of `synapsys_worker_begin_shutdown`: `level` is OK, or TIMEOUT if runs remain.
+/// The shutdown is done: `level` is OK, or TIMEOUT if runs remain. This event comes once.
 pub const SYNAPSYS_EVENT_FINISHED: i32 = 6;
 /// Messages wait for `synapsys_worker_next_message`. It comes again once that has taken them all.
 pub const SYNAPSYS_EVENT_MESSAGES: i32 = 7;

@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_void};
 use std::ptr;
 use std::sync::Arc;
 
-use synapsys::{ErrorKind, Job, Worker, embed};
+use synapsys::{Result, ErrorKind, Job, Worker, embed};
 
 use crate::body::{DestroyOnDrop, job_with_body};
 use crate::boundary::*;
@@ -140,7 +140,7 @@ pub unsafe extern "C" fn synapsys_worker_start(
     error: *mut synapsys_error,
 ) -> synapsys_result {
     // SAFETY: the header's rules cover the handle and `error`.
-    unsafe { with_worker_and_error(worker, error, |_| clone_worker(worker.cast()).start()) }
+    unsafe { with_worker_and_error(worker, error, |_| keeping_alive(worker.cast(), Worker::start)) }
 }
 
 /// Like `synapsys_worker_start`, but it waits for no file and no health check. If it returns OK, a
@@ -153,20 +153,26 @@ pub unsafe extern "C" fn synapsys_worker_begin_start(
     error: *mut synapsys_error,
 ) -> synapsys_result {
     // SAFETY: the header's rules cover the handle and `error`.
-    unsafe { with_worker_and_error(worker, error, |_| clone_worker(worker.cast()).begin_start()) }
+    unsafe { with_worker_and_error(worker, error, |_| keeping_alive(worker.cast(), Worker::begin_start)) }
 }
 
-/// Returns a second owner of the worker. A start needs one, because a body or the logger may free
-/// the worker before the start has returned.
+/// Calls `start` with a second owner of the worker, because a body or the logger may free the
+/// worker before the start has returned.
 ///
 /// # Safety
 /// `worker` is a live handle.
-unsafe fn clone_worker(worker: *const Worker) -> Arc<Worker> {
+unsafe fn keeping_alive(worker: *const Worker, start: fn(&Worker) -> Result) -> Result {
     // SAFETY: a handle came from `Arc::into_raw`, and this takes a count of its own.
-    unsafe {
+    let worker = unsafe {
         Arc::increment_strong_count(worker);
         Arc::from_raw(worker)
+    };
+    let result = start(&worker);
+    // A `free` from a callback does not wait, so the start must not wait in its place.
+    if let Some(freed) = Arc::into_inner(worker) {
+        freed.shutdown_in_background();
     }
+    result
 }
 
 /// Writes the worker's status to the caller's buffer as JSON: its settings without secrets, its

@@ -77,11 +77,11 @@ impl Beater {
 
     /// A beat with output has failed, and one without is to show whether that output was the cause.
     pub fn is_testing_without_output(&self) -> bool {
-        self.batcher.pacer.is_checking()
+        self.batcher.pacer.needs_beat_without_output()
     }
 
     pub fn has_room_for_output(&self) -> bool {
-        self.batcher.pacer.has_room()
+        self.batcher.pacer.has_share_left()
     }
 
     /// `cutoff` says when to give the beat up. It is asked again whenever the thread is woken.
@@ -96,7 +96,7 @@ impl Beater {
         let (revision, report) = self.current_report();
         let began = Instant::now();
         let plan = match output {
-            OutputPolicy::None => BatchPlan::Bare,
+            OutputPolicy::None => BatchPlan::NoOutput,
             OutputPolicy::WithinShare => self.batcher.pacer.plan(Some(began - self.created)),
             OutputPolicy::Most => self.batcher.pacer.plan(None),
         };
@@ -113,8 +113,8 @@ impl Beater {
             Some(Ok(took)) => {
                 health.beat_succeeded();
                 let has_left_lines = match plan {
-                    BatchPlan::Fresh(_) => batch.is_full,
-                    BatchPlan::Bare | BatchPlan::Suspects(_) => self.context.output.has_lines(),
+                    BatchPlan::NewLines(_) => batch.is_full,
+                    BatchPlan::NoOutput | BatchPlan::FailedLines(_) => self.context.output.has_lines(),
                 };
                 (Delivery::Delivered, took, BeatResult::Answered { lines, has_left_lines })
             }
@@ -132,8 +132,8 @@ impl Beater {
                 (Delivery::Unavailable, began.elapsed(), BeatResult::Failed)
             }
         };
-        if let Some(finding) = self.batcher.settle(batch, delivery, took) {
-            health.output_was_the_cause(finding);
+        if let Some(failure) = self.batcher.settle(batch, delivery, took) {
+            health.output_was_the_cause(failure);
         }
         self.source.beat_ended((delivery == Delivery::Delivered).then_some(revision));
         result

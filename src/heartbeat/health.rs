@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use crate::config::CoreUrl;
 use crate::log::Log;
-use crate::output::Finding;
+use crate::output::OutputFailure;
 use crate::sync::lock;
 use crate::transport::{Cause, Failure};
 
@@ -82,18 +82,18 @@ impl Health {
     }
 
     /// Says that the last beat which failed with output did so because of that output.
-    pub(super) fn output_was_the_cause(&self, finding: Finding) {
+    pub(super) fn output_was_the_cause(&self, failure: OutputFailure) {
         let mut state = lock(&self.state);
         let Some((Failure { text, .. }, bytes)) = state.failed_with_output.take() else { return };
         let too_large = format!(
             "a beat of {bytes} bytes did not get through: {text}; sending less output per beat"
         );
-        match finding {
-            Finding::GaveUp(name) => self.log.warn(format_args!(
+        match failure {
+            OutputFailure::LineDropped(name) => self.log.warn(format_args!(
                 "dropped a line of process \"{name}\", since every beat with it failed: {text}"
             )),
-            Finding::Blamed if state.has_warned_of_output => self.log.debug(too_large),
-            Finding::Blamed => self.log.warn(too_large),
+            OutputFailure::BatchWasCause if state.has_warned_of_output => self.log.debug(too_large),
+            OutputFailure::BatchWasCause => self.log.warn(too_large),
         }
         state.has_warned_of_output = true;
     }

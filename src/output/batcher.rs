@@ -8,7 +8,7 @@ use super::buffer::Buffer;
 use super::pace::{BatchPlan, BeatResult, Delivery, PaceSettings, Pacer, Verdict};
 
 /// What a successful beat without output has shown about an earlier beat that failed.
-pub enum Finding {
+pub enum OutputFailure {
     /// The output of the earlier beat was the cause.
     Blamed,
     /// A line of this process was the cause, and has been dropped.
@@ -31,9 +31,9 @@ impl Batcher {
     /// Takes the lines that the pacer's plan allows. Pass the batch to `settle` after the beat.
     pub fn gather(&mut self, plan: BatchPlan) -> Batch {
         match plan {
-            BatchPlan::Bare => Batch::default(),
-            BatchPlan::Suspects(bytes) => self.suspects.split_front(&self.buffer, bytes),
-            BatchPlan::Fresh(bytes) => {
+            BatchPlan::NoOutput => Batch::default(),
+            BatchPlan::FailedLines(bytes) => self.suspects.split_front(&self.buffer, bytes),
+            BatchPlan::NewLines(bytes) => {
                 self.suspects = Batch::default();
                 Batch::gather(&self.buffer, bytes)
             }
@@ -46,7 +46,7 @@ impl Batcher {
         mut batch: Batch,
         delivery: Delivery,
         took: Duration,
-    ) -> Option<Finding> {
+    ) -> Option<OutputFailure> {
         // A batch that failed is kept, but its encoding is not needed again.
         let bytes = std::mem::take(&mut batch.encoded).len();
         let result =
@@ -58,10 +58,10 @@ impl Batcher {
         }
         match self.pacer.settle(result) {
             Verdict::None => None,
-            Verdict::Blamed => Some(Finding::Blamed),
+            Verdict::Blamed => Some(OutputFailure::BatchWasCause),
             Verdict::GiveUp => std::mem::take(&mut self.suspects)
                 .drop_refused_line(&self.buffer)
-                .map(Finding::GaveUp),
+                .map(OutputFailure::LineDropped),
         }
     }
 }

@@ -57,7 +57,7 @@ impl Buffer {
     }
 
     /// Like `write`, for a source such as a pipe, whose unfinished line must not mix with others.
-    pub fn write_apart(
+    pub fn write_with_splitter(
         &self,
         run: &Arc<RunOutput>,
         stream: Stream,

@@ -16,7 +16,7 @@ mod simulation;
 mod tests;
 
 pub use batch::Batch;
-pub use batcher::{Batcher, Finding};
+pub use batcher::{Batcher, OutputFailure};
 pub use buffer::{Buffer, RunOutput};
 pub use lines::Splitter;
 pub use pace::{BatchPlan, Delivery, PaceSettings};

@@ -129,23 +129,23 @@ impl Pacer {
             self.window_end = now.unwrap_or_default() + self.settings.interval * 19 / 20;
             self.spent = Duration::ZERO;
         }
-        if self.bare_owed > 0 || !self.has_room() {
-            return BatchPlan::Bare;
+        if self.bare_owed > 0 || !self.has_share_left() {
+            return BatchPlan::NoOutput;
         }
         let left = self.share().saturating_sub(self.spent);
         let paced = scale(self.limit, left.div_duration_f64(self.target()).min(1.0));
         let ceiling = self.ceiling.filter(|ceiling| ceiling.is_confirmed || self.search.is_some());
         let bytes = ceiling.map_or(paced, |ceiling| paced.min(ceiling.bytes));
-        if self.search.is_some() { BatchPlan::Suspects(bytes) } else { BatchPlan::Fresh(bytes) }
+        if self.search.is_some() { BatchPlan::FailedLines(bytes) } else { BatchPlan::NewLines(bytes) }
     }
 
     /// Whether enough of this interval's share is left to be worth a beat.
-    pub fn has_room(&self) -> bool {
+    pub fn has_share_left(&self) -> bool {
         self.spent + self.target() / 4 <= self.share()
     }
 
     /// Whether a beat is due at once, to fetch the commands that a failed batch has held up.
-    pub fn is_checking(&self) -> bool {
+    pub fn needs_beat_without_output(&self) -> bool {
         self.accused.is_some()
     }
 

@@ -88,9 +88,9 @@ impl Worker {
     /// Returns how many lines the plan allows, and whether that leaves some behind.
     fn batch(&mut self, world: &World, plan: BatchPlan) -> (usize, bool) {
         let (bytes, available) = match plan {
-            BatchPlan::Bare => return (0, false),
-            BatchPlan::Fresh(bytes) => (bytes, self.unconfirmed.len() + world.lines - self.next),
-            BatchPlan::Suspects(bytes) => (bytes, self.suspects),
+            BatchPlan::NoOutput => return (0, false),
+            BatchPlan::NewLines(bytes) => (bytes, self.unconfirmed.len() + world.lines - self.next),
+            BatchPlan::FailedLines(bytes) => (bytes, self.suspects),
         };
         let lines = (bytes / LINE_BYTES).max(1).min(available);
         while self.unconfirmed.len() < lines {
@@ -184,8 +184,8 @@ impl World {
             worker.given_up.extend(worker.unconfirmed.pop_front());
         }
         let has_more = delivery == Delivery::Delivered && worker.delivered() < self.lines;
-        let is_urgent = worker.pacer.is_checking()
-            || (self.prompt_reports && has_more && worker.pacer.has_room());
+        let is_urgent = worker.pacer.needs_beat_without_output()
+            || (self.prompt_reports && has_more && worker.pacer.has_share_left());
         worker.due = at + took.max(if is_urgent { EXTRA_BEAT_DELAY } else { 0.98 * self.interval });
         worker.beats.push(Beat { at, result });
     }
@@ -368,7 +368,7 @@ fn a_worker_that_has_been_quiet_starts_again_from_the_first_size() {
     let world = World { lines: 20_000, ..World::default() };
     let worker = &mut world.run()[0];
     assert!(worker.batch_sizes().contains(&in_whole_lines(768 * 1024)));
-    assert_eq!(worker.pacer.plan(None), BatchPlan::Fresh(64 * 1024));
+    assert_eq!(worker.pacer.plan(None), BatchPlan::NewLines(64 * 1024));
 }
 
 #[test]

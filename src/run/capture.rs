@@ -93,7 +93,7 @@ struct PipeOutput {
 impl PipeOutput {
     fn write(&mut self, bytes: &[u8]) {
         if let Some((buffer, run)) = &self.destination {
-            buffer.write_apart(run, self.stream, &mut self.splitter, bytes);
+            buffer.write_with_splitter(run, self.stream, &mut self.splitter, bytes);
         }
     }
 

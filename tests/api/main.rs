@@ -1,67 +1,18 @@
 //! The crate as a Rust program uses it, against devcore.
 
+mod support;
+mod waking;
+
 use std::io::Write;
-use std::net::TcpListener;
 use std::sync::mpsc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use devcore::model::Desired;
-use devcore::operator::Operator;
 use synapsys::{
-    Budget, Builder, Ending, ErrorKind, Job, Level, LogTarget, Phase, ProcessType, SETTINGS, Worker,
+    Budget, Ending, ErrorKind, Job, Level, LogTarget, Phase, ProcessType, SETTINGS, Worker,
 };
 
-struct Core {
-    url: String,
-    operator: Operator,
-}
-
-fn until<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
-    let began = Instant::now();
-    loop {
-        match attempt() {
-            Some(value) => return value,
-            None => assert!(began.elapsed() < Duration::from_secs(30), "it never happened"),
-        }
-        std::thread::sleep(Duration::from_millis(5));
-    }
-}
-
-impl Core {
-    fn new() -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
-        let (store, trouble) = Default::default();
-        std::thread::spawn(|| devcore::server::serve(listener, "token", store, trouble));
-        Self { operator: Operator::new(&url, "token"), url }
-    }
-
-    fn worker(&self) -> Builder {
-        let builder = Worker::builder().core_url(&self.url).core_token("token").worker_name("w");
-        builder.heartbeat_interval(Duration::from_secs(1)).prompt_reports(true)
-    }
-
-    fn command(&self, name: &str, desired: Desired) {
-        self.operator.command(&until(|| self.operator.find(name, None).ok()), desired).unwrap();
-    }
-
-    fn settles(&self, name: &str, state: &str) {
-        until(|| {
-            let it = self.operator.find(name, None).ok()?;
-            (it.current_state == state && it.ack_token == it.desired_token).then_some(())
-        });
-    }
-
-    fn run(&self, name: &str, then: &str) {
-        self.command(name, Desired::Running);
-        self.settles(name, then);
-    }
-
-    fn lines(&self, name: &str) -> Vec<String> {
-        let execution = *self.operator.find(name, None).unwrap().execution_ids.last().unwrap();
-        self.operator.lines(execution).unwrap().into_iter().map(|line| line.message).collect()
-    }
-}
+use support::{Core, until};
 
 #[test]
 fn how_a_job_ends_reaches_core_and_the_status() {
@@ -227,6 +178,59 @@ async fn failing_to_start_and_dropping_are_safe_inside_a_runtime() {
     tokio::task::spawn_blocking(move || operator.run("a", "running")).await.unwrap();
     drop(worker);
     tokio::task::spawn_blocking(move || core.settles("a", "idle")).await.unwrap();
+}
+
+#[tokio::test]
+async fn dropping_returns_while_a_removed_async_job_runs() {
+    let core = std::sync::Arc::new(Core::new());
+    let patient = core.worker().shutdown_timeout(Duration::from_secs(3600));
+    let waits = |run: std::sync::Arc<synapsys::Run>| async move {
+        run.stopped().await;
+        Ok(())
+    };
+    let worker = patient.endless_async("a", waits).start().unwrap();
+    let operator = core.clone();
+    tokio::task::spawn_blocking(move || operator.run("a", "running")).await.unwrap();
+    worker.remove("a").unwrap();
+    drop(worker);
+    tokio::task::spawn_blocking(move || core.settles("a", "idle")).await.unwrap();
+}
+
+#[test]
+fn dropping_waits_for_a_shutdown_that_has_begun() {
+    let core = Core::new();
+    let (release, released) = mpsc::channel::<()>();
+    let worker = core.worker().endless("a", move |_| Ok(released.recv()?)).start().unwrap();
+    core.run("a", "running");
+    worker.begin_shutdown(Budget::Unlimited).unwrap();
+    let dropper = std::thread::spawn(move || drop(worker));
+    core.settles("a", "stopping");
+    assert!(!dropper.is_finished());
+    release.send(()).unwrap();
+    dropper.join().unwrap();
+    assert_eq!(core.operator.find("a", None).unwrap().current_state, "idle");
+}
+
+#[test]
+fn removed_processes_leave_a_standby_at_once_and_the_record_once_core_has_heard() {
+    let (core, folder) = (Core::new(), tempfile::tempdir().unwrap());
+    let start = || core.worker().state_dir(folder.path()).progressive("kept", |_| Ok(())).start();
+    let (owner, standby) = (start().unwrap(), start().unwrap());
+    assert_eq!(standby.status().unwrap().phase, Phase::Standby);
+    for number in 0..31_000 {
+        standby.register(Job::hosted(number.to_string(), ProcessType::Endless)).unwrap();
+        standby.remove(&number.to_string()).unwrap();
+    }
+    assert_eq!(standby.status().unwrap().processes.len(), 1);
+
+    owner.register(Job::new("gone", ProcessType::Progressive, |_| Ok(()))).unwrap();
+    core.run("gone", "idle");
+    owner.remove("gone").unwrap();
+    let record = owner.config().unwrap().state_file("record").unwrap();
+    until(|| {
+        let lines = std::fs::read_to_string(&record).ok()?;
+        lines.ends_with("{\"name\":\"gone\"}\n").then_some(())
+    });
 }
 
 #[tokio::test]
