@@ -163,6 +163,10 @@ impl Token {
             Err("is empty")
         } else if text.bytes().all(|byte| byte.is_ascii_graphic()) {
             Ok(Self(text.into()))
+        } else if text.contains(|it: char| it.is_whitespace() && !it.is_ascii()) {
+            Err("holds a no-break space or the like, as text from a web page may; remove it")
+        } else if !text.is_ascii() {
+            Err("holds a character that is not ASCII, and may be invisible; copy the token again")
         } else {
             Err("must be the token alone: one word of printable ASCII, without \"Bearer\"")
         }
