@@ -17,8 +17,11 @@ else
     # shellcheck disable=SC2046
     "${LD:-ld}" -r --gc-sections --force-group-allocation $(sed 's/^/-u /' "$scratch/exports") \
         "$1" -o "$scratch/synapsys.o"
+    # The one destructor is AWS-LC's, which locks its random numbers for good. It would run before
+    # the host's own, and a worker that is freed in one of those could not finish a handshake.
     "${OBJCOPY:-objcopy}" --wildcard --keep-global-symbol='synapsys_*' --strip-debug \
-        --remove-section=.llvmbc --remove-section=.llvmcmd "$scratch/synapsys.o"
+        --remove-section=.llvmbc --remove-section=.llvmcmd --remove-section=.fini_array \
+        "$scratch/synapsys.o"
     "${AR:-ar}" rcsD "$scratch/libsynapsys.a" "$scratch/synapsys.o"
 fi
 mkdir -p "$(dirname "$2")"
