@@ -219,3 +219,15 @@ def test_being_suspended_causes_no_stall_and_no_burst(server, puppet):
     host.process.send_signal(signal.SIGCONT)
     until(lambda: len(server.beats) >= seen + 4)
     assert_no_burst(server.beats[seen : seen + 4])
+
+
+def test_a_beat_that_fell_due_during_a_suspension_goes_at_once(server, puppet):
+    interval = 5
+    host = puppet(server, heartbeat_interval=f"{interval}s").start()
+    host.connects()
+    host.process.send_signal(signal.SIGSTOP)
+    time.sleep(interval)  # The suspension itself.
+    seen, resumed = len(server.beats), time.monotonic()
+    host.process.send_signal(signal.SIGCONT)
+    until(lambda: len(server.beats) > seen)
+    assert server.beats[seen].at - resumed < interval / 2

@@ -47,7 +47,7 @@ def test_each_new_cause_is_named_without_the_token(server, puppet):
         status(200, "\x1f", **{"Content-Encoding": "gzip"}),
         status(307, Location=f"/login?next={TOKEN}"),
         status(502, "x" * 100_000),
-        status(200, "<html>"),
+        status(200, "{}"),
     ]
     host = puppet(server).start()
     host.says("is back")
@@ -61,7 +61,7 @@ def test_each_new_cause_is_named_without_the_token(server, puppet):
         "HTTP 307 Temporary Redirect to /login?next=[redacted] (redirects are not followed; "
         "set core-url to the final address)",
         f"HTTP 502 Bad Gateway: {'x' * 200}...",
-        'the reply is not JSON with a "processes" array',
+        'the reply is not JSON with a "processes" array (check core-url)',
     ]
     assert not any("elsewhere" in beat.path for beat in server.beats)
     assert {beat.headers["Accept-Encoding"] for beat in server.beats} == {"identity"}

@@ -7,7 +7,7 @@ import pytest
 
 from harness import TOKEN, until
 from harness.programs import DNS_FAILS, DNS_HANGS, ERR_CONFIG
-from harness.server import Server, always, by_name, order, status
+from harness.server import Server, always, by_name, hang, order, status
 
 
 @pytest.mark.parametrize("refusal", [401, 403, 302])
@@ -214,3 +214,30 @@ def test_a_process_that_comes_back_obeys_an_entry_that_has_not_changed(server, p
     host.do("register", "a")
     host.accept("a")
     server.reports("a", "running", 3)
+
+
+def test_a_wrong_path_prefix_gets_the_same_words_at_the_start_and_later(server, puppet):
+    page = "\n<!doctype html>"
+    server.health_page, server.answer = page.encode(), status(200, page)
+    words = "the reply is a web page, not Core's API (check core-url)"
+    assert puppet(server, fail_fast="yes").ask("start")[1].endswith(words)
+    assert puppet(server).start().says("no heartbeat").endswith(words)
+
+
+@pytest.mark.parametrize(
+    ("character", "words"), [("\u00a0", "no-break space"), ("\u200b", "not ASCII")]
+)
+def test_an_invisible_character_in_a_token_is_named(character, words, server, puppet, tmp_path):
+    token, file = f"syn_one{character}two", tmp_path / "token"
+    file.write_text(token)
+    for settings in ({"core_token": token}, {"core_token": "", "core_token_file": file}):
+        code, message = puppet(server, **settings).ask("start")
+        assert code == ERR_CONFIG and words in message and "syn_one" not in message
+
+
+@pytest.mark.parametrize("failure", [status(503), status(200, "{}"), hang])
+def test_a_failed_beat_closes_its_socket_without_waiting_for_the_next(failure, server, puppet):
+    server.script = [failure]
+    host = puppet(server, heartbeat_interval="1h", request_timeout="1s").start()
+    host.says("no heartbeat")
+    until(lambda: server.connections[0].fileno() == -1, "the worker to hang up")

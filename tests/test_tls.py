@@ -3,12 +3,14 @@
 import shutil
 import ssl
 import subprocess
+import sys
 
 import pytest
 
+from harness import ROOT
 from harness.devcore import reserve_port
-from harness.programs import ERR_CONFIG
-from harness.server import Server, status
+from harness.programs import ERR_CONFIG, build
+from harness.server import Server, by_name, status
 
 NO_SYSTEM_ROOTS = {"SSL_CERT_FILE": "/dev/null", "SSL_CERT_DIR": "/nonexistent"}
 
@@ -166,3 +168,32 @@ def test_a_proxys_failures_name_it_and_not_its_password(server, puppet, stack):
 def test_a_proxy_may_speak_https(https, pki, puppet):
     settings = {"core_url": "http://other.invalid", "HTTP_PROXY": https.url}
     puppet(https, ca_file=pki / "ca.pem", **settings).start().connects()
+
+
+def test_fail_fast_works_over_https(https, pki, puppet):
+    puppet(https, ca_file=pki / "ca.pem", fail_fast="yes").start().connects()
+    assert len(https.health_checks) == len(https.connections) == 1
+
+
+def test_a_child_forked_during_a_handshake_can_exit(https, pki, launch):
+    program = build("tests/c/handshake_fork.c", flags=())
+    launch(https, program, "a_fork_waits_for_the_step", ca_file=pki / "ca.pem").succeeds()
+
+
+@pytest.mark.glibc
+@pytest.mark.parametrize("kind", ["program", "shared library"])
+def test_a_static_worker_that_is_freed_in_a_destructor_reports(kind, https, pki, launch):
+    def answer_then_close(exchange):
+        """The final beat then needs a handshake, and so random numbers."""
+        by_name(exchange)
+        https.close_connections()
+
+    https.answer = answer_then_close
+    link = (ROOT / "target/static/libsynapsys.a", "-lm")
+    if kind == "program":
+        command = [build("tests/c/destructor.c", flags=(), link=link), "as_a_program"]
+    else:
+        library = build("tests/c/destructor.c", flags=("-shared", "-fPIC"), link=link)
+        command = [sys.executable, "-c", f"import ctypes; ctypes.CDLL('{library}').start_a_run()"]
+    launch(https, *command, ca_file=pki / "ca.pem", shutdown_timeout="1h").succeeds()
+    https.reports("once", "idle", 1)

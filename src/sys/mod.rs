@@ -2,18 +2,21 @@
 //!
 //! | Item | What it is |
 //! | --- | --- |
-//! | `Waker`, `Alarm` | Wakes the heartbeat thread from anywhere, a signal handler included; and what that thread sleeps on |
-//! | `Flag`, `Pollable` | A flag that a host's event loop can wait for, and what it waits on |
+//! | `Waker` | Wakes the heartbeat thread from anywhere, a signal handler included |
+//! | `Alarm` | What the heartbeat thread sleeps on, or awaits, to hear its `Waker` |
+//! | `Flag` | A flag that a host's event loop can wait for |
+//! | `Pollable` | The descriptor or handle by which an event loop waits for a `Flag` |
 //! | `OutputPipe` | The reading end of a pipe that a run writes to |
 //! | `FileLock` | An exclusive lock that ends with the program, and that no child keeps |
-//! | `ThreadContext` | What a thread for the host's code inherits |
-//! | `thread` | The library's own threads |
-//! | `futex` | Sleeping until a word changes |
-//! | `fork` | Noticing a fork, and holding one off |
-//! | `host` | The machine's name, boot and roots, files, stderr, and courtesies to the program |
+//! | `ThreadContext` | What a thread that runs the host's code inherits |
+//! | `thread` | Starts the library's own threads, which take no signals |
+//! | `futex` | Sleeps until a word changes |
+//! | `fork` | Notices a fork, and makes one wait |
+//! | `host` | The machine's name, boot id and CA certificates; files, stderr, `errno` and the loader |
 //!
 //! Nothing here depends on the rest of the crate.
 
+pub mod tcp;
 #[cfg(unix)]
 mod unix;
 #[cfg(unix)]

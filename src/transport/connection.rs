@@ -1,83 +1,84 @@
-//! One HTTP/1.1 connection. It has no task of its own: it moves only while something awaits it.
+//! One connection to Core, as a reqwest client that may connect only once.
+//!
+//! Left alone, reqwest replaces a closed connection silently, with the old addresses and
+//! certificates. Here the request fails instead, and the caller makes a new `Connection`.
 
-use std::pin::{Pin, pin};
-use std::task::{Context, Waker};
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
-use http_body_util::Full;
-use hyper::body::Incoming;
-use hyper::client::conn::http1;
-use hyper::{Request, Response};
-use hyper_util::rt::TokioIo;
-use socket2::Socket;
-use tokio::io::{AsyncRead, AsyncWrite};
+use reqwest::{Body, Client, ClientBuilder, RequestBuilder};
+use tower::layer::layer_fn;
+use tower::{BoxError, Service, ServiceExt, service_fn};
 
-/// Then Core's name is looked up again, and the certificates are read again.
+use super::failure::{Cause, Failure};
+use super::response::Response;
+use crate::sys::fork::Gate;
+
+/// After this long, Core's name is looked up again, and the certificates are read again.
 const LIFETIME: Duration = Duration::from_secs(4 * 60);
 
-/// A larger buffer would only leave the processor's cache. It also limits a reply's headers.
-const READ_BYTES: usize = 128 * 1024;
-
-pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
-
-pub type Body = Full<Bytes>;
-
+#[derive(Clone)]
 pub struct Connection {
-    sender: http1::SendRequest<Body>,
-    /// `None` once it has ended.
-    engine: Option<http1::Connection<TokioIo<Box<dyn Stream>>, Body>>,
-    opened: Instant,
-    /// A second handle on the socket, if there was a descriptor to spare.
-    socket: Option<Socket>,
-    is_awaiting_reply: bool,
+    pub client: Client,
+    connected_at: Arc<OnceLock<Instant>>,
 }
 
 impl Connection {
-    pub async fn over(stream: Box<dyn Stream>, socket: Option<Socket>) -> hyper::Result<Self> {
-        let (sender, engine) =
-            http1::Builder::new().max_buf_size(READ_BYTES).handshake(TokioIo::new(stream)).await?;
-        let opened = Instant::now();
-        Ok(Self { sender, engine: Some(engine), opened, socket, is_awaiting_reply: false })
+    /// The first request opens the socket.
+    pub fn new(builder: ClientBuilder) -> reqwest::Result<Self> {
+        let connected_at = Arc::new(OnceLock::new());
+        let for_layer = Arc::clone(&connected_at);
+        let layer = layer_fn(move |connector| {
+            let at = Arc::clone(&for_layer);
+            service_fn(move |to| connect_once(Clone::clone(&connector), to, Arc::clone(&at)))
+        });
+        let client = builder.connector_layer(layer).pool_idle_timeout(None).build()?;
+        Ok(Self { client, connected_at })
     }
 
-    /// False if it is old, or was closed, or has had bytes that nobody asked for. Those would
-    /// pass for the next reply, and make every reply after it one beat late.
-    pub async fn is_fit_for_reuse(&mut self) -> bool {
-        // The runtime stood still since the last beat, so it must first look at the socket.
-        tokio::task::yield_now().await;
-        let mut context = Context::from_waker(Waker::noop());
-        self.engine.take_if(|engine| Pin::new(engine).poll(&mut context).is_ready());
-        self.engine.is_some() && self.sender.is_ready() && self.opened.elapsed() < LIFETIME
+    pub fn is_old(&self) -> bool {
+        self.connected_at.get().is_some_and(|at| at.elapsed() >= LIFETIME)
     }
 
-    pub async fn send(&mut self, request: Request<Body>) -> hyper::Result<Response<Incoming>> {
-        self.is_awaiting_reply = true;
-        let response = self.sender.send_request(request);
-        let response = self.alongside(response).await;
-        self.is_awaiting_reply = false;
-        response
-    }
-
-    /// Keeps bytes flowing for `work`, which awaits a reply or its body.
-    pub async fn alongside<T>(&mut self, work: impl Future<Output = T>) -> T {
-        let mut work = pin!(work);
-        std::future::poll_fn(|context| {
-            // Dropping an engine that has ended is what tells `work` so.
-            self.engine.take_if(|engine| Pin::new(engine).poll(context).is_ready());
-            work.as_mut().poll(context)
-        })
-        .await
+    pub async fn send(self, request: RequestBuilder) -> Result<Response, Failure> {
+        let mut request = request.build()?;
+        // Bytes that came unasked would pass for this reply, and make every later one a beat late.
+        let_sockets_settle().await;
+        // reqwest logs a line for each request whose body it could send again, and a logger can
+        // block. A wrapped body cannot be sent again.
+        let body = request.body_mut().take().unwrap_or_default();
+        *request.body_mut() = Some(Body::wrap(body));
+        let began = Instant::now();
+        let response = self.client.execute(request).await?;
+        Response::read(response, self.connected_at.get().map_or(began, |&at| at.max(began))).await
     }
 }
 
-impl Drop for Connection {
-    /// A plain close would have the kernel go on uploading a request that was given up: it would
-    /// fill a thin link, and could reach Core after a newer beat.
-    fn drop(&mut self) {
-        if let Some(socket) = self.socket.as_ref().filter(|_| self.is_awaiting_reply) {
-            let _ = socket.set_linger(Some(Duration::ZERO));
-        }
+/// Lets reqwest's tasks see what has arrived, and close the socket of a dropped connection. The
+/// runtime stands still between beats. It polls the sockets in one turn, and runs tasks in the next.
+pub async fn let_sockets_settle() {
+    tokio::task::yield_now().await;
+    tokio::task::yield_now().await;
+}
+
+async fn connect_once<Target, Connector: Service<Target, Error = BoxError>>(
+    connector: Connector,
+    target: Target,
+    connected_at: Arc<OnceLock<Instant>>,
+) -> Result<Connector::Response, BoxError> {
+    if connected_at.get().is_some() {
+        return Err(Failure::new(Cause::Broken, "the connection broke: it was closed").into());
     }
+    let mut connecting = pin!(connector.oneshot(target));
+    let stream = poll_fn(|context| {
+        // A child forked in mid-handshake would hang in `exit`, on the lock of AWS-LC's random
+        // numbers. At debug level reqwest calls the host's logger here, which no lock may cover.
+        let _gate = (log::max_level() < log::Level::Debug).then(Gate::hold);
+        connecting.as_mut().poll(context)
+    });
+    let stream = stream.await.map_err(|error| Failure::from_connect(&*error))?;
+    connected_at.get_or_init(Instant::now);
+    Ok(stream)
 }

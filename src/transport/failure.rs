@@ -1,11 +1,12 @@
 //! Why a request failed, in words that point at the fix.
 
 use std::error::Error;
-use std::io;
 use std::time::Duration;
+use std::{fmt, io};
 
-use hyper::StatusCode;
 use rustls::{AlertDescription as Alert, CertificateError};
+
+use super::proxy::Proxy;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
@@ -29,73 +30,80 @@ pub struct Failure {
 }
 
 impl Failure {
-    pub(super) fn connecting(error: &(dyn Error + 'static)) -> Self {
+    pub(super) fn new(cause: Cause, text: impl Into<String>) -> Self {
+        Self { cause, text: text.into() }
+    }
+
+    /// For a 2xx reply that is not Core's. `problem` finishes a sentence that begins "the reply".
+    pub fn unreadable(problem: &str) -> Self {
+        Self::new(Cause::Unreadable, format!("the reply {problem} (check core-url)"))
+    }
+
+    /// For an error of reqwest's connector, which is a bare `io::Error` only in the TLS handshake.
+    pub(super) fn from_connect(error: &(dyn Error + 'static)) -> Self {
         let root = root_cause(error);
-        match root.downcast_ref::<io::Error>().map(io::Error::kind) {
+        if let Some(tls) = root.downcast_ref() {
+            return Self::tls(&describe_tls(tls));
+        } else if error.is::<io::Error>() {
+            let hint = "if that port speaks plain HTTP, use http://";
+            return Self::tls(&format!("the handshake broke off ({root}); {hint}"));
+        }
+        match root.downcast_ref().map(io::Error::kind) {
             Some(io::ErrorKind::ConnectionRefused) => {
-                Self { cause: Cause::Refused, text: "connection refused".into() }
+                Self::new(Cause::Refused, "connection refused")
             }
             Some(io::ErrorKind::TimedOut) => Self::connect_timeout(),
             _ if root.is::<tokio::time::error::Elapsed>() => Self::connect_timeout(),
-            _ => Self::unreachable(format!("cannot connect: {root}")),
+            _ => Self::new(Cause::Unreachable, format!("cannot connect: {root}")),
         }
     }
 
-    pub(super) fn connect_timeout() -> Self {
-        Self { cause: Cause::ConnectTimeout, text: "connecting timed out (connect-timeout)".into() }
-    }
-
-    pub(super) fn unreachable(text: String) -> Self {
-        Self { cause: Cause::Unreachable, text }
-    }
-
-    pub(super) fn handshake(error: &io::Error) -> Self {
-        let root = root_cause(error);
-        let why = root.downcast_ref().map(describe_tls).unwrap_or_else(|| {
-            format!("the handshake broke off ({root}); if that port speaks plain HTTP, use http://")
-        });
-        Self { cause: Cause::Tls, text: format!("TLS failed: {why}") }
-    }
-
-    pub(super) fn exchange(error: &hyper::Error) -> Self {
-        let root = root_cause(error);
-        match root.downcast_ref().map(describe_tls) {
-            Some(why) => Self { cause: Cause::Tls, text: format!("TLS failed: {why}") },
-            None => Self { cause: Cause::Broken, text: format!("the connection broke: {root}") },
-        }
-    }
-
-    pub(super) fn timeout(limit: Duration) -> Self {
+    pub(super) fn request_timeout(limit: Duration) -> Self {
         let limit = humantime::format_duration(limit);
-        Self {
-            cause: Cause::Timeout,
-            text: format!("the request timed out after {limit} (request-timeout)"),
-        }
+        Self::new(Cause::Timeout, format!("the request timed out after {limit} (request-timeout)"))
     }
 
-    pub(super) fn status(status: StatusCode, location: &str, words: &str) -> Self {
-        let hint = match status.as_u16() {
-            300..=399 => " (redirects are not followed; set core-url to the final address)",
-            401 | 403 => " (check core-token)",
-            404 => " (check core-url)",
-            _ => "",
+    fn connect_timeout() -> Self {
+        Self::new(Cause::ConnectTimeout, "connecting timed out (connect-timeout)")
+    }
+
+    fn tls(why: &str) -> Self {
+        Self::new(Cause::Tls, format!("TLS failed: {why}"))
+    }
+
+    /// Names the proxy, since even a failure that seems to be Core's may be its own.
+    pub(super) fn naming(self, proxy: Option<&Proxy>) -> Self {
+        let Some(proxy) = proxy else { return self };
+        let text = match self.cause {
+            Cause::Dns | Cause::Refused => format!("cannot reach {proxy}: {self}"),
+            _ => format!("{self}; through {proxy}"),
         };
-        let to = if location.is_empty() { "" } else { " to " };
-        let colon = if words.is_empty() { "" } else { ": " };
-        Self {
-            cause: Cause::Status(status.as_u16()),
-            text: format!("HTTP {status}{to}{location}{colon}{words}{hint}"),
-        }
-    }
-
-    pub fn unreadable(why: &str) -> Self {
-        Self { cause: Cause::Unreadable, text: format!("the reply {why}") }
-    }
-
-    pub(super) fn reworded(self, reword: impl FnOnce(String) -> String) -> Self {
-        Self { cause: self.cause, text: reword(self.text) }
+        Self::new(self.cause, text)
     }
 }
+
+impl From<reqwest::Error> for Failure {
+    fn from(error: reqwest::Error) -> Self {
+        let root = root_cause(&error);
+        if let Some(failure) = root.downcast_ref::<Self>() {
+            failure.clone()
+        } else if let Some(tls) = root.downcast_ref() {
+            Self::tls(&describe_tls(tls))
+        } else if error.is_connect() && error.is_timeout() {
+            Self::connect_timeout()
+        } else {
+            Self::new(Cause::Broken, format!("the connection broke: {root}"))
+        }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+impl Error for Failure {}
 
 fn describe_tls(error: &rustls::Error) -> String {
     match error {
@@ -147,7 +155,7 @@ fn describe_certificate(why: &CertificateError) -> String {
     }
 }
 
-/// The outer errors only say that a request failed.
+/// Returns the innermost error, since the outer ones only say that a request failed.
 fn root_cause<'a>(mut error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
     loop {
         // `io::Error::source` skips the error that it wraps.

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crate::config::complaint;
-use crate::error::{Error, Result};
+use crate::error::Error;
 
 #[derive(Clone)]
 pub struct NamedFile {
@@ -18,13 +18,13 @@ impl NamedFile {
         Some(Self { key, path: folder.join(path.as_ref()?) })
     }
 
-    /// It leaves out the path, in case that is the secret itself, given in the wrong setting.
-    pub fn complaint(&self, why: impl std::fmt::Display) -> Error {
+    /// The error leaves out the path, in case that is the secret itself, given in the wrong setting.
+    pub fn error(&self, why: impl std::fmt::Display) -> Error {
         complaint(self.key, why)
     }
 
     /// The error finishes a sentence that begins with the setting's name.
-    pub fn bytes(&self, max_bytes: u64) -> std::result::Result<Vec<u8>, String> {
+    pub fn read(&self, max_bytes: u64) -> Result<Vec<u8>, String> {
         const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
         let mut bytes = Vec::new();
         File::open(&self.path)
@@ -34,9 +34,5 @@ impl NamedFile {
             return Err(format!("is larger than {} KiB", max_bytes / 1024));
         }
         Ok(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes).to_vec())
-    }
-
-    pub fn pem(&self) -> Result<Vec<u8>> {
-        self.bytes(8 * 1024 * 1024).map_err(|why| self.complaint(why))
     }
 }

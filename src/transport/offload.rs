@@ -12,6 +12,8 @@ use tokio::sync::{Semaphore, oneshot};
 use crate::sync::lock;
 use crate::sys;
 
+/// How long a beat waits for a file or a lookup when there is an earlier result to fall back on.
+pub const RELOAD_TIMEOUT: Duration = Duration::from_millis(250);
 const MAX_THREADS: usize = 8;
 
 pub struct Offload<T> {
@@ -27,15 +29,15 @@ impl<T> Default for Offload<T> {
 }
 
 impl<T: Send + 'static> Offload<T> {
-    /// If `work` outlasts `patience`, the late result of an earlier call stands in for it. So a
+    /// If `work` outlasts `limit`, the late result of an earlier call stands in for it. So a
     /// disk or a resolver that is always slow still works, one call behind.
     pub async fn run(
         &self,
         name: &str,
-        patience: Duration,
+        limit: Duration,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> io::Result<T> {
-        let outcome = tokio::time::timeout(patience, self.spawn(name, work)).await;
+        let outcome = tokio::time::timeout(limit, self.spawn(name, work)).await;
         let late = lock(&self.late).take();
         outcome.unwrap_or_else(|_| late.ok_or(io::ErrorKind::TimedOut.into()))
     }

@@ -3,15 +3,12 @@
 use std::fmt;
 use std::net::IpAddr;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use hyper::Uri;
-use hyper::header::HeaderValue;
 use ipnet::IpNet;
-use percent_encoding::percent_decode_str;
-use url::{Host, Url};
+use url::{Host, ParseError, Url};
 
 use crate::config::{CoreUrl, Environment};
 
+const IS_SOCKS: &str = "is SOCKS, which is not supported; use an HTTP proxy, or NO_PROXY";
 const ENCODE_THE_LOGIN: &str =
     "is not a valid proxy URL; in a login, write # as %23, / as %2F, ? as %3F and \\ as %5C";
 
@@ -22,74 +19,69 @@ pub enum Route {
     Blocked(String),
 }
 
+impl Route {
+    pub fn proxy(&self) -> Option<&Proxy> {
+        if let Self::Through(proxy) = self { Some(proxy) } else { None }
+    }
+}
+
 pub struct Proxy {
     variable: &'static str,
-    /// Without its login.
+    /// It may hold a password, so messages show the `Proxy` and never this.
     pub url: Url,
-    pub authorization: Option<HeaderValue>,
 }
 
 impl fmt::Display for Proxy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the proxy {} ({})", self.url.as_str().trim_end_matches('/'), self.variable)
+        write!(f, "the proxy {} ({})", self.url.origin().ascii_serialization(), self.variable)
     }
 }
 
-/// `warn` hears of each variable that is passed over.
+/// Calls `warn` for each variable that is ignored.
 pub fn route(core: &CoreUrl, environment: &Environment, mut warn: impl FnMut(String)) -> Route {
-    let text = |name| environment.get(name).and_then(|value| value.to_str());
+    let text = |name| environment.get(name).map(|value| value.to_string_lossy());
     // Under CGI, a client's `Proxy` header arrives as HTTP_PROXY.
     let is_cgi = environment.get("REQUEST_METHOD").is_some();
     let mut exemptions = ["NO_PROXY", "no_proxy"].into_iter().filter_map(text);
-    if is_cgi || core.is_loopback() || exemptions.any(|list| exempts(list, core.url())) {
+    if is_cgi || core.is_loopback() || exemptions.any(|list| exempts(&list, core.url())) {
         return Route::Direct;
     }
     let own =
         if core.is_https() { ["HTTPS_PROXY", "https_proxy"] } else { ["HTTP_PROXY", "http_proxy"] };
     for names in [own, ["ALL_PROXY", "all_proxy"]] {
         let first = names.into_iter().find_map(|name| Some((name, text(name)?)));
-        let Some((variable, value)) = first.filter(|(_, value)| !value.trim().is_empty()) else {
-            continue;
-        };
-        let address = value.rsplit('@').next().unwrap_or_default().trim();
-        let complaint = |why| format!("the proxy {address:.100} ({variable}) {why}");
-        match parse(variable, value) {
-            Some(Ok(proxy)) => return Route::Through(proxy),
-            Some(Err(why)) => return Route::Blocked(complaint(why)),
-            None => warn(complaint(ENCODE_THE_LOGIN) + "; it is ignored"),
+        let Some((variable, value)) = first else { continue };
+        // An env file may leave a CR or quotes around a value.
+        let value = value.trim().trim_matches(['"', '\'']);
+        let address = value.rsplit('@').next().unwrap_or_default();
+        let describe = |problem| format!("the proxy {address:.100} ({variable}) {problem}");
+        match parse(value) {
+            Ok(Some(url)) => return Route::Through(Proxy { variable, url }),
+            Ok(None) if value.is_empty() => {}
+            Ok(None) => warn(describe("is not an http:// or https:// URL; it is ignored")),
+            Err(problem) => return Route::Blocked(describe(problem)),
         }
     }
     Route::Direct
 }
 
-/// `None` if it is no proxy URL at all.
-fn parse(variable: &'static str, value: &str) -> Option<Result<Proxy, &'static str>> {
-    let uri: Uri = value.parse().ok()?;
-    let (scheme, authority) = (uri.scheme_str().unwrap_or("http"), uri.authority()?.as_str());
-    if matches!(scheme, "socks4" | "socks4a" | "socks5" | "socks5h") {
-        return Some(Err("is SOCKS, which is not supported; use an HTTP proxy, or NO_PROXY"));
-    } else if !matches!(scheme, "http" | "https") {
-        return None;
+/// Returns `None` for text that names no proxy, and an error for a proxy that cannot be used.
+fn parse(value: &str) -> Result<Option<Url>, &'static str> {
+    let (scheme, rest) = value.split_once("://").unwrap_or(("http", value));
+    let login = rest.rsplit_once('@').map_or("", |(login, _)| login);
+    if scheme.to_ascii_lowercase().starts_with("socks") {
+        return Err(IS_SOCKS);
+    } else if login.contains(['#', '/', '?', '\\']) {
+        // Each of these ends a URL's host, so a part of the login would be taken for the proxy.
+        return Err(ENCODE_THE_LOGIN);
     }
-    let (login, address) = authority.rsplit_once('@').unwrap_or(("", authority));
-    // An `@` further on means that something in the login ended the authority early.
-    let is_whole = value.matches('@').count() == authority.matches('@').count();
-    let url = Url::parse(&format!("{scheme}://{address}")).ok().filter(|_| is_whole);
-    let authorization = (!login.is_empty()).then(|| basic(login));
-    Some(url.map(|url| Proxy { variable, url, authorization }).ok_or(ENCODE_THE_LOGIN))
+    match Url::parse(&format!("{scheme}://{rest}")) {
+        Err(ParseError::InvalidPort) => Err("has a port that is not valid"),
+        parsed => Ok(parsed.ok().filter(|url| matches!(url.scheme(), "http" | "https"))),
+    }
 }
 
-fn basic(login: &str) -> HeaderValue {
-    let mut pair: Vec<u8> = percent_decode_str(login).collect();
-    if !login.contains(':') {
-        pair.push(b':');
-    }
-    let mut header = HeaderValue::try_from(format!("Basic {}", BASE64_STANDARD.encode(pair)))
-        .expect("base64 is printable ASCII");
-    header.set_sensitive(true);
-    header
-}
-
+/// Returns whether a `NO_PROXY` list names Core.
 fn exempts(list: &str, core: &Url) -> bool {
     let address = match core.host() {
         Some(Host::Ipv4(address)) => Some(IpAddr::from(address)),

@@ -1,18 +1,15 @@
 //! The system's name lookup, kept off the heartbeat thread.
 
 use std::io;
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::SocketAddr;
 use std::time::Duration;
 
-use url::Host;
+use url::Url;
 
 use super::failure::{Cause, Failure};
-use super::offload::Offload;
+use super::offload::{Offload, RELOAD_TIMEOUT};
 
-/// How long a lookup is waited for when there is an earlier answer to fall back on.
-const PATIENCE: Duration = Duration::from_millis(250);
-
-/// For one host.
+/// Looks one host up again and again, since its name can move.
 #[derive(Default)]
 pub struct Resolver {
     last: Option<Vec<SocketAddr>>,
@@ -20,30 +17,19 @@ pub struct Resolver {
 }
 
 impl Resolver {
-    /// Asks each time, since Core's name can move. A lookup that fails keeps the last answer.
-    pub async fn addresses(
-        &mut self,
-        host: &Host,
-        port: u16,
-        limit: Duration,
-    ) -> Result<Vec<SocketAddr>, Failure> {
-        let name = match *host {
-            Host::Ipv4(address) => return Ok(vec![(address, port).into()]),
-            Host::Ipv6(address) => return Ok(vec![(address, port).into()]),
-            Host::Domain(ref name) => name.clone(),
-        };
+    /// If the lookup fails or is slow, the last answer is used. A host that is an address has none.
+    pub async fn look_up(&mut self, url: &Url, limit: Duration) -> Result<&[SocketAddr], Failure> {
+        let Some(name) = url.domain() else { return Ok(&[]) };
         let has_fallback = self.last.is_some() || self.lookups.has_late_result();
-        let patience = if has_fallback { PATIENCE.min(limit / 2) } else { limit };
-        let lookup = move || (name.as_str(), port).to_socket_addrs().map(Vec::from_iter);
-        match self.lookups.run("synapsys-dns", patience, lookup).await.and_then(|answer| answer) {
-            Ok(addresses) => Ok(self.last.insert(addresses).clone()),
-            Err(error) => self.last.clone().ok_or_else(|| {
-                let text = match error.kind() {
-                    io::ErrorKind::TimedOut => format!("the DNS lookup of {host} timed out"),
-                    _ => format!("the DNS lookup of {host} failed: {error}"),
-                };
-                Failure { cause: Cause::Dns, text }
-            }),
-        }
+        let limit = if has_fallback { RELOAD_TIMEOUT.min(limit / 2) } else { limit };
+        let url = url.clone();
+        let answer = self.lookups.run("synapsys-dns", limit, move || url.socket_addrs(|| None));
+        let problem = match answer.await.and_then(|addresses| addresses) {
+            Ok(addresses) => return Ok(self.last.insert(addresses)),
+            Err(error) if error.kind() == io::ErrorKind::TimedOut => "timed out".into(),
+            Err(error) => format!("failed: {error}"),
+        };
+        let failure = || Failure::new(Cause::Dns, format!("the DNS lookup of {name} {problem}"));
+        self.last.as_deref().ok_or_else(failure)
     }
 }

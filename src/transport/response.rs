@@ -1,87 +1,93 @@
-//! Reads a response's body, bounded in memory.
+//! A response, read with a limit on memory.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use http_body_util::BodyExt;
-use hyper::body::{Body, Incoming};
-use hyper::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderName, LOCATION};
+use reqwest::StatusCode;
+use reqwest::header::{CONTENT_ENCODING, HeaderName, LOCATION};
 
-use super::failure::Failure;
+use super::failure::{Cause, Failure};
 use crate::log::Log;
 use crate::wire::reply::MAX_BYTES;
 
-pub type Response = hyper::Response<Incoming>;
+/// This is far more than a message quotes, so a token that begins in the quote is hidden whole.
+const REFUSAL_BYTES: usize = 32 * 1024;
+const REFUSAL_TIMEOUT: Duration = Duration::from_millis(250);
 
-/// Makes `reply` the body, and returns whether it was that already. It compares as it reads, so
-/// the usual reply, a repeat of the last, is never copied.
-pub async fn read_into(reply: &mut Bytes, mut response: Response) -> Result<bool, Failure> {
-    let too_large = || Failure::unreadable("is larger than 16 MiB");
-    if response.body().size_hint().lower() > MAX_BYTES as u64 {
-        return Err(too_large());
-    } else if is_compressed(&response) {
-        return Err(Failure::unreadable("is compressed, though the request asked for identity"));
-    }
-    let (mut length, mut changed) = (0, None::<Vec<u8>>);
-    while let Some(chunk) = next_chunk(&mut response).await? {
-        if length + chunk.len() > MAX_BYTES {
-            return Err(too_large());
-        } else if changed.is_none() && !reply[length..].starts_with(&chunk) {
-            let room = Vec::with_capacity(reply.len() + reply.len() / 8);
-            changed.insert(room).extend_from_slice(&reply[..length]);
-        }
-        changed.iter_mut().for_each(|body| body.extend_from_slice(&chunk));
-        length += chunk.len();
-    }
-    let is_repeat = changed.is_none() && length == reply.len();
-    *reply = changed.map_or_else(|| reply.slice(..length), Bytes::from);
-    Ok(is_repeat)
-}
-
-/// A response whose body is only worth a glance.
-pub struct Summary {
-    pub status: hyper::StatusCode,
-    pub is_html: bool,
+pub struct Response {
+    pub status: StatusCode,
+    /// The whole body after a success, and otherwise its beginning.
+    pub body: Bytes,
+    pub took: Duration,
     location: String,
-    words: String,
 }
 
-impl Summary {
-    pub async fn of(mut response: Response) -> Self {
-        // Far more than is quoted, so that a token which begins in the quote is seen whole, and hidden.
-        const ENOUGH: usize = 32 * 1024;
-        let mut body = Vec::new();
-        let read = async {
-            while body.len() < ENOUGH
-                && !is_compressed(&response)
-                && let Ok(Some(chunk)) = next_chunk(&mut response).await
-            {
-                body.extend_from_slice(&chunk);
+impl Response {
+    pub async fn read(mut response: reqwest::Response, sent_at: Instant) -> Result<Self, Failure> {
+        let (status, mut body) = (response.status(), Vec::new());
+        if status.is_success() {
+            if response.content_length().is_some_and(|length| length > MAX_BYTES as u64) {
+                return Err(too_large());
             }
-        };
-        let _ = tokio::time::timeout(Duration::from_millis(250), read).await;
-        let words = String::from_utf8_lossy(&body).into_owned();
-        let is_html = header(&response, CONTENT_TYPE).to_ascii_lowercase().contains("html")
-            || words.trim_start_matches(['\u{feff}', ' ', '\t', '\r', '\n']).starts_with('<');
-        Self { status: response.status(), is_html, location: header(&response, LOCATION), words }
+            read_body(&mut response, &mut body, MAX_BYTES).await?;
+        } else {
+            // The status is the news. The body only explains it, so whatever has come will do.
+            let read = read_body(&mut response, &mut body, REFUSAL_BYTES);
+            let _ = tokio::time::timeout(REFUSAL_TIMEOUT, read).await;
+        }
+        let location = header(&response, LOCATION);
+        Ok(Self { status, body: body.into(), took: sent_at.elapsed(), location })
     }
 
-    pub fn into_failure(self, log: &Log) -> Failure {
-        Failure::status(self.status, &log.quote(&self.location, 200), &log.quote(&self.words, 200))
+    pub fn is_web_page(&self) -> bool {
+        let text = self.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.body);
+        text.trim_ascii_start().starts_with(b"<")
+    }
+
+    /// Describes a status that is not a success, with the server's own words.
+    pub fn to_failure(&self, log: &Log) -> Failure {
+        let mut text = format!("HTTP {}", self.status);
+        let words = String::from_utf8_lossy(&self.body);
+        for (separator, part) in [(" to ", self.location.trim()), (": ", words.trim())] {
+            if !part.is_empty() {
+                text = text + separator + &log.quote(part, 200);
+            }
+        }
+        text += match self.status.as_u16() {
+            300..=399 => " (redirects are not followed; set core-url to the final address)",
+            401 | 403 => " (check core-token)",
+            404 => " (check core-url)",
+            _ => "",
+        };
+        Failure::new(Cause::Status(self.status.as_u16()), text)
     }
 }
 
-fn header(response: &Response, name: HeaderName) -> String {
+async fn read_body(
+    response: &mut reqwest::Response,
+    body: &mut Vec<u8>,
+    max_bytes: usize,
+) -> Result<(), Failure> {
+    let encoding = header(response, CONTENT_ENCODING).to_ascii_lowercase();
+    if ["gzip", "deflate", "br", "zstd", "compress"].iter().any(|name| encoding.contains(name)) {
+        let text = "the reply is compressed, though the request asked for identity";
+        return Err(Failure::new(Cause::Unreadable, text));
+    }
+    while let Some(chunk) = response.chunk().await? {
+        let room = max_bytes - body.len();
+        body.extend_from_slice(&chunk[..chunk.len().min(room)]);
+        if chunk.len() > room {
+            return Err(too_large());
+        }
+    }
+    Ok(())
+}
+
+fn too_large() -> Failure {
+    Failure::new(Cause::Unreadable, "the reply is larger than 16 MiB")
+}
+
+fn header(response: &reqwest::Response, name: HeaderName) -> String {
     let value = response.headers().get(name).map(|value| value.as_bytes());
     String::from_utf8_lossy(value.unwrap_or_default()).into_owned()
-}
-
-fn is_compressed(response: &Response) -> bool {
-    let encoding = header(response, CONTENT_ENCODING).to_ascii_lowercase();
-    ["gzip", "deflate", "br", "zstd", "compress"].iter().any(|name| encoding.contains(name))
-}
-
-async fn next_chunk(response: &mut Response) -> Result<Option<Bytes>, Failure> {
-    let frame = response.body_mut().frame().await.transpose();
-    Ok(frame.map_err(|error| Failure::exchange(&error))?.and_then(|frame| frame.into_data().ok()))
 }

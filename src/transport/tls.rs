@@ -1,175 +1,149 @@
-//! Whom to trust and what to show, kept in step with the files that say so.
+//! The TLS configuration, kept in step with the files of the roots and the client certificate.
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
+#[cfg(not(feature = "ring"))]
+use rustls::crypto::aws_lc_rs::default_provider;
+#[cfg(feature = "ring")]
+use rustls::crypto::ring::default_provider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{ClientConfig, InconsistentKeys, RootCertStore};
 
 use super::files::NamedFile;
-use super::offload::Offload;
+use super::offload::{Offload, RELOAD_TIMEOUT};
 use crate::config::Config;
 use crate::error::{Kind, Result};
 use crate::log::Log;
 use crate::sys;
 
+const MAX_PEM_BYTES: u64 = 8 * 1024 * 1024;
+const NO_ROOTS: &str = "cannot set up TLS: the system has no CA certificates; install them, check SSL_CERT_FILE and SSL_CERT_DIR, or set ca-file";
 const NO_CERTIFICATE: &str = "holds no PEM certificate; `openssl x509 -in FILE -out NEW.pem` converts a DER file or a TRUSTED CERTIFICATE";
 
 pub struct Tls {
     sources: Arc<Sources>,
     current: Loaded,
-    /// Nothing has used what `new` read.
-    is_fresh: bool,
     reader: Offload<Result<Loaded>>,
-    last_complaint: String,
+    last_warning: String,
+    log: Arc<Log>,
 }
 
 impl Tls {
-    /// `system` is from `system_roots`, or `None` if only the settings' files are to be checked.
-    pub fn new(config: &Config, system: Option<Vec<PathBuf>>) -> Result<Self> {
-        let sources = Sources {
-            is_needed: system.is_some(),
-            system: system.unwrap_or_default(),
-            ca: NamedFile::new("ca-file", &config.folder, &config.ca_file),
-            certificate: NamedFile::new(
-                "client-cert-file",
-                &config.folder,
-                &config.client_cert_file,
-            ),
-            key: NamedFile::new("client-key-file", &config.folder, &config.client_key_file),
-        };
-        Ok(Self {
-            current: sources.load(None)?,
-            sources: sources.into(),
-            is_fresh: true,
-            reader: Offload::default(),
-            last_complaint: String::new(),
-        })
+    /// Without `system_roots` nothing speaks TLS, and the settings' files are only checked.
+    pub fn new(config: &Config, system_roots: Option<Vec<PathBuf>>, log: Arc<Log>) -> Result<Self> {
+        let file = |key, path| NamedFile::new(key, &config.folder, path);
+        let identity = file("client-cert-file", &config.client_cert_file)
+            .zip(file("client-key-file", &config.client_key_file));
+        let sources = Sources { system_roots, ca: file("ca-file", &config.ca_file), identity };
+        let (current, reader) = (sources.load(None)?, Offload::default());
+        Ok(Self { sources: sources.into(), current, reader, last_warning: String::new(), log })
     }
 
-    /// For a new connection. If the files cannot be used, the last good copy stays.
-    pub async fn refreshed(&mut self, log: &Log) -> Arc<ClientConfig> {
-        const PATIENCE: Duration = Duration::from_millis(250);
-        if !std::mem::take(&mut self.is_fresh) {
+    /// Reads the files again for a new connection. If they cannot be used, the last good copy stays.
+    pub async fn reload(&mut self) -> ClientConfig {
+        if self.sources.system_roots.is_some() {
             let (sources, last) = (Arc::clone(&self.sources), self.current.clone());
             let load = move || sources.load(Some(last));
-            match self.reader.run("synapsys-file", PATIENCE, load).await {
-                Ok(Ok(loaded)) => (self.current, self.last_complaint) = (loaded, String::new()),
-                Ok(Err(error)) if error.message != self.last_complaint => {
-                    log.warn(format_args!("{error}; keeping the old certificates"));
-                    self.last_complaint = error.message;
+            match self.reader.run("synapsys-file", RELOAD_TIMEOUT, load).await {
+                Ok(Ok(loaded)) => (self.current, self.last_warning) = (loaded, String::new()),
+                Ok(Err(error)) if error.message != self.last_warning => {
+                    self.log.warn(format_args!("{error}; keeping the old certificates"));
+                    self.last_warning = error.message;
                 }
                 Ok(Err(_)) => {}
-                Err(error) => log.debug(format_args!("certificates were not read again: {error}")),
+                Err(why) => self.log.debug(format_args!("certificates were not read again: {why}")),
             }
         }
-        Arc::clone(&self.current.config)
+        self.current.config.clone()
     }
 }
 
 struct Sources {
-    /// Files and folders.
-    system: Vec<PathBuf>,
+    /// The files and folders of the system's roots. An empty list stands for the system's store.
+    system_roots: Option<Vec<PathBuf>>,
     ca: Option<NamedFile>,
-    certificate: Option<NamedFile>,
-    key: Option<NamedFile>,
-    is_needed: bool,
-}
-
-#[derive(Clone, PartialEq)]
-struct Contents {
-    /// The system's roots are too many to read each time.
-    system_changed: Vec<Option<SystemTime>>,
-    ca: Option<Vec<u8>>,
-    certificate: Option<Vec<u8>>,
-    key: Option<Vec<u8>>,
+    /// The client's certificate and its key.
+    identity: Option<(NamedFile, NamedFile)>,
 }
 
 #[derive(Clone)]
 struct Loaded {
-    contents: Arc<Contents>,
-    config: Arc<ClientConfig>,
+    config: ClientConfig,
+    /// These are too many to read each time, so they are kept until their files' times change.
+    system_roots: Arc<RootCertStore>,
+    modified: Vec<Option<SystemTime>>,
 }
 
 impl Sources {
     fn load(&self, last: Option<Loaded>) -> Result<Loaded> {
-        let read = |file: &Option<NamedFile>| file.as_ref().map(NamedFile::pem).transpose();
-        let changed = |path: &PathBuf| path.metadata().and_then(|data| data.modified()).ok();
-        let contents = Contents {
-            system_changed: self.system.iter().map(changed).collect(),
-            ca: read(&self.ca)?,
-            certificate: read(&self.certificate)?,
-            key: read(&self.key)?,
+        let paths = self.system_roots.iter().flatten();
+        let modified = paths.map(|path| path.metadata().ok()?.modified().ok()).collect();
+        let system_roots = match last {
+            Some(last) if last.modified == modified => last.system_roots,
+            _ => Arc::new(self.system_roots.as_deref().map_or(RootCertStore::empty(), read_roots)),
         };
-        match last.filter(|last| *last.contents == contents) {
-            Some(last) => Ok(last),
-            None => Ok(Loaded { config: self.build(&contents)?.into(), contents: contents.into() }),
+        let mut roots = RootCertStore::clone(&system_roots);
+        if let Some(file) = &self.ca
+            && roots.add_parsable_certificates(read_certificates(file)?).0 == 0
+        {
+            return Err(file.error("holds no certificate that can be read"));
+        } else if self.system_roots.is_some() && roots.is_empty() {
+            return Err(Kind::Config.because(NO_ROOTS));
         }
-    }
-
-    fn build(&self, contents: &Contents) -> Result<ClientConfig> {
-        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-        let builder = ClientConfig::builder_with_provider(Arc::clone(&provider))
+        let mut config = ClientConfig::builder_with_provider(Arc::new(default_provider()))
             .with_safe_default_protocol_versions()
             .map_err(|error| Kind::Internal.because(error.to_string()))?
-            .with_root_certificates(self.roots(contents)?);
-        let mut config = match (self.certificate.as_ref(), &contents.certificate, &contents.key) {
-            (Some(file), Some(chain), Some(key)) => {
-                let key = PrivateKeyDer::from_pem_slice(key)
-                    .or_else(|_| PrivateKeyDer::from_pem_slice(chain))
-                    .ok()
-                    .and_then(|key| provider.key_provider.load_private_key(key).ok())
-                    .ok_or_else(|| file.complaint("and client-key-file must hold a PEM certificate and its unencrypted PEM key"))?;
-                let identity = CertifiedKey::new(certificates(file, chain)?, key);
-                // Any other objection is the server's to make: many take X.509 version 1.
-                if identity.keys_match() == Err(InconsistentKeys::KeyMismatch.into()) {
-                    return Err(
-                        file.complaint("is not the certificate of the key in client-key-file")
-                    );
-                }
-                builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity)))
-            }
-            _ => builder.with_no_client_auth(),
-        };
+            .with_root_certificates(roots)
+            .with_no_client_auth();
+        if let Some((certificate, key)) = &self.identity {
+            config.client_auth_cert_resolver = Arc::new(read_identity(certificate, key)?);
+        }
         config.alpn_protocols = vec![b"http/1.1".to_vec()];
-        Ok(config)
-    }
-
-    fn roots(&self, contents: &Contents) -> Result<RootCertStore> {
-        let mut roots = RootCertStore::empty();
-        if let Some((file, pem)) = self.ca.as_ref().zip(contents.ca.as_ref())
-            && roots.add_parsable_certificates(certificates(file, pem)?).0 == 0
-        {
-            return Err(file.complaint("holds no certificate that can be read"));
-        }
-        let uses_store = self.is_needed && self.system.is_empty();
-        let mut system = if uses_store { sys::host::stored_roots() } else { Vec::new() };
-        for path in &self.system {
-            let (file, folder) =
-                if path.is_dir() { (None, Some(&**path)) } else { (Some(&**path), None) };
-            system.extend(rustls_native_certs::load_certs_from_paths(file, folder).certs);
-        }
-        system.sort_unstable_by(|a, b| a.cmp(b));
-        system.dedup();
-        roots.add_parsable_certificates(system);
-        if self.is_needed && roots.is_empty() {
-            return Err(Kind::Config.because(
-                "cannot set up TLS: the system has no CA certificates; install them, check SSL_CERT_FILE and SSL_CERT_DIR, or set ca-file",
-            ));
-        }
-        Ok(roots)
+        Ok(Loaded { config, system_roots, modified })
     }
 }
 
-fn certificates(file: &NamedFile, pem: &[u8]) -> Result<Vec<CertificateDer<'static>>> {
-    let all: Option<Vec<_>> = CertificateDer::pem_slice_iter(pem).map(|one| one.ok()).collect();
-    all.filter(|all| !all.is_empty()).ok_or_else(|| file.complaint(NO_CERTIFICATE))
+fn read_identity(certificate: &NamedFile, key: &NamedFile) -> Result<SingleCertAndKey> {
+    let chain = read_certificates(certificate)?;
+    let pem = key.read(MAX_PEM_BYTES).map_err(|why| key.error(why))?;
+    // Checking a key may take the lock of AWS-LC's random numbers, which a forked child needs.
+    let _gate = sys::fork::Gate::hold();
+    let signer = PrivateKeyDer::from_pem_slice(&pem)
+        .ok()
+        .and_then(|der| default_provider().key_provider.load_private_key(der).ok())
+        .ok_or_else(|| key.error("must hold an unencrypted PEM key"))?;
+    let identity = CertifiedKey::new(chain, signer);
+    // Any other objection is the server's to make, since many take X.509 version 1.
+    if identity.keys_match() == Err(InconsistentKeys::KeyMismatch.into()) {
+        return Err(certificate.error("is not the certificate of the key in client-key-file"));
+    }
+    Ok(identity.into())
 }
 
-/// It may read the real environment.
+fn read_roots(paths: &[PathBuf]) -> RootCertStore {
+    let mut certificates = if paths.is_empty() { sys::host::stored_roots() } else { Vec::new() };
+    for path in paths.iter().map(PathBuf::as_path) {
+        let (file, folder) = if path.is_dir() { (None, Some(path)) } else { (Some(path), None) };
+        certificates.extend(rustls_native_certs::load_certs_from_paths(file, folder).certs);
+    }
+    certificates.sort_unstable_by(|a, b| a.cmp(b));
+    certificates.dedup();
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(certificates);
+    roots
+}
+
+fn read_certificates(file: &NamedFile) -> Result<Vec<CertificateDer<'static>>> {
+    let pem = file.read(MAX_PEM_BYTES).map_err(|why| file.error(why))?;
+    let all: Option<Vec<_>> = CertificateDer::pem_slice_iter(&pem).map(|one| one.ok()).collect();
+    all.filter(|all| !all.is_empty()).ok_or_else(|| file.error(NO_CERTIFICATE))
+}
+
+/// Returns where the system's roots are. It may read the real environment.
 pub fn system_roots(config: &Config) -> Vec<PathBuf> {
     let file = config.environment.non_empty("SSL_CERT_FILE").map(PathBuf::from);
     let folders =

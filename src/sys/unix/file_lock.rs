@@ -12,6 +12,7 @@ use super::fork::{self, Gate};
 
 pub struct FileLock {
     file: ManuallyDrop<File>,
+    /// In a forked child this is out of date, and the fork handler has closed the file.
     generation: u32,
 }
 
@@ -19,10 +20,11 @@ impl FileLock {
     pub fn open(path: &Path) -> io::Result<Self> {
         loop {
             let forks = fork::count();
-            // Not under the gate, where a disk that hangs would hold up every fork.
+            // The file is opened outside the gate, or a disk that hangs would hold up every fork.
             let file = File::options().create(true).append(true).open(path)?;
             let gate = Gate::hold();
-            // A child that was forked just now shares this file, and would share its lock.
+            // A child forked since the `open` shares this file and would share its lock, so in that
+            // case the file is opened again.
             if fork::count() == forks {
                 gate.close_in_children(file.as_raw_fd());
                 return Ok(Self { file: ManuallyDrop::new(file), generation: fork::generation() });
@@ -41,6 +43,7 @@ impl FileLock {
         let _ = flock(&*self.file, FlockOperation::Unlock);
     }
 
+    /// Returns whether `path` still names the file that was opened.
     pub fn is_at(&self, path: &Path) -> bool {
         super::host::is_same_file(&self.file, path)
     }
@@ -50,7 +53,7 @@ impl Drop for FileLock {
     fn drop(&mut self) {
         if self.generation == fork::generation() {
             self.unlock();
-            Gate::hold().leave_to_children(self.file.as_raw_fd());
+            Gate::hold().stop_closing_in_children(self.file.as_raw_fd());
             // SAFETY: the file is not used again. In a child it is closed already, and left alone.
             unsafe { ManuallyDrop::drop(&mut self.file) };
         }

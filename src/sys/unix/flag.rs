@@ -7,62 +7,74 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustix::io::FdFlags;
 
-use super::{Pollable, pipe};
+use super::pipe;
+
+/// What an event loop waits on: a descriptor to poll, and never to read or close.
+pub type Pollable = RawFd;
 
 const NONE: RawFd = -1;
 
-type Identities = [Option<(u64, u64)>; 2];
+/// The device and inode behind a descriptor. They tell whether its number has been reused.
+type FileId = (u64, u64);
 
 /// A pipe, opened on first use. Both ends stay open together, so raising it never raises SIGPIPE.
 pub struct Flag {
-    reader: End,
-    writer: End,
-    /// Of the reader and the writer, once open.
-    identities: Mutex<Option<Identities>>,
+    reader: AtomicFd,
+    writer: AtomicFd,
+    /// The ids of the reader and the writer. It is `None` until the pipe is open.
+    file_ids: Mutex<Option<[Option<FileId>; 2]>>,
 }
 
 impl Default for Flag {
     fn default() -> Self {
-        Self { reader: End(NONE.into()), writer: End(NONE.into()), identities: Mutex::default() }
+        Self {
+            reader: AtomicFd(NONE.into()),
+            writer: AtomicFd(NONE.into()),
+            file_ids: Mutex::default(),
+        }
     }
 }
 
 impl Flag {
-    /// It is low when it is first opened, even if it was raised before.
+    /// Returns the descriptor to poll. The first call finds the flag lowered, even after a `raise`.
     pub fn open(&self) -> io::Result<Pollable> {
-        let mut identities = self.identities();
-        if identities.is_none() {
+        let mut file_ids = self.file_ids();
+        if file_ids.is_none() {
             let (reader, writer) = pipe::open()?;
             rustix::io::ioctl_fionbio(&writer, true)?;
             self.reader.0.store(reader.into_raw_fd(), SeqCst);
             self.writer.0.store(writer.into_raw_fd(), SeqCst);
-            *identities = Some([self.reader.identity(), self.writer.identity()]);
+            *file_ids = Some([self.reader.file_id(), self.writer.file_id()]);
         }
         Ok(self.reader.0.load(SeqCst))
     }
 
-    /// A second descriptor for the reading end, for a reader that must own one.
+    /// Returns a second descriptor for the reading end, for a reader that must own one.
     pub(super) fn duplicate(&self) -> io::Result<OwnedFd> {
         self.open()?;
         self.reader.get().ok_or(io::ErrorKind::NotFound)?.try_clone_to_owned()
     }
 
     pub fn raise(&self) {
-        // A full pipe is readable already.
-        let _ = self.writer.get().map(|writer| rustix::io::write(writer, &[1]));
+        if let Some(writer) = self.writer.get() {
+            // The write fails if the pipe is full, but then it is readable already.
+            let _ = rustix::io::write(writer, &[1]);
+        }
     }
 
     pub fn lower(&self) {
-        let mut rings = [0_u8; 256];
-        while self.reader.get().is_some_and(|it| rustix::io::read(it, &mut rings) == Ok(256)) {}
+        let Some(reader) = self.reader.get() else { return };
+        let mut bytes = [0_u8; 256];
+        // A read that does not fill the buffer has emptied the pipe.
+        while rustix::io::read(reader, &mut bytes) == Ok(256) {}
     }
 
-    /// In a forked child: swaps the parent's pipe for a low new one under the same number.
+    /// Gives a forked child a new, empty pipe under the number that the parent's had.
     /// A number that the child has since closed or reused, as daemons do, is left alone.
     pub fn leave_parent(&self) {
-        let Some([reader_was, writer_was]) = self.identities().take() else { return };
-        drop(self.writer.take_if_still(writer_was));
-        if let Some(mut number) = self.reader.take_if_still(reader_was)
+        let Some([reader_id, writer_id]) = self.file_ids().take() else { return };
+        drop(self.writer.take_if_same_file(writer_id));
+        if let Some(mut number) = self.reader.take_if_same_file(reader_id)
             && self.open().is_ok()
             && let Some(fresh) = self.reader.take()
         {
@@ -72,15 +84,15 @@ impl Flag {
         }
     }
 
-    fn identities(&self) -> MutexGuard<'_, Option<Identities>> {
-        self.identities.lock().unwrap_or_else(PoisonError::into_inner)
+    fn file_ids(&self) -> MutexGuard<'_, Option<[Option<FileId>; 2]>> {
+        self.file_ids.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 /// An owned descriptor, or none, that a signal handler can read.
-struct End(AtomicI32);
+struct AtomicFd(AtomicI32);
 
-impl End {
+impl AtomicFd {
     fn get(&self) -> Option<BorrowedFd<'_>> {
         let fd = self.0.load(SeqCst);
         // SAFETY: it is closed only on drop, or by `leave_parent` before any other use in a child.
@@ -93,20 +105,20 @@ impl End {
         (fd != NONE).then(|| unsafe { OwnedFd::from_raw_fd(fd) })
     }
 
-    fn take_if_still(&self, identity: Option<(u64, u64)>) -> Option<OwnedFd> {
-        if self.identity() != identity {
+    fn take_if_same_file(&self, file_id: Option<FileId>) -> Option<OwnedFd> {
+        if self.file_id() != file_id {
             self.0.store(NONE, SeqCst);
         }
         self.take()
     }
 
-    fn identity(&self) -> Option<(u64, u64)> {
+    fn file_id(&self) -> Option<FileId> {
         let status = rustix::fs::fstat(self.get()?).ok()?;
         Some((status.st_dev as _, status.st_ino as _))
     }
 }
 
-impl Drop for End {
+impl Drop for AtomicFd {
     fn drop(&mut self) {
         self.take();
     }

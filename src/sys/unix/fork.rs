@@ -3,29 +3,33 @@
 use std::cell::{Cell, UnsafeCell};
 use std::marker::PhantomData;
 use std::os::fd::RawFd;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed, Ordering::SeqCst};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use once_cell::race::OnceBool;
 
 static GENERATION: AtomicU32 = AtomicU32::new(0);
 
-/// How many forks lie between this process and the one that first made a worker.
+/// Returns how many forks lie between this process and the one that first made a worker.
 pub fn generation() -> u32 {
     GENERATION.load(Relaxed)
 }
 
 static FORKS: AtomicU32 = AtomicU32::new(0);
 
-/// Changes whenever this process forks.
+/// Returns how many times this process has forked.
 pub(super) fn count() -> u32 {
     FORKS.load(SeqCst)
 }
 
-/// Locked only under the gate, so a child finds it free.
-fn not_for_children() -> MutexGuard<'static, Vec<RawFd>> {
+/// The descriptors that a child closes. The list is locked only under the gate, so a child finds
+/// it unlocked.
+fn descriptors_to_close() -> MutexGuard<'static, Vec<RawFd>> {
     static DESCRIPTORS: Mutex<Vec<RawFd>> = Mutex::new(Vec::new());
     DESCRIPTORS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// std's `Mutex` cannot be locked in one fork handler and unlocked in another.
 struct RawMutex(UnsafeCell<libc::pthread_mutex_t>);
 
 // SAFETY: a pthread mutex is made to be shared, and nothing else is inside.
@@ -38,44 +42,49 @@ thread_local! {
     static DEPTH: Cell<u32> = const { Cell::new(0) };
 }
 
-extern "C" fn enter() {
+extern "C" fn lock_gate() {
     if DEPTH.replace(DEPTH.get() + 1) == 0 {
         // SAFETY: the mutex is static and initialised, and this thread does not hold it.
         unsafe { libc::pthread_mutex_lock(GATE.0.get()) };
     }
 }
 
-extern "C" fn leave() {
+extern "C" fn unlock_gate() {
     if DEPTH.replace(DEPTH.get() - 1) == 1 {
-        // SAFETY: this thread, or the one that it is the forked copy of, locked it in `enter`.
+        // SAFETY: this thread, or the one that it is the forked copy of, locked it in `lock_gate`.
         unsafe { libc::pthread_mutex_unlock(GATE.0.get()) };
     }
 }
 
-extern "C" fn leave_in_parent() {
+extern "C" fn after_fork_in_parent() {
     FORKS.fetch_add(1, SeqCst);
-    leave();
+    unlock_gate();
 }
 
-extern "C" fn leave_in_child() {
-    for descriptor in not_for_children().drain(..) {
+extern "C" fn after_fork_in_child() {
+    for descriptor in descriptors_to_close().drain(..) {
         // SAFETY: its owner sees the new generation, and so neither uses nor closes it again.
         unsafe { rustix::io::close(descriptor) };
     }
     GENERATION.fetch_add(1, Relaxed);
-    leave();
+    unlock_gate();
 }
 
-/// Installs the fork handlers. Not a `Once`, which a child could inherit half-run.
+/// Installs the fork handlers, unless that has been done. If it fails, the next call tries again.
 pub fn watch() {
-    static WATCHING: AtomicBool = AtomicBool::new(false);
-    if !WATCHING.load(SeqCst) {
+    // This cell never blocks. A child could inherit a `Once` half-run, and wait on it for ever.
+    static IS_INSTALLED: OnceBool = OnceBool::new();
+    let _ = IS_INSTALLED.get_or_try_init(|| {
         // SAFETY: the handlers are async-signal-safe in the child, and the library stays loaded.
-        let installed = unsafe {
-            libc::pthread_atfork(Some(enter), Some(leave_in_parent), Some(leave_in_child))
+        let error = unsafe {
+            libc::pthread_atfork(
+                Some(lock_gate),
+                Some(after_fork_in_parent),
+                Some(after_fork_in_child),
+            )
         };
-        WATCHING.store(installed == 0, SeqCst);
-    }
+        if error == 0 { Ok(true) } else { Err(error) }
+    });
 }
 
 /// While one is held, `fork` waits, so no child inherits a lock taken under it. Hold it briefly.
@@ -83,21 +92,21 @@ pub struct Gate(PhantomData<*const ()>);
 
 impl Gate {
     pub fn hold() -> Self {
-        enter();
+        lock_gate();
         Self(PhantomData)
     }
 
     pub(super) fn close_in_children(&self, descriptor: RawFd) {
-        not_for_children().push(descriptor);
+        descriptors_to_close().push(descriptor);
     }
 
-    pub(super) fn leave_to_children(&self, descriptor: RawFd) {
-        not_for_children().retain(|&other| other != descriptor);
+    pub(super) fn stop_closing_in_children(&self, descriptor: RawFd) {
+        descriptors_to_close().retain(|&other| other != descriptor);
     }
 }
 
 impl Drop for Gate {
     fn drop(&mut self) {
-        leave();
+        unlock_gate();
     }
 }

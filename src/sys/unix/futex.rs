@@ -9,12 +9,12 @@ mod imp {
     use std::sync::atomic::AtomicU32;
     use std::time::Instant;
 
-    use rustix::thread::futex::{self, Flags};
-
-    use crate::sys::unix::pipe::time_until;
+    use rustix::thread::futex::{self, Flags, Timespec};
 
     pub fn wait(word: &AtomicU32, expected: u32, deadline: Option<Instant>) {
-        let _ = futex::wait(word, Flags::PRIVATE, expected, deadline.map(time_until).as_ref());
+        let left = deadline.map(|at| at.saturating_duration_since(Instant::now()));
+        let timeout = left.and_then(|left| Timespec::try_from(left).ok());
+        let _ = futex::wait(word, Flags::PRIVATE, expected, timeout.as_ref());
     }
 
     pub fn wake_all(word: &AtomicU32) {
@@ -31,10 +31,10 @@ mod imp {
     const SIZE: usize = size_of::<u32>();
 
     pub fn wait(word: &AtomicU32, expected: u32, deadline: Option<Instant>) {
-        const LONGEST: Duration = Duration::from_secs(24 * 60 * 60);
-        let left = deadline.map_or(LONGEST, |at| at.saturating_duration_since(Instant::now()));
-        // It refuses a timeout of 0.
-        let nanoseconds = left.min(LONGEST).as_nanos().max(1) as u64;
+        const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
+        let left = deadline.map_or(MAX_TIMEOUT, |at| at.saturating_duration_since(Instant::now()));
+        // The call refuses a timeout of 0.
+        let nanoseconds = left.min(MAX_TIMEOUT).as_nanos().max(1) as u64;
         // SAFETY: the address is that of a live, aligned word of that size.
         unsafe {
             libc::os_sync_wait_on_address_with_timeout(
@@ -61,12 +61,13 @@ mod imp {
     use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
     use std::time::{Duration, Instant};
 
-    const SLICE: Duration = Duration::from_millis(10);
+    const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
     pub fn wait(word: &AtomicU32, expected: u32, deadline: Option<Instant>) {
         if word.load(SeqCst) == expected {
-            let left = deadline.map_or(SLICE, |at| at.saturating_duration_since(Instant::now()));
-            std::thread::sleep(left.min(SLICE));
+            let left =
+                deadline.map_or(POLL_INTERVAL, |at| at.saturating_duration_since(Instant::now()));
+            std::thread::sleep(left.min(POLL_INTERVAL));
         }
     }
 

@@ -1,10 +1,8 @@
-//! Facts about, and courtesies to, the program that the library lives in.
+//! Facts about the machine, and care for the host program's stderr, `errno` and loaded code.
 
 use std::mem::MaybeUninit;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::time::Instant;
 use std::{fs, io};
 
 #[cfg(any(target_os = "android", target_os = "netbsd", target_os = "openbsd"))]
@@ -14,6 +12,7 @@ use libc::__errno_location as errno_location;
 #[cfg(any(target_vendor = "apple", target_os = "freebsd"))]
 use libc::__error as errno_location;
 
+use once_cell::race::{OnceBool, OnceBox};
 use rustix::event::PollFlags;
 use rustix::io::Errno;
 use rustix::stdio::stderr;
@@ -21,11 +20,15 @@ use rustls::pki_types::CertificateDer;
 
 use super::{pipe, thread};
 
+/// Returns the name that the machine had at the first call.
 pub fn machine_name() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into_owned()
+    // This cell never blocks, so a forked child cannot inherit it half-filled.
+    static NAME: OnceBox<String> = OnceBox::new();
+    let read = || Box::new(rustix::system::uname().nodename().to_string_lossy().into_owned());
+    NAME.get_or_init(read).clone()
 }
 
-/// Differs after each boot, if the system says.
+/// Returns text that differs after each boot, if the system has any.
 #[cfg(not(target_vendor = "apple"))]
 pub fn boot_id() -> Option<String> {
     fs::read_to_string("/proc/sys/kernel/random/boot_id").ok().map(|id| id.trim().into())
@@ -46,12 +49,12 @@ pub fn is_same_file(file: &fs::File, path: &Path) -> bool {
     identity(file.metadata()).is_some_and(|ours| Some(ours) == identity(path.metadata()))
 }
 
-/// Makes a rename in it survive a power cut.
+/// Makes a rename in the folder survive a power cut.
 pub fn sync_folder(folder: &Path) -> io::Result<()> {
     fs::File::open(folder)?.sync_all()
 }
 
-/// The files and folders that usually hold the system's CA certificates. It reads the environment.
+/// Returns the usual files and folders of the system's CA certificates. It reads the environment.
 pub fn root_paths() -> Vec<PathBuf> {
     if cfg!(target_vendor = "apple") {
         return vec!["/etc/ssl/cert.pem".into()];
@@ -60,7 +63,7 @@ pub fn root_paths() -> Vec<PathBuf> {
     usual.cert_file.into_iter().chain(usual.cert_dir).collect()
 }
 
-/// The system's CA certificates that are in no file.
+/// Returns the system's CA certificates that are in no file. Only Windows has such a store.
 pub fn stored_roots() -> Vec<CertificateDer<'static>> {
     Vec::new()
 }
@@ -72,7 +75,7 @@ pub fn write_to_stderr(line: &str) {
         match rustix::io::write(stderr(), bytes) {
             Ok(written @ 1..) => bytes = &bytes[written..],
             Err(Errno::INTR) => {}
-            Err(Errno::AGAIN) => _ = pipe::wait(stderr(), PollFlags::OUT, None),
+            Err(Errno::AGAIN) => pipe::wait(stderr(), PollFlags::OUT),
             _ => return,
         }
     }
@@ -80,7 +83,7 @@ pub fn write_to_stderr(line: &str) {
 
 /// Writes one short line from a thread of the host's, unless that would block or raise SIGPIPE.
 pub fn offer_to_stderr(line: &str) {
-    if pipe::wait(stderr(), PollFlags::OUT, Some(Instant::now())) {
+    if pipe::is_ready(stderr(), PollFlags::OUT) {
         thread::without_sigpipe(|| write_to_stderr(line));
     }
 }
@@ -90,27 +93,32 @@ pub fn keeping_errno(work: impl FnOnce()) {
     // SAFETY: the location is this thread's errno, valid for as long as the thread.
     let saved = unsafe { *errno_location() };
     work();
-    // SAFETY: as above.
+    // SAFETY: the location is this thread's errno, valid for as long as the thread.
     unsafe { *errno_location() = saved };
 }
 
-/// Keeps `dlclose` from unmapping code that our threads run. Done here and not by a linker flag,
-/// so that it also covers a plugin which links the static library.
+/// Keeps `dlclose` from unmapping code that our threads run. A linker flag would do that too, but
+/// not for a plugin which links the static library.
 pub fn stay_loaded() {
-    static PINNED: AtomicBool = AtomicBool::new(false);
-    if !PINNED.swap(true, SeqCst) {
-        let mut object = MaybeUninit::uninit();
-        // SAFETY: dladdr has filled `object` when it returns non-zero, with a name that lives as
-        // long as this code. RTLD_NOLOAD runs no constructor.
-        unsafe {
-            if libc::dladdr(stay_loaded as *const _, object.as_mut_ptr()) == 0 {
-                return;
-            }
-            let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
-            if libc::dlopen(object.assume_init().dli_fname, flags).is_null() {
-                // We are in the executable, which stays. The host must not find our error.
-                libc::dlerror();
-            }
+    static IS_PINNED: OnceBool = OnceBool::new();
+    IS_PINNED.get_or_init(pin_this_object);
+}
+
+/// Returns whether the loader has pinned the shared object that holds this code.
+fn pin_this_object() -> bool {
+    let mut object = MaybeUninit::uninit();
+    // SAFETY: dladdr has filled `object` when it returns non-zero, with a name that lives as
+    // long as this code. RTLD_NOLOAD runs no constructor.
+    unsafe {
+        if libc::dladdr(stay_loaded as *const _, object.as_mut_ptr()) == 0 {
+            return false;
         }
+        let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
+        let is_pinned = !libc::dlopen(object.assume_init().dli_fname, flags).is_null();
+        if !is_pinned {
+            // This code is in the executable, which stays. The host must not find our error.
+            libc::dlerror();
+        }
+        is_pinned
     }
 }

@@ -1,4 +1,4 @@
-//! Unix. What is Linux-only has a POSIX path beside it.
+//! The platform layer for Unix. Code that needs Linux or macOS has a POSIX version beside it.
 
 mod file_lock;
 mod flag;
@@ -10,10 +10,7 @@ pub mod thread;
 mod waker;
 
 pub use file_lock::FileLock;
-pub use flag::Flag;
+pub use flag::{Flag, Pollable};
 pub use pipe::OutputPipe;
 pub use thread::ThreadContext;
 pub use waker::{Alarm, Waker};
-
-/// What an event loop waits on: a descriptor to poll, and never to read or close.
-pub type Pollable = std::os::fd::RawFd;

@@ -14,10 +14,10 @@ pub struct ThreadContext(SignalMask);
 
 impl ThreadContext {
     pub fn of_this_thread() -> Self {
-        Self(SignalMask::exchange(ptr::null()))
+        Self(SignalMask::current())
     }
 
-    /// A detached thread.
+    /// Starts a detached thread with the signal mask that was saved.
     pub fn spawn(self, name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
         let masked = move || {
             self.0.install();
@@ -43,7 +43,11 @@ impl SignalMask {
         }
     }
 
-    /// Returns the mask that it replaced.
+    fn current() -> Self {
+        Self::exchange(ptr::null())
+    }
+
+    /// Makes this the calling thread's mask, and returns the mask that it replaced.
     fn install(&self) -> Self {
         Self::exchange(&self.0)
     }
@@ -68,39 +72,39 @@ pub fn without_sigpipe<T>(write: impl FnOnce() -> T) -> T {
             libc::sigismember(pending.as_ptr(), libc::SIGPIPE) == 1
         }
     };
-    let (mut only, callers) = (MaybeUninit::zeroed(), SignalMask::exchange(ptr::null()));
+    let (mut sigpipe, callers_mask) = (MaybeUninit::zeroed(), SignalMask::current());
     // SAFETY: sigemptyset initialises the set before its other uses.
     unsafe {
-        libc::sigemptyset(only.as_mut_ptr());
-        libc::sigaddset(only.as_mut_ptr(), libc::SIGPIPE);
-        libc::pthread_sigmask(libc::SIG_BLOCK, only.as_ptr(), ptr::null_mut());
+        libc::sigemptyset(sigpipe.as_mut_ptr());
+        libc::sigaddset(sigpipe.as_mut_ptr(), libc::SIGPIPE);
+        libc::pthread_sigmask(libc::SIG_BLOCK, sigpipe.as_ptr(), ptr::null_mut());
     }
     let was_pending = is_pending();
     let outcome = write();
     if !was_pending && is_pending() {
         // SAFETY: the set is initialised, and its signal is pending, so this returns at once.
-        unsafe { libc::sigwait(only.as_ptr(), &mut 0) };
+        unsafe { libc::sigwait(sigpipe.as_ptr(), &mut 0) };
     }
-    callers.install();
+    callers_mask.install();
     outcome
 }
 
-/// A thread of the library's own. It is born with signals blocked, so it never takes one, and a
-/// write to a broken pipe or socket fails there without SIGPIPE.
+/// Starts a thread of the library's own. It begins with signals blocked, so it never takes one, and
+/// a write to a broken pipe or socket fails there without SIGPIPE.
 pub fn spawn<T: Send + 'static>(
     name: &str,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<JoinHandle<T>> {
     let builder = Builder::new().name(name.into()).stack_size(default_stack_size());
-    let callers = SignalMask::all_but_faults().install();
+    let callers_mask = SignalMask::all_but_faults().install();
     let spawned = builder.spawn(work);
-    callers.install();
+    callers_mask.install();
     spawned
 }
 
 /// Rust's own default is smaller than glibc's, and musl's is too small for a TLS handshake.
 fn default_stack_size() -> usize {
-    const AT_LEAST: usize = 512 * 1024;
+    const MIN_SIZE: usize = 512 * 1024;
     let (mut attributes, mut size) = (MaybeUninit::uninit(), 0);
     // SAFETY: the attributes are used only after, and if, they have been initialised.
     unsafe {
@@ -109,5 +113,5 @@ fn default_stack_size() -> usize {
             libc::pthread_attr_destroy(attributes.as_mut_ptr());
         }
     }
-    size.max(AT_LEAST)
+    size.max(MIN_SIZE)
 }

@@ -1,45 +1,61 @@
 //! Waking the heartbeat thread, whether it sleeps or awaits a reply.
+//!
+//! A reply is awaited in tokio, which can watch a pipe. A sleep is on a futex and not on that pipe:
+//! after SIGSTOP and SIGCONT, Linux resumes `ppoll` with the time that was left, so a beat that is
+//! overdue would wait. A futex keeps its deadline.
 
 use std::io;
-use std::os::fd::AsFd;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Instant;
 
-use rustix::event::PollFlags;
 use tokio::net::unix::pipe::Receiver;
 
-use super::{Flag, pipe};
+use super::flag::Flag;
+use super::futex::{self, Word};
 
 #[derive(Default)]
-pub struct Waker(Flag);
+pub struct Waker {
+    /// It is 1 from a `wake` until the heartbeat thread has noticed.
+    is_pending: Arc<Word>,
+    pipe: Flag,
+}
 
 impl Waker {
-    /// Async-signal-safe. Nobody hears it before `alarm`.
+    /// This is async-signal-safe.
     pub fn wake(&self) {
-        self.0.raise();
+        self.is_pending.store(1, SeqCst);
+        self.pipe.raise();
+        futex::wake_all(&self.is_pending);
     }
 
-    /// Call it inside the runtime that will await it.
+    /// Call it inside the runtime that will await the alarm.
     pub fn alarm(&self) -> io::Result<Alarm> {
-        Receiver::from_owned_fd_unchecked(self.0.duplicate()?).map(Alarm)
+        let pipe = Receiver::from_owned_fd_unchecked(self.pipe.duplicate()?)?;
+        Ok(Alarm { is_pending: Arc::clone(&self.is_pending), pipe })
     }
 
+    /// Gives a forked child a pipe of its own, so that it does not wake its parent.
     pub fn leave_parent(&self) {
-        self.0.leave_parent();
+        self.pipe.leave_parent();
     }
 }
 
-pub struct Alarm(Receiver);
+pub struct Alarm {
+    is_pending: Arc<Word>,
+    pipe: Receiver,
+}
 
 impl Alarm {
-    /// Needs no runtime. It may end early.
+    /// Blocks until the deadline or a `wake`, and needs no runtime. It may end early.
     pub fn sleep_until(&self, deadline: Option<Instant>) {
-        if pipe::wait(self.0.as_fd(), PollFlags::IN, deadline) {
-            let _ = rustix::io::read(&self.0, &mut [0_u8; 256]);
-        }
+        futex::wait(&self.is_pending, 0, deadline);
+        self.is_pending.swap(0, SeqCst);
     }
 
+    /// Completes after a `wake`. It may also complete for one that has already ended a sleep.
     pub async fn woken(&self) {
-        let _ = self.0.readable().await;
-        let _ = self.0.try_read(&mut [0; 256]);
+        let _ = self.pipe.readable().await;
+        let _ = self.pipe.try_read(&mut [0; 4096]);
     }
 }

@@ -5,7 +5,7 @@ use std::{io, ptr};
 
 use windows_sys::Win32::System::Threading::{CreateEventW, ResetEvent, SetEvent};
 
-/// No child inherits it.
+/// An unnamed event, which no child process inherits.
 pub struct Event(OwnedHandle);
 
 impl Event {

@@ -31,6 +31,7 @@ impl FileLock {
         unsafe { UnlockFile(self.0.as_raw_handle(), 0, 0, 1, 0) };
     }
 
+    /// Returns whether `path` still names the file that was opened.
     pub fn is_at(&self, path: &Path) -> bool {
         super::host::is_same_file(&self.0, path)
     }

@@ -3,15 +3,17 @@
 use std::io;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::Pollable;
 use super::event::Event;
+
+/// What an event loop waits on: an event's handle to wait for, and never to reset or close.
+pub type Pollable = std::os::windows::io::RawHandle;
 
 /// An event, made on first use.
 #[derive(Default)]
 pub struct Flag(Mutex<Option<Event>>);
 
 impl Flag {
-    /// It is low when it is first opened, even if it was raised before.
+    /// Returns the handle to wait for. The first call finds the flag lowered, even after a `raise`.
     pub fn open(&self) -> io::Result<Pollable> {
         match &mut *self.event() {
             Some(event) => Ok(event.handle()),
@@ -20,13 +22,18 @@ impl Flag {
     }
 
     pub fn raise(&self) {
-        self.event().iter().for_each(Event::set);
+        if let Some(event) = &*self.event() {
+            event.set();
+        }
     }
 
     pub fn lower(&self) {
-        self.event().iter().for_each(Event::reset);
+        if let Some(event) = &*self.event() {
+            event.reset();
+        }
     }
 
+    /// Does nothing, since Windows has no `fork`.
     pub fn leave_parent(&self) {}
 
     fn event(&self) -> MutexGuard<'_, Option<Event>> {

@@ -1,4 +1,4 @@
-//! Nothing forks here. What is left of the gate is that one thread holds it at a time.
+//! Windows has no `fork`, so the gate is only a lock that one thread holds at a time.
 
 use std::cell::Cell;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -13,7 +13,7 @@ thread_local! {
     static IS_HELD_HERE: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Re-entrant. Hold it briefly, and drop the inner before the outer.
+/// A thread that holds one may take another. Hold it briefly, and drop the inner before the outer.
 pub struct Gate(Option<MutexGuard<'static, ()>>);
 
 impl Gate {

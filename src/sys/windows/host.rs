@@ -1,4 +1,4 @@
-//! Facts about, and courtesies to, the program that the library lives in.
+//! Facts about the machine, and care for the host program's stderr, `errno` and loaded code.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::time::Duration;
 
+use once_cell::race::OnceBox;
 use rustls::pki_types::CertificateDer;
 use schannel::cert_context::{CertContext, ValidUses};
 use schannel::cert_store::CertStore;
@@ -24,7 +25,13 @@ use windows_sys::Win32::System::LibraryLoader::{
 };
 use windows_sys::Win32::System::SystemInformation::{ComputerNameDnsHostname, GetComputerNameExW};
 
+/// Returns the name that the machine had at the first call.
 pub fn machine_name() -> String {
+    static NAME: OnceBox<String> = OnceBox::new();
+    NAME.get_or_init(|| Box::new(read_machine_name())).clone()
+}
+
+fn read_machine_name() -> String {
     let mut name = [0; 256];
     let mut length = name.len() as u32;
     // SAFETY: `length` is the buffer's.
@@ -33,7 +40,8 @@ pub fn machine_name() -> String {
     String::from_utf16_lossy(&name[..if found == 0 { 0 } else { length as usize }])
 }
 
-/// The time of the boot. Setting the clock moves it, which errs on the safe side.
+/// Returns the time of the boot. Setting the clock moves it, and a restart then passes for a
+/// reboot, which is the safe mistake.
 pub fn boot_id() -> Option<String> {
     let mut times = [0_u64; 6];
     let (buffer, size) = (times.as_mut_ptr().cast(), size_of_val(&times) as u32);
@@ -50,28 +58,29 @@ pub fn is_same_file(file: &File, path: &Path) -> bool {
         let is_known = unsafe { GetFileInformationByHandle(file.as_raw_handle(), &mut data) } != 0;
         is_known.then_some((data.dwVolumeSerialNumber, data.nFileIndexHigh, data.nFileIndexLow))
     };
-    let theirs = File::options()
+    let at_path = File::options()
         .access_mode(FILE_READ_ATTRIBUTES)
         .open(path)
         .ok()
         .and_then(|file| identity(&file));
-    theirs.is_some() && theirs == identity(file)
+    at_path.is_some() && at_path == identity(file)
 }
 
-/// Makes a rename in it survive a power cut, on the file systems that can flush a folder.
+/// Makes a rename in the folder survive a power cut, on the file systems that can flush a folder.
 pub fn sync_folder(folder: &Path) -> io::Result<()> {
     let folder = File::options().write(true).custom_flags(FILE_FLAG_BACKUP_SEMANTICS).open(folder);
     let _ = folder.and_then(|folder| folder.sync_all());
     Ok(())
 }
 
+/// Returns nothing, since Windows keeps its CA certificates in a store.
 pub fn root_paths() -> Vec<PathBuf> {
     Vec::new()
 }
 
-/// The user's and the machine's Trusted Root Certification Authorities.
+/// Returns the user's and the machine's Trusted Root Certification Authorities.
 pub fn stored_roots() -> Vec<CertificateDer<'static>> {
-    // Not through rustls-native-certs, which takes an empty SSL_CERT_FILE for an empty store.
+    // rustls-native-certs will not do, since it takes an empty SSL_CERT_FILE for an empty store.
     const SERVER_AUTHENTICATION: &str = "1.3.6.1.5.5.7.3.1";
     let is_for_servers = |root: &CertContext| match root.valid_uses() {
         Ok(ValidUses::Oids(uses)) => uses.iter().any(|it| it == SERVER_AUTHENTICATION),
@@ -86,8 +95,8 @@ pub fn write_to_stderr(line: &str) {
     let _ = io::stderr().write_all(line.as_bytes());
 }
 
-/// Writes one short line for a thread of the host's. There is no asking whether that would block,
-/// so another thread does it.
+/// Writes one short line for a thread of the host's. Windows cannot say whether that would block,
+/// so another thread does it, and this one waits only briefly.
 pub fn offer_to_stderr(line: &str) {
     let (line, (written, wait)) = (line.to_owned(), mpsc::channel::<()>());
     let write = move || {

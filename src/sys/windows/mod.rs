@@ -1,5 +1,5 @@
-//! Windows. A console's control handler runs on a thread of its own, so nothing here has to be
-//! async-signal-safe.
+//! The platform layer for Windows. A console's control handler runs on a thread of its own, so
+//! nothing here has to be async-signal-safe.
 
 mod event;
 mod file_lock;
@@ -12,10 +12,7 @@ pub mod thread;
 mod waker;
 
 pub use file_lock::FileLock;
-pub use flag::Flag;
+pub use flag::{Flag, Pollable};
 pub use pipe::OutputPipe;
 pub use thread::ThreadContext;
 pub use waker::{Alarm, Waker};
-
-/// What an event loop waits on: an event's handle to wait for, and never to reset or close.
-pub type Pollable = std::os::windows::io::RawHandle;

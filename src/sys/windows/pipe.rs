@@ -1,4 +1,5 @@
-//! A named pipe, since an anonymous one cannot be read while another thread waits on it.
+//! A run's output pipe. It is a named one, since an anonymous pipe cannot be read while another
+//! thread waits on it.
 
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
@@ -43,16 +44,17 @@ impl OutputPipe {
         Ok((Self { reader, wait_ended: Event::new()?, read_ended: Event::new()? }, writer.into()))
     }
 
-    /// Until there is something to read, or the last writer has closed. It may end early.
+    /// Waits until there is something to read, or the last writer has closed. It may end early.
     pub fn wait(&self) {
-        self.read_waiting(&mut [], &self.wait_ended);
+        // A read of no bytes ends when some arrive, and leaves them in the pipe.
+        self.read_blocking(&mut [], &self.wait_ended);
     }
 
-    /// Never waits. `None` once the last writer has closed.
+    /// Never waits. Returns `None` once the last writer has closed.
     pub fn read(&self, bytes: &mut [u8]) -> Option<usize> {
         match self.peek()?.min(bytes.len()) {
             0 => Some(0),
-            count => self.read_waiting(&mut bytes[..count], &self.read_ended),
+            count => self.read_blocking(&mut bytes[..count], &self.read_ended),
         }
     }
 
@@ -60,6 +62,7 @@ impl OutputPipe {
         self.peek().unwrap_or(0)
     }
 
+    /// Returns how many bytes are waiting, or `None` once the last writer has closed.
     fn peek(&self) -> Option<usize> {
         let (pipe, mut count) = (self.reader.as_raw_handle(), 0);
         // SAFETY: the handle is open, and only `count` is written.
@@ -68,7 +71,7 @@ impl OutputPipe {
         (is_open != 0).then_some(count as usize)
     }
 
-    fn read_waiting(&self, bytes: &mut [u8], ended: &Event) -> Option<usize> {
+    fn read_blocking(&self, bytes: &mut [u8], ended: &Event) -> Option<usize> {
         const PENDING: Option<i32> = Some(windows_sys::Win32::Foundation::ERROR_IO_PENDING as i32);
         let (pipe, mut count) = (self.reader.as_raw_handle(), 0);
         let mut request = OVERLAPPED { hEvent: ended.handle(), ..OVERLAPPED::default() };

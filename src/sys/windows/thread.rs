@@ -1,4 +1,4 @@
-//! Threads. There is no signal mask to inherit, and no SIGPIPE.
+//! Starting threads. Windows has no signal mask to inherit, and no SIGPIPE.
 
 use std::io;
 use std::thread::{Builder, JoinHandle};
@@ -11,7 +11,7 @@ impl ThreadContext {
         Self
     }
 
-    /// A detached thread.
+    /// Starts a detached thread.
     pub fn spawn(self, name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
         spawn(name, work).map(drop)
     }
@@ -25,6 +25,6 @@ pub fn spawn<T: Send + 'static>(
     name: &str,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<JoinHandle<T>> {
-    // No less than MSVC's linker or MinGW's gives an ordinary thread.
+    // This stack is no smaller than MSVC's linker or MinGW's gives an ordinary thread.
     Builder::new().name(name.into()).stack_size(2 * 1024 * 1024).spawn(work)
 }

@@ -10,18 +10,19 @@ use tokio::sync::Notify;
 use super::futex::{self, Word};
 
 #[derive(Default)]
-struct Call {
-    is_unheard: Word,
+struct Wakeup {
+    /// It is 1 from a `wake` until the heartbeat thread has noticed.
+    is_pending: Word,
     task: Notify,
 }
 
 #[derive(Default)]
-pub struct Waker(Arc<Call>);
+pub struct Waker(Arc<Wakeup>);
 
 impl Waker {
     pub fn wake(&self) {
-        self.0.is_unheard.store(1, SeqCst);
-        futex::wake_all(&self.0.is_unheard);
+        self.0.is_pending.store(1, SeqCst);
+        futex::wake_all(&self.0.is_pending);
         self.0.task.notify_one();
     }
 
@@ -29,20 +30,21 @@ impl Waker {
         Ok(Alarm(Arc::clone(&self.0)))
     }
 
+    /// Does nothing, since Windows has no `fork`.
     pub fn leave_parent(&self) {}
 }
 
-pub struct Alarm(Arc<Call>);
+pub struct Alarm(Arc<Wakeup>);
 
 impl Alarm {
-    /// Needs no runtime. It may end early.
+    /// Blocks until the deadline or a `wake`, and needs no runtime. It may end early.
     pub fn sleep_until(&self, deadline: Option<Instant>) {
-        futex::wait(&self.0.is_unheard, 0, deadline);
-        self.0.is_unheard.swap(0, SeqCst);
+        futex::wait(&self.0.is_pending, 0, deadline);
+        self.0.is_pending.swap(0, SeqCst);
     }
 
     pub async fn woken(&self) {
-        while self.0.is_unheard.swap(0, SeqCst) == 0 {
+        while self.0.is_pending.swap(0, SeqCst) == 0 {
             self.0.task.notified().await;
         }
     }
