@@ -169,6 +169,7 @@ lint: stage $(VENV)/.lint
 	$(CARGO) clippy --locked --manifest-path fuzz/Cargo.toml --target-dir target -- -D warnings
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
 	$(CARGO) clippy --locked --features posix-only,synapsys/log,synapsys/tracing -- -D warnings
+	$(CARGO) clippy --locked --package synapsys --no-default-features --features ring -- -D warnings
 	RUSTDOCFLAGS=-Dwarnings $(CARGO) doc --locked --no-deps --package synapsys
 	$(VENV)/bin/clang-format --dry-run --Werror $(C_SOURCES)
 	! gofmt -l bindings/go | grep .
