@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_void};
 use std::ptr;
 use std::sync::Arc;
 
-use synapsys::{Result, ErrorKind, Job, Worker, embed};
+use synapsys::{ErrorKind, Job, Result, Worker, embed};
 
 use crate::body::{DestroyOnDrop, job_with_body};
 use crate::boundary::*;
@@ -153,7 +153,9 @@ pub unsafe extern "C" fn synapsys_worker_begin_start(
     error: *mut synapsys_error,
 ) -> synapsys_result {
     // SAFETY: the header's rules cover the handle and `error`.
-    unsafe { with_worker_and_error(worker, error, |_| keeping_alive(worker.cast(), Worker::begin_start)) }
+    unsafe {
+        with_worker_and_error(worker, error, |_| keeping_alive(worker.cast(), Worker::begin_start))
+    }
 }
 
 /// Calls `start` with a second owner of the worker, because a body or the logger may free the

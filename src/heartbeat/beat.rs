@@ -114,7 +114,9 @@ impl Beater {
                 health.beat_succeeded();
                 let has_left_lines = match plan {
                     BatchPlan::NewLines(_) => batch.is_full,
-                    BatchPlan::NoOutput | BatchPlan::FailedLines(_) => self.context.output.has_lines(),
+                    BatchPlan::NoOutput | BatchPlan::FailedLines(_) => {
+                        self.context.output.has_lines()
+                    }
                 };
                 (Delivery::Delivered, took, BeatResult::Answered { lines, has_left_lines })
             }

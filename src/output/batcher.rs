@@ -10,9 +10,9 @@ use super::pace::{BatchPlan, BeatResult, Delivery, PaceSettings, Pacer, Verdict}
 /// What a successful beat without output has shown about an earlier beat that failed.
 pub enum OutputFailure {
     /// The output of the earlier beat was the cause.
-    Blamed,
+    BatchWasCause,
     /// A line of this process was the cause, and has been dropped.
-    GaveUp(Arc<str>),
+    LineDropped(Arc<str>),
 }
 
 /// Joins the pacer, which knows only sizes and times, to the buffer, which has the lines.

@@ -29,11 +29,11 @@ pub struct PaceSettings {
 /// What the next beat carries. Of either kind of lines the first always goes, whatever its size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BatchPlan {
-    Bare,
+    NoOutput,
     /// So many bytes of any lines.
-    Fresh(usize),
+    NewLines(usize),
     /// So many bytes from the front of the last batch that failed.
-    Suspects(usize),
+    FailedLines(usize),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -136,7 +136,11 @@ impl Pacer {
         let paced = scale(self.limit, left.div_duration_f64(self.target()).min(1.0));
         let ceiling = self.ceiling.filter(|ceiling| ceiling.is_confirmed || self.search.is_some());
         let bytes = ceiling.map_or(paced, |ceiling| paced.min(ceiling.bytes));
-        if self.search.is_some() { BatchPlan::FailedLines(bytes) } else { BatchPlan::NewLines(bytes) }
+        if self.search.is_some() {
+            BatchPlan::FailedLines(bytes)
+        } else {
+            BatchPlan::NewLines(bytes)
+        }
     }
 
     /// Whether enough of this interval's share is left to be worth a beat.

@@ -95,7 +95,7 @@ impl HeartbeatThread {
             let waker = Arc::clone(waker);
             let interval = config.heartbeat_interval;
             let record = state_dir::open(lock_path, interval, log.clone(), move || waker.wake())?;
-            let _ = self.session.record.set(record);
+            let _ = self.session.record.set(Box::new(record));
         }
         Ok(transport)
     }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, MutexGuard};
 use std::thread::JoinHandle;
 
-use once_cell::sync::OnceCell;
+use once_cell::race::OnceBox;
 
 use super::events::Event;
 use super::life::{Life, LifeEffect};
@@ -25,7 +25,7 @@ pub struct Session {
     /// There is none if the worker is off.
     pub heartbeat: Option<Arc<HeartbeatContext>>,
     /// It is set once `state-dir` has been opened.
-    pub record: OnceCell<Arc<SharedRecord>>,
+    pub record: OnceBox<Arc<SharedRecord>>,
 }
 
 impl Session {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use once_cell::sync::OnceCell;
+use once_cell::race::OnceBox;
 
 use super::events::Event;
 use super::fork::ForkPolicy;
@@ -70,7 +70,7 @@ impl Worker {
             let waker = Arc::clone(&shutdown.heartbeat);
             HeartbeatContext::new(config.clone(), core, Arc::clone(&log.log), waker)
         });
-        let session = Arc::new(Session { config, log, heartbeat, record: OnceCell::new() });
+        let session = Arc::new(Session { config, log, heartbeat, record: OnceBox::new() });
         state.life.begin_start(Arc::clone(&session));
         shutdown.fork_owner.set_policy(ForkPolicy::RefuseForNow);
         Ok(session)

@@ -58,4 +58,3 @@ impl Core {
         self.operator.lines(execution).unwrap().into_iter().map(|line| line.message).collect()
     }
 }
-
