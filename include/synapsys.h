@@ -74,7 +74,7 @@
 #define SYNAPSYS_EVENT_STARTED 5
 
 /**
- * The end of `synapsys_worker_begin_shutdown`: `level` is OK, or TIMEOUT if runs remain.
+ * The shutdown is done: `level` is OK, or TIMEOUT if runs remain. This event comes once.
  */
 #define SYNAPSYS_EVENT_FINISHED 6
 
@@ -473,7 +473,7 @@ int64_t synapsys_worker_status(struct synapsys_worker *worker, char *json, size_
  * with `synapsys_run_complete` or `synapsys_run_fail`, then free it.
  *
  * Returns OK, TIMEOUT, CLOSED once a shutdown has been requested, or ERR_ARGUMENT for a name that
- * is unknown or library-run. Unless it returns OK, `*run` is NULL.
+ * is unknown, removed or library-run. Unless it returns OK, `*run` is NULL.
  */
 synapsys_result synapsys_worker_accept(struct synapsys_worker *worker,
                                        const char *name,
@@ -559,17 +559,17 @@ synapsys_result synapsys_worker_wait(struct synapsys_worker *worker, int32_t tim
 synapsys_result synapsys_worker_shutdown(struct synapsys_worker *worker, int32_t timeout_ms);
 
 /**
- * Like `synapsys_worker_shutdown`, but it returns at once, and a callback may call it. However
- * often it is called, one FINISHED event follows with the outcome, after which
- * `synapsys_worker_free` does not wait.
+ * Like `synapsys_worker_shutdown`, but it returns at once, and a callback may call it. The
+ * FINISHED event has the outcome, and after it `synapsys_worker_free` does not wait.
  *
  * Returns OK.
  */
 synapsys_result synapsys_worker_begin_shutdown(struct synapsys_worker *worker, int32_t timeout_ms);
 
 /**
- * Shuts the worker down if nobody has, and frees it. No other call on it may be in progress.
- * Its runs stay valid. From a callback it does not wait: the shutdown goes on in the background.
+ * Shuts the worker down, or waits for a shutdown that has begun, and frees it. No other call on
+ * it may be in progress. Its runs stay valid. From a callback it does not wait: the shutdown goes
+ * on in the background.
  */
 void synapsys_worker_free(struct synapsys_worker *worker);
 
