@@ -11,7 +11,7 @@ IPV4, IPV6 = "0.0.0.0", "[::ffff:0:0]"
 
 @pytest.fixture
 def first_beat(server, puppet):
-    """Returns the host and its first beat's error. Every lookup fails, and names what was sought."""
+    """Returns the host and its first beat's error. Every lookup fails, and names its host."""
 
     def first_beat(url, **variables):
         host = puppet(server, core_url=url, **variables)
@@ -42,7 +42,9 @@ def first_beat(server, puppet):
     ],
 )
 def test_no_proxy_is_read_as_people_write_it(host, exemptions, is_direct, first_beat, server):
-    url, exemptions = (it.replace("PORT", str(server.port)) for it in (f"http://{host}", exemptions))
+    url, exemptions = (
+        it.replace("PORT", str(server.port)) for it in (f"http://{host}", exemptions)
+    )
     for upper, lower in [(exemptions, ""), ("", exemptions)]:
         _, error = first_beat(url, http_proxy="gate.invalid:3128", NO_PROXY=upper, no_proxy=lower)
         assert ("the proxy" not in error) == is_direct, error
@@ -103,7 +105,9 @@ def test_a_tunnel_gets_the_login_and_a_refusal_names_the_proxy(code, words, serv
 
     server.RequestHandlerClass = type("Gate", (server.RequestHandlerClass,), {"do_CONNECT": refuse})
     proxy = server.url.replace("//", "//me:hunter%232@")
-    host = puppet(server, core_url="https://core.invalid", ca_file=pki / "ca.pem", HTTPS_PROXY=proxy)
+    host = puppet(
+        server, core_url="https://core.invalid", ca_file=pki / "ca.pem", HTTPS_PROXY=proxy
+    )
     message = host.start().says("no heartbeat")
     assert words in message and message.endswith(f"through the proxy {server.url} (HTTPS_PROXY)")
     assert logins[0] == "Basic bWU6aHVudGVyIzI="

@@ -8,6 +8,7 @@ use std::pin::pin;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use reqwest::header::ACCEPT_ENCODING;
 use reqwest::{Body, Client, ClientBuilder, RequestBuilder};
 use tower::layer::layer_fn;
 use tower::{BoxError, Service, ServiceExt, service_fn};
@@ -43,7 +44,7 @@ impl Connection {
     }
 
     pub async fn send(self, request: RequestBuilder) -> Result<Response, Failure> {
-        let mut request = request.build()?;
+        let mut request = request.header(ACCEPT_ENCODING, "identity").build()?;
         // Bytes that came unasked would pass for this reply, and make every later one a beat late.
         let_sockets_settle().await;
         // reqwest logs a line for each request whose body it could send again, and a logger can
@@ -57,7 +58,7 @@ impl Connection {
 }
 
 /// Lets reqwest's tasks see what has arrived, and close the socket of a dropped connection. The
-/// runtime stands still between beats. It polls the sockets in one turn, and runs tasks in the next.
+/// runtime stands still between beats. It polls sockets in one turn, and runs tasks in the next.
 pub async fn let_sockets_settle() {
     tokio::task::yield_now().await;
     tokio::task::yield_now().await;

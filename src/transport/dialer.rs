@@ -2,7 +2,6 @@
 
 use std::time::{Duration, Instant};
 
-use reqwest::header::{ACCEPT_ENCODING, HeaderMap, HeaderValue};
 use reqwest::{Client, Url, redirect, retry};
 
 use super::connection::Connection;
@@ -43,13 +42,11 @@ impl Dialer {
             Route::Blocked(why) => return Err(Failure::new(Cause::Unreachable, why)),
         };
         let addresses = self.resolver.look_up(first_hop, self.connect_timeout).await?;
-        let no_compression = [(ACCEPT_ENCODING, HeaderValue::from_static("identity"))];
         let builder = sys::tcp::with_user_timeout(builder, self.request_timeout)
             .resolve_to_addrs(first_hop.host_str().unwrap_or_default(), addresses)
             .tls_backend_preconfigured(self.tls.reload().await)
             .connect_timeout(self.connect_timeout.saturating_sub(began.elapsed()))
             .user_agent(concat!("libsynapsys/", env!("CARGO_PKG_VERSION")))
-            .default_headers(HeaderMap::from_iter(no_compression))
             .redirect(redirect::Policy::none())
             .retry(retry::never());
         // Cargo would turn these on for us too, if a Rust host used them in its own reqwest.

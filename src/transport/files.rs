@@ -18,14 +18,13 @@ impl NamedFile {
         Some(Self { key, path: folder.join(path.as_ref()?) })
     }
 
-    /// The error leaves out the path, in case that is the secret itself, given in the wrong setting.
+    /// The error leaves out the path, which may be the secret itself, in the wrong setting.
     pub fn error(&self, why: impl std::fmt::Display) -> Error {
         complaint(self.key, why)
     }
 
     /// The error finishes a sentence that begins with the setting's name.
     pub fn read(&self, max_bytes: u64) -> Result<Vec<u8>, String> {
-        const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
         let mut bytes = Vec::new();
         File::open(&self.path)
             .and_then(|file| file.take(max_bytes + 1).read_to_end(&mut bytes))
@@ -33,6 +32,7 @@ impl NamedFile {
         if bytes.len() as u64 > max_bytes {
             return Err(format!("is larger than {} KiB", max_bytes / 1024));
         }
-        Ok(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes).to_vec())
+        // Some editors begin a file with a byte order mark.
+        Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
     }
 }

@@ -171,7 +171,7 @@ impl Transport {
         outcome.map_err(|failure| failure.naming(self.dialer.route.proxy()))
     }
 
-    /// A repeated beat does Core no harm, so neither a stale connection nor a stale token costs one.
+    /// A repeated beat does Core no harm, so a stale connection or token need not cost one.
     async fn send_with_one_retry(&mut self, endpoint: &Endpoint) -> Result<Response, Failure> {
         let has_changed_thread = self.http_thread.start_if_needed()?;
         self.idle.take_if(|connection| has_changed_thread || connection.is_old());

@@ -1,5 +1,8 @@
 //! The TLS configuration, kept in step with the files of the roots and the client certificate.
 
+// rustls marks `ring` as deprecated, since it has no post-quantum algorithms.
+#![cfg_attr(feature = "ring", allow(deprecated))]
+
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -43,7 +46,7 @@ impl Tls {
         Ok(Self { sources: sources.into(), current, reader, last_warning: String::new(), log })
     }
 
-    /// Reads the files again for a new connection. If they cannot be used, the last good copy stays.
+    /// Reads the files again for a new connection. If they are unusable, the last good copy stays.
     pub async fn reload(&mut self) -> ClientConfig {
         if self.sources.system_roots.is_some() {
             let (sources, last) = (Arc::clone(&self.sources), self.current.clone());

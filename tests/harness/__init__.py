@@ -28,6 +28,8 @@ def environment(**settings):
         if not name.lower().endswith("_proxy") and not name.startswith("SYNAPSYS_")
     }
     return inherited | {
-        name if name.isupper() or name.endswith("_proxy") else f"SYNAPSYS_{name.upper()}": str(value)
+        name if name.isupper() or name.endswith("_proxy") else f"SYNAPSYS_{name.upper()}": str(
+            value
+        )
         for name, value in settings.items()
     }
