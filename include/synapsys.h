@@ -43,9 +43,9 @@
 /**
  * The version of this header. `synapsys_version` gives that of the library.
  */
-#define SYNAPSYS_VERSION "1.1.0"
+#define SYNAPSYS_VERSION "1.2.0"
 #define SYNAPSYS_VERSION_MAJOR 1
-#define SYNAPSYS_VERSION_MINOR 1
+#define SYNAPSYS_VERSION_MINOR 2
 #define SYNAPSYS_VERSION_PATCH 0
 
 /**
@@ -194,7 +194,7 @@ typedef struct synapsys_event {
      */
     int32_t level;
     /**
-     * The process's name, the log message, why a start failed, or empty.
+     * The process's name, the log message, why a start or a shutdown failed, or empty.
      */
     char text[1024];
 } synapsys_event;
@@ -424,10 +424,11 @@ synapsys_result synapsys_worker_register_owned(struct synapsys_worker *worker,
 
 /**
  * Removes a process. It takes no more starts, a run of it goes on and can be stopped, and it leaves
- * the beats once Core has heard its last state. Registering its name again keeps it. To learn when
+ * the beats once Core has heard its last state. If its name is registered again before that, it
+ * keeps its state and any run, and a thread in `synapsys_worker_accept` may wait on. To learn when
  * its `user_data` can be freed, register it with `synapsys_worker_register_owned`.
  *
- * Returns OK, or ERR_ARGUMENT for an unknown name.
+ * Returns OK, or ERR_ARGUMENT for a name that is unknown, or whose process has left the beats.
  */
 synapsys_result synapsys_worker_remove(struct synapsys_worker *worker, const char *name);
 

@@ -79,6 +79,11 @@ def test_a_proxy_that_cannot_be_used_fails_the_beat(value, words, first_beat):
     assert "hunter" not in error + host.stderr and not host.said("ignored")
 
 
+def test_https_to_an_ipv6_address_is_refused_before_the_proxy_is_tried(first_beat):
+    _, error = first_beat("https://[2001:db8::1]", HTTPS_PROXY="http://gate.invalid:3128")
+    assert "give core-url a name" in error
+
+
 def test_a_value_that_is_no_proxy_is_ignored_with_a_warning(first_beat):
     host, error = first_beat("http://core.invalid", HTTP_PROXY="ftp://me:hunter2@gate")
     assert "lookup of core.invalid" in error

@@ -1,5 +1,6 @@
 """`state-dir`. src/recovery/tests.rs has the decision in detail."""
 
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -93,6 +94,34 @@ def test_a_deployment_resumes_unless_something_has_changed(change, devcore, host
     last.connects(), last.do("register_body", "loop"), last.more_beats(3)
     assert devcore.process("loop")["currentState"] == ("idle" if change else "running")
     assert devcore.messages("loop") == [SHUT_DOWN, RESUMED][: 1 if change else 2]
+
+
+@pytest.mark.parametrize("is_late", [False, True])
+def test_a_process_that_is_removed_and_registered_again_keeps_its_record(is_late, server, host):
+    server.answer = always(order("a", "running", 3, 30))
+    first = host(server).start("a")
+    first.accept("a"), first.do("complete", "a"), server.reports("a", "idle", 3), crash(first)
+    server.answer = status(503)
+    second = host(server, prompt_reports=0).start(*["a"] * (not is_late))
+    second.more_beats(1)
+    if is_late:
+        second.do("register", "a")
+    second.do("remove", "a"), second.do("register", "a")
+    server.answer = always(order("a", "running", 3, 30))
+    second.more_beats(2), server.reports("a", "idle", 3)
+    assert second.ask("accept", "a", 0)[0] == TIMEOUT
+
+
+@pytest.mark.unix
+def test_a_start_that_is_given_up_leaves_the_folder_free(server, host, tmp_path):
+    os.mkfifo(token := tmp_path / "token")
+    worker = host(server, core_token="", core_token_file=token)
+    worker.do("begin_start")
+    with token.open("w") as pipe:
+        worker.do("shutdown", -1)
+        pipe.write(TOKEN)
+    until(lambda: worker.proc_status("Threads") == 1)
+    assert host(server).start().status()["phase"] == "started"
 
 
 def test_a_hosted_resume_is_an_offer_that_stays(server, host):

@@ -25,7 +25,7 @@ pub struct synapsys_event {
     pub kind: i32,
     /// A `SYNAPSYS_LOG_` constant for LOG, a result for STARTED and FINISHED, and otherwise 0.
     pub level: i32,
-    /// The process's name, the log message, why a start failed, or empty.
+    /// The process's name, the log message, why a start or a shutdown failed, or empty.
     pub text: [c_char; 1024],
 }
 

@@ -99,10 +99,11 @@ pub unsafe extern "C" fn synapsys_worker_register_owned(
 }
 
 /// Removes a process. It takes no more starts, a run of it goes on and can be stopped, and it leaves
-/// the beats once Core has heard its last state. Registering its name again keeps it. To learn when
+/// the beats once Core has heard its last state. If its name is registered again before that, it
+/// keeps its state and any run, and a thread in `synapsys_worker_accept` may wait on. To learn when
 /// its `user_data` can be freed, register it with `synapsys_worker_register_owned`.
 ///
-/// Returns OK, or ERR_ARGUMENT for an unknown name.
+/// Returns OK, or ERR_ARGUMENT for a name that is unknown, or whose process has left the beats.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn synapsys_worker_remove(
     worker: *mut synapsys_worker,

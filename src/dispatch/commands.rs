@@ -12,7 +12,7 @@ use crate::wire::reply::{Reply, ReplyEntry};
 impl Transaction<'_> {
     /// Returns how many entries are malformed.
     pub fn apply_reply(&mut self, reply: &Reply) -> usize {
-        if let Some(recorder) = &mut self.service.recorder {
+        if let Some(recorder) = &mut self.serving.recorder {
             recorder.core_has_replied();
         }
         let mut looks_reset = false;
@@ -21,10 +21,10 @@ impl Transaction<'_> {
                 looks_reset = true;
             }
         });
-        if looks_reset && !self.service.has_warned_of_reset {
+        if looks_reset && !self.serving.has_warned_of_reset {
             self.warn_of_reset();
         }
-        self.service.has_warned_of_reset = looks_reset;
+        self.serving.has_warned_of_reset = looks_reset;
         malformed
     }
 
@@ -34,7 +34,7 @@ impl Transaction<'_> {
             return Action::Nothing;
         }
         let command = entry.command();
-        if self.settle_restored(id, command) == RecordMatch::Resume {
+        if self.reconcile_restored(id, command) == RecordMatch::Resume {
             return Action::Nothing;
         }
         let action = self.receive(id, command);
@@ -47,14 +47,14 @@ impl Transaction<'_> {
                 self.effects.log(Level::Info, format!("process \"{name}\" was asked to stop"));
             }
             Action::WarnOfUnsupported => {
-                let word = self.service.context.log.quote(&entry.desired_state, 40);
+                let word = self.serving.context.log.quote(&entry.desired_state, 40);
                 self.effects.log(Level::Warning, format!(
                     "ignoring a command for process \"{name}\": \"{word}\" is not a state that it can be asked for"
                 ));
             }
-            Action::WarnOfTwin if self.service.has_warned_of_twin => {}
-            Action::WarnOfTwin => {
-                self.service.has_warned_of_twin = true;
+            Action::WarnOfNamesake if self.serving.has_warned_of_namesake => {}
+            Action::WarnOfNamesake => {
+                self.serving.has_warned_of_namesake = true;
                 self.effects.log(Level::Warning, format!(
                     "a command for process \"{name}\" was acknowledged, but not by this worker: another worker probably has this name; give each its own worker-name"
                 ));
@@ -65,12 +65,12 @@ impl Transaction<'_> {
 
     /// Gives the command to the state machine, and records it if it was acknowledged during a run.
     fn receive(&mut self, id: SlotId, command: Command) -> Action {
-        let resync = self.service.context.config.resync_tokens;
+        let resync = self.serving.context.config.resync_tokens;
         let token_before = self.table.slot(id).process.report().ack_token;
         let action =
             self.table.update(id, |process: &mut Process| process.receive(command, resync));
         let slot = self.table.slot(id);
-        if let Some(recorder) = &self.service.recorder
+        if let Some(recorder) = &self.serving.recorder
             && slot.run.is_some()
             && slot.process.report().ack_token != token_before
         {
@@ -80,7 +80,7 @@ impl Transaction<'_> {
     }
 
     fn warn_of_reset(&mut self) {
-        let consequence = if self.service.context.config.resync_tokens {
+        let consequence = if self.serving.context.config.resync_tokens {
             "following them down, as resync-tokens asks"
         } else {
             "commands are ignored until its tokens catch up; restart this program, or turn on resync-tokens"

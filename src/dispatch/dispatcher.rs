@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::effects::{Effects, Notice};
 use super::table::Table;
-use super::transaction::{Service, Transaction};
+use super::transaction::{Serving, Transaction};
 use super::waiters::Waiters;
 use crate::heartbeat::{HeartbeatContext, ScheduleInputs};
 use crate::recovery::Recorder;
@@ -15,7 +15,7 @@ use crate::sync::lease::ReleaseHook;
 use crate::sync::{Latch, StateLock, Wakeup};
 
 /// What the dispatcher shares with the worker above it.
-pub struct Links {
+pub struct WorkerSignals {
     /// It is set by a request for a shutdown, which ends commands even before it is applied.
     pub shutdown_requested: Arc<Latch>,
     /// Threads in `accept` sleep on this while there is no heartbeat. Nobody else would pass on a
@@ -25,15 +25,15 @@ pub struct Links {
     pub post: Box<dyn Fn(Notice) + Send + Sync>,
 }
 
-/// How far the shutdown has got with the table.
+/// What a shutdown has done to the table. It follows the worker's life, and never leads it.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) enum Intake {
+pub(super) enum ShutdownProgress {
     #[default]
-    Open,
+    NotBegun,
     /// Every offer is withdrawn, and every run has been asked to stop.
-    Closed,
+    RunsStopping,
     /// The last beat is over.
-    Finished,
+    BeatsEnded,
 }
 
 #[derive(Default)]
@@ -41,25 +41,25 @@ pub(super) struct DispatchState {
     pub table: Table,
     pub waiters: Waiters,
     /// There is none until the worker's start has succeeded.
-    pub service: Option<Service>,
-    pub intake: Intake,
+    pub serving: Option<Serving>,
+    pub shutdown: ShutdownProgress,
 }
 
 impl DispatchState {
     pub fn record(&self) -> Option<&Arc<SharedRecord>> {
-        Some(self.service.as_ref()?.recorder.as_ref()?.record())
+        Some(self.serving.as_ref()?.recorder.as_ref()?.record())
     }
 }
 
 /// A worker's processes, and all that is done with them.
 pub struct Dispatcher {
     state: StateLock<DispatchState>,
-    pub(super) links: Links,
+    pub(super) signals: WorkerSignals,
 }
 
 impl Dispatcher {
-    pub fn new(links: Links) -> Arc<Self> {
-        Arc::new(Self { state: StateLock::default(), links })
+    pub fn new(signals: WorkerSignals) -> Arc<Self> {
+        Arc::new(Self { state: StateLock::default(), signals })
     }
 
     pub(super) fn state(&self) -> MutexGuard<'_, DispatchState> {
@@ -71,39 +71,34 @@ impl Dispatcher {
         &self,
         change: impl FnOnce(&mut DispatchState, &mut Effects) -> T,
     ) -> T {
-        let under_lock = |state: &mut DispatchState| {
-            let (mut effects, had_news) = (Effects::default(), state.table.has_news());
-            let result = change(state, &mut effects);
-            let context = state.service.as_ref().map(|service| Arc::clone(&service.context));
-            let reports_promptly = context.as_ref().is_some_and(|it| it.config.prompt_reports);
-            if reports_promptly && !had_news && state.table.has_news() {
-                effects.wakes_heartbeat = true;
+        let (mut state, mut effects) = (self.state.lock(), Effects::default());
+        let had_news = state.table.has_news();
+        let result = change(&mut state, &mut effects);
+        let has_first_news = state.table.has_news() && !had_news;
+        let context = state.serving.as_ref().map(|serving| Arc::clone(&serving.context));
+        let record = state.record().cloned();
+
+        let turn = self.state.unlock_to_publish(state);
+        if let Some(context) = &context {
+            for (level, message) in &effects.messages {
+                context.log.write(*level, message);
             }
-            (result, effects, context, state.record().cloned())
-        };
-        let (result, effects, context, record) =
-            self.state.change(under_lock, |(_, effects, context, _)| {
-                self.publish(effects, context.as_deref());
-            });
+        }
+        for notice in effects.notices.drain(..) {
+            (self.signals.post)(notice);
+        }
+        drop(turn);
+
         if let Some(record) = record {
             record.wake_writer();
         }
-        if let Some(context) = context.filter(|_| effects.wakes_heartbeat) {
+        if let Some(context) = context
+            && (effects.wakes_heartbeat || (has_first_news && context.config.prompt_reports))
+        {
             context.waker.wake();
         }
         effects.wake_and_launch();
         result
-    }
-
-    fn publish(&self, effects: &mut Effects, context: Option<&HeartbeatContext>) {
-        if let Some(context) = context {
-            for (level, message) in effects.messages.drain(..) {
-                context.log.write(level, &message);
-            }
-        }
-        for notice in effects.notices.drain(..) {
-            (self.links.post)(notice);
-        }
     }
 
     /// Like `change`, for a step that needs a started worker. Without one it gives `None`.
@@ -116,13 +111,13 @@ impl Dispatcher {
         state: &'a mut DispatchState,
         effects: &'a mut Effects,
     ) -> Option<Transaction<'a>> {
-        let DispatchState { table, waiters, service, .. } = state;
+        let DispatchState { table, waiters, serving, .. } = state;
         let takes_commands = self.takes_commands();
-        Some(Transaction { table, waiters, service: service.as_mut()?, effects, takes_commands })
+        Some(Transaction { table, waiters, serving: serving.as_mut()?, effects, takes_commands })
     }
 
     pub(super) fn takes_commands(&self) -> bool {
-        !self.links.shutdown_requested.is_set()
+        !self.signals.shutdown_requested.is_set()
     }
 
     pub fn read_table<T>(&self, read: impl FnOnce(&Table) -> T) -> T {
@@ -130,24 +125,24 @@ impl Dispatcher {
     }
 
     /// The worker's start has succeeded. From now on runs can begin.
-    pub fn begin_service(
+    pub fn begin_serving(
         self: &Arc<Self>,
         context: Arc<HeartbeatContext>,
         record: Option<Arc<SharedRecord>>,
         run_context: Arc<RunContext>,
         lease: Weak<ReleaseHook>,
     ) {
-        let service = Service {
+        let serving = Serving {
             recorder: record.map(|record| Recorder::new(record, context.config.resume)),
             context,
             run_context,
             owner: Arc::<Self>::downgrade(self),
             lease,
             has_warned_of_reset: false,
-            has_warned_of_twin: false,
+            has_warned_of_namesake: false,
         };
-        self.state().service = Some(service);
-        self.links.early_waiters.wake();
+        self.state().serving = Some(serving);
+        self.signals.early_waiters.wake();
     }
 
     /// Restores the previous record, if there is one. Call it once, when this worker has become
@@ -163,12 +158,12 @@ impl Dispatcher {
     /// All of the schedule's inputs but the shutdown's deadlines.
     pub fn schedule_inputs(&self) -> ScheduleInputs {
         let state = self.state();
-        let service = state.service.as_ref();
+        let serving = state.serving.as_ref();
         ScheduleInputs {
             has_news: state.table.has_news(),
             has_runs: state.table.has_runs(),
-            is_standing_by: service.is_some_and(Service::is_standing_by),
-            next_timer: service.and_then(|service| service.recorder.as_ref()?.next_timer()),
+            is_standing_by: serving.is_some_and(Serving::is_standing_by),
+            next_timer: serving.and_then(|serving| serving.recorder.as_ref()?.next_timer()),
             deadlines: None,
         }
     }
@@ -181,10 +176,10 @@ impl Dispatcher {
             return;
         }
         self.change(|state, effects| {
-            if state.intake != Intake::Open {
+            if state.shutdown != ShutdownProgress::NotBegun {
                 return;
             }
-            state.intake = Intake::Closed;
+            state.shutdown = ShutdownProgress::RunsStopping;
             if let Some(mut transaction) = self.transaction(state, effects) {
                 transaction.stop_for_shutdown();
             }
@@ -199,10 +194,10 @@ impl Dispatcher {
 
     /// The last beat is over. Ownership of `state-dir` ends now, after a wait of `limit` at most
     /// for the disk, or else with the last run.
-    pub fn finish(&self, limit: Duration) {
+    pub fn end_serving(&self, limit: Duration) {
         let record = self.change(|state, _| {
-            state.intake = Intake::Finished;
-            let recorder = state.service.as_ref()?.recorder.as_ref()?;
+            state.shutdown = ShutdownProgress::BeatsEnded;
+            let recorder = state.serving.as_ref()?.recorder.as_ref()?;
             recorder.forget_unrestored();
             (!state.table.has_runs()).then(|| Arc::clone(recorder.record()))
         });

@@ -18,7 +18,7 @@ mod transaction;
 mod waiters;
 mod work;
 
-pub use dispatcher::{Dispatcher, Links};
+pub use dispatcher::{Dispatcher, WorkerSignals};
 pub use effects::Notice;
 pub use registration::Reservation;
 pub use table::Table;

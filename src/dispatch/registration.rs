@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::dispatcher::{DispatchState, Dispatcher, Intake};
+use super::dispatcher::{DispatchState, Dispatcher, ShutdownProgress};
 use super::table::{SlotId, Table};
 use super::waiters::WaiterKey;
 use super::work::Work;
@@ -53,12 +53,17 @@ impl Dispatcher {
         let work = self.change(|state, effects| {
             let id = state.table.find(name).ok_or_else(|| unknown(name))?;
             effects.waiters.extend(state.waiters.take_all_for(&state.table.slot(id).name));
-            if let Some(mut transaction) = self.transaction(state, effects) {
-                transaction.cancel_resume(id);
+            let is_unreconciled = state.table.slot(id).restored.is_some();
+            let work = state.table.remove(id, state.shutdown != ShutdownProgress::BeatsEnded);
+            if is_unreconciled
+                && state.table.find(name).is_none()
+                && let Some(recorder) = state.serving.as_mut().and_then(|it| it.recorder.as_mut())
+            {
+                recorder.restore_again_later(name.trim());
             }
-            Ok(state.table.remove(id, state.intake != Intake::Finished))
+            Ok(work)
         });
-        self.links.early_waiters.wake();
+        self.signals.early_waiters.wake();
         work
     }
 
@@ -85,7 +90,7 @@ impl Dispatcher {
         may_wait: bool,
     ) -> Result<Reservation> {
         // This is taken before the request is looked at, so that no request is slept through.
-        let early_count = self.links.early_waiters.count();
+        let early_count = self.signals.early_waiters.count();
         self.apply_shutdown_request();
         self.change(|state, effects| {
             if let Some(key) = last.and_then(|waiter| waiter.key) {
@@ -118,8 +123,8 @@ impl Dispatcher {
         wanted: Option<SlotId>,
         early_count: u32,
     ) -> Waiter {
-        if state.service.is_none() {
-            let wakeup = Arc::clone(&self.links.early_waiters);
+        if state.serving.is_none() {
+            let wakeup = Arc::clone(&self.signals.early_waiters);
             return Waiter { wakeup, count: early_count, key: None };
         }
         let name = wanted.map(|id| Arc::clone(&state.table.slot(id).name));

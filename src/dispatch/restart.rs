@@ -6,6 +6,7 @@ use super::table::SlotId;
 use super::transaction::Transaction;
 use crate::config::Level;
 use crate::process::{Command, Offer, Process};
+use crate::recovery::Restoration;
 use crate::recovery::rules::{self, Interruption, RecordMatch, Recovery, Restored};
 use crate::run::Outcome;
 use crate::state_dir::record::{RecordedEnd, RecordedRun};
@@ -14,7 +15,7 @@ use crate::wire::request::Stream;
 impl Transaction<'_> {
     /// This worker has become the owner of `state-dir`, so every process is restored.
     pub fn take_over(&mut self) {
-        let Some(recorder) = &mut self.service.recorder else { return };
+        let Some(recorder) = &mut self.serving.recorder else { return };
         recorder.take_over();
         for id in self.table.ids() {
             self.restore(id);
@@ -24,8 +25,11 @@ impl Transaction<'_> {
     /// Gives a process what the previous record says of it, at a takeover or its registration.
     pub fn restore(&mut self, id: SlotId) {
         let slot = self.table.slot(id);
-        let Some(recorder) = &mut self.service.recorder else { return };
-        let Some((restored, last_run)) = recorder.restore(&slot.name, slot.kind) else { return };
+        let Some(recorder) = &mut self.serving.recorder else { return };
+        let Some(Restoration { restored, last_run }) = recorder.restore(&slot.name, slot.kind)
+        else {
+            return;
+        };
         self.table.set_restored(id, Some(restored));
         match last_run {
             None | Some((_, Recovery::Resume)) => {}
@@ -38,11 +42,11 @@ impl Transaction<'_> {
 
     /// Compares Core's entry with what was restored. Unless the answer is `Resume`, the entry then
     /// takes the usual path.
-    pub fn settle_restored(&mut self, id: SlotId, command: Command) -> RecordMatch {
+    pub fn reconcile_restored(&mut self, id: SlotId, command: Command) -> RecordMatch {
         let Some(&restored) = self.table.slot(id).restored.as_deref() else {
             return RecordMatch::New;
         };
-        let found = self.table.update(id, |process| restored.settle(process, command));
+        let found = self.table.update(id, |process| restored.reconcile(process, command));
         if found == RecordMatch::Resume {
             self.offer_resume(id);
             return found;
@@ -57,7 +61,7 @@ impl Transaction<'_> {
     }
 
     pub fn run_recovery_timers(&mut self) {
-        let Some(recorder) = &mut self.service.recorder else { return };
+        let Some(recorder) = &mut self.serving.recorder else { return };
         recorder.close_crash_windows();
         if !recorder.may_resume_unconfirmed() || !self.takes_commands {
             return;
@@ -77,8 +81,8 @@ impl Transaction<'_> {
     }
 
     /// If a resume is due, it never happens, here or under a later owner.
-    pub fn cancel_resume(&mut self, id: SlotId) {
-        if let Some(recorder) = &self.service.recorder
+    fn cancel_resume(&mut self, id: SlotId) {
+        if let Some(recorder) = &self.serving.recorder
             && self.is_resume_due(id)
         {
             recorder.cancel_resume(&self.table.slot(id).name);
@@ -102,12 +106,12 @@ impl Transaction<'_> {
         let after_its_lines = rules::sequence_base(rules::resumed(run));
         if let Some(output) = self.output_for(&name, run.id, after_its_lines) {
             let line = format!("[Synapsys] {reason}\n");
-            self.service.context.output.write(&output, Stream::Stderr, line.as_bytes());
+            self.serving.context.output.write(&output, Stream::Stderr, line.as_bytes());
         }
         self.effects.log(Level::Error, format!("process \"{name}\" failed: {reason}"));
         self.table.update(id, |process| process.end(true));
         self.table.set_outcome(id, Outcome::new(run.id, Some(reason.into()), None));
-        if let Some(recorder) = &self.service.recorder {
+        if let Some(recorder) = &self.serving.recorder {
             recorder.record_interruption(&name, run, why);
         }
     }

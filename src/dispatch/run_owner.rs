@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use super::dispatcher::{Dispatcher, Intake};
+use super::dispatcher::{Dispatcher, ShutdownProgress};
 use crate::run::{Owner, Run, Stopper};
 
 impl Owner for Dispatcher {
@@ -18,8 +18,8 @@ impl Owner for Dispatcher {
     fn decline(&self, run: &Run, reason: &str) {
         self.transact(|transaction| {
             if let Some(id) = transaction.table.find_reservation(run) {
-                let reason = transaction.service.context.log.quote(reason, 500);
-                transaction.fail_start(id, &reason);
+                let reason = transaction.serving.context.log.quote(reason, 500);
+                transaction.fail_offer(id, &reason);
             }
         });
     }
@@ -36,7 +36,7 @@ impl Owner for Dispatcher {
         // Ownership of `state-dir` outlasts the shutdown for as long as a run does.
         let state = self.state();
         if let Some(record) = state.record()
-            && state.intake == Intake::Finished
+            && state.shutdown == ShutdownProgress::BeatsEnded
             && !state.table.has_runs()
         {
             record.close(Duration::ZERO);

@@ -35,7 +35,7 @@ impl Transaction<'_> {
         let Some(work) = slot.work.clone() else {
             return self.table.update(id, Process::withdraw_offer);
         };
-        if let (Some(recorder), Offer::Start(command)) = (&self.service.recorder, offer) {
+        if let (Some(recorder), Offer::Start(command)) = (&self.serving.recorder, offer) {
             recorder.record_offer(&name, command.into());
         }
         match work {
@@ -45,8 +45,8 @@ impl Transaction<'_> {
                 self.effects.notices.push(Notice::Start(name));
             }
             // When threads are scarce, a stop has the first claim on the next one.
-            Work::Thread(_) if self.service.run_context.has_deferred_hooks.load(Relaxed) => {
-                self.fail_start(id, "cannot start a thread for it: a stop hook is waiting for one");
+            Work::Thread(_) if self.serving.run_context.has_deferred_hooks.load(Relaxed) => {
+                self.fail_offer(id, "cannot start a thread for it: a stop hook is waiting for one");
             }
             Work::Thread(_) | Work::Task(_) => {
                 if let Some(run) = self.reserve(id) {
@@ -68,11 +68,11 @@ impl Transaction<'_> {
         };
         let output = self.output_for(&slot.name, run_id, sequence_base);
         let capture =
-            Capture::new(output.map(|output| (Arc::clone(&self.service.context.output), output)));
+            Capture::new(output.map(|output| (Arc::clone(&self.serving.context.output), output)));
         let runner = slot.work.as_ref()?.runner();
         let origin = Origin { name: Arc::clone(&slot.name), id: run_id, tag: slot.tag, runner };
-        let (owner, lease) = (self.service.owner.upgrade()?, self.service.lease.upgrade()?);
-        let run = Run::new(origin, owner, Arc::clone(&self.service.run_context), capture, lease);
+        let (owner, lease) = (self.serving.owner.upgrade()?, self.serving.lease.upgrade()?);
+        let run = Run::new(origin, owner, Arc::clone(&self.serving.run_context), capture, lease);
         self.table.reserve(id, &run);
         Some(run)
     }
@@ -80,7 +80,7 @@ impl Transaction<'_> {
     /// The second step. It does nothing without a record, or if the offer has been withdrawn.
     pub fn record_start(&mut self, run: &Run) -> Option<RecordedBeginning> {
         let recorded = self.run_on_offer(self.find_standing_reservation(run)?)?;
-        let replaced = self.service.recorder.as_mut()?.record_beginning(run.name(), recorded);
+        let replaced = self.serving.recorder.as_mut()?.record_beginning(run.name(), recorded);
         Some(RecordedBeginning { run: recorded, replaced })
     }
 
@@ -92,14 +92,14 @@ impl Transaction<'_> {
             self.begin_run(id, run);
             return true;
         }
-        if let (Some(recorder), Some(recorded)) = (&self.service.recorder, recorded) {
+        if let (Some(recorder), Some(recorded)) = (&self.serving.recorder, recorded) {
             recorder.undo_beginning(run.name(), recorded.run, recorded.replaced);
         }
         false
     }
 
     /// What is on offer cannot begin. A start stays unacknowledged, so Core sends it again.
-    pub fn fail_start(&mut self, id: SlotId, reason: &str) {
+    pub fn fail_offer(&mut self, id: SlotId, reason: &str) {
         if self.table.mark_offer_warned_of(id) {
             let name = &self.table.slot(id).name;
             self.effects.log(Level::Error, format!("process \"{name}\" failed: {reason}"));
@@ -108,7 +108,7 @@ impl Transaction<'_> {
     }
 
     pub fn warn_of_waiting_offers(&mut self) {
-        let interval = self.service.context.config.heartbeat_interval;
+        let interval = self.serving.context.config.heartbeat_interval;
         let offers = self.table.waiting_offers();
         let overdue: Vec<_> = offers.take_while(|(since, _)| since.elapsed() >= interval).collect();
         for (_, id) in overdue {
@@ -129,7 +129,7 @@ impl Transaction<'_> {
         run_id: Option<i64>,
         sequence_base: u64,
     ) -> Option<Arc<RunOutput>> {
-        let run_id = run_id.filter(|&id| id > 0 && self.service.context.config.capture_console)?;
+        let run_id = run_id.filter(|&id| id > 0 && self.serving.context.config.capture_console)?;
         Some(RunOutput::new(Arc::clone(name), run_id, sequence_base))
     }
 
@@ -152,6 +152,6 @@ impl Transaction<'_> {
     /// What the record will say once the run on offer has begun.
     fn run_on_offer(&self, id: SlotId) -> Option<RecordedRun> {
         let slot = self.table.slot(id);
-        self.service.recorder.as_ref()?.run_on_offer(&slot.name, slot.kind, slot.process.offer()?)
+        self.serving.recorder.as_ref()?.run_on_offer(&slot.name, slot.kind, slot.process.offer()?)
     }
 }

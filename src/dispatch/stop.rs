@@ -38,7 +38,7 @@ impl Transaction<'_> {
         let slot = self.table.slot(id);
         let Some(run) = &slot.run else { return };
         if run.signal_stop(by)
-            && let Some(recorder) = &self.service.recorder
+            && let Some(recorder) = &self.serving.recorder
         {
             let stop = match by {
                 Stopper::Shutdown => RecordedStop::Shutdown,
@@ -54,14 +54,14 @@ impl Transaction<'_> {
 
     /// Delivers every stop again, if some stop hook got no thread.
     pub fn retry_deferred_hooks(&mut self) {
-        if self.service.run_context.has_deferred_hooks.swap(false, Relaxed) {
+        if self.serving.run_context.has_deferred_hooks.swap(false, Relaxed) {
             self.effects.stops.extend(self.table.runs().filter(|run| run.should_stop()).cloned());
         }
     }
 
     /// This precedes `end_run`, so that Core never hears of an end that a restart would deny.
     pub fn record_end(&mut self, run: &Run, has_failed: bool) {
-        if let Some(recorder) = &self.service.recorder {
+        if let Some(recorder) = &self.serving.recorder {
             let end = if has_failed { RecordedEnd::Failed } else { RecordedEnd::Idle };
             recorder.record_end(run.name(), end, !self.takes_commands);
         }
@@ -69,7 +69,7 @@ impl Transaction<'_> {
 
     pub fn end_run(&mut self, run: &Run, failure: Option<&str>, stopper: Option<Stopper>) {
         let Some(id) = self.table.find_run(run) else { return };
-        let reason = failure.map(|reason| self.service.context.log.quote(reason, 500));
+        let reason = failure.map(|reason| self.serving.context.log.quote(reason, 500));
         let outcome = Outcome::new(run.id(), reason, stopper);
         let (level, what) = match (&outcome.reason, outcome.result) {
             (Some(reason), _) => (Level::Error, format!("failed: {reason}")),
@@ -87,7 +87,7 @@ impl Transaction<'_> {
     /// Lets go of the removed processes whose last state was in the revision that Core has heard.
     pub fn delete_removed(&mut self, heard: u64) {
         for name in self.table.delete_removed(heard) {
-            if let Some(recorder) = &self.service.recorder {
+            if let Some(recorder) = &self.serving.recorder {
                 recorder.forget(&name);
             }
         }

@@ -27,7 +27,7 @@ pub struct Slot {
     /// While it is false, the process is left out of beats and takes no commands.
     pub is_state_known: bool,
     pub process: Process,
-    /// What the previous record said, until a reply has settled it.
+    /// What the previous record said, until a reply has confirmed or contradicted it.
     pub restored: Option<Box<Restored>>,
     pub run: Option<Arc<Run>>,
     pub last_outcome: Option<Box<Outcome>>,

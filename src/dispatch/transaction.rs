@@ -11,7 +11,7 @@ use crate::run::{Owner, RunContext};
 use crate::sync::lease::ReleaseHook;
 
 /// What the dispatcher gains when the worker's start succeeds.
-pub struct Service {
+pub struct Serving {
     pub context: Arc<HeartbeatContext>,
     /// There is none without `state-dir`.
     pub recorder: Option<Recorder>,
@@ -21,10 +21,10 @@ pub struct Service {
     /// Each run takes a lease from this. It is weak, so that the last lease is never ours.
     pub lease: Weak<ReleaseHook>,
     pub has_warned_of_reset: bool,
-    pub has_warned_of_twin: bool,
+    pub has_warned_of_namesake: bool,
 }
 
-impl Service {
+impl Serving {
     pub fn is_standing_by(&self) -> bool {
         self.recorder.as_ref().is_some_and(Recorder::is_standing_by)
     }
@@ -34,7 +34,7 @@ impl Service {
 pub struct Transaction<'a> {
     pub table: &'a mut Table,
     pub waiters: &'a mut Waiters,
-    pub service: &'a mut Service,
+    pub serving: &'a mut Serving,
     pub effects: &'a mut Effects,
     /// It is false from the moment that a shutdown is requested.
     pub takes_commands: bool,

@@ -37,7 +37,7 @@ pub enum BeatResult {
 }
 
 /// Sends beats, and remembers what one leaves for the next.
-pub struct Beater {
+pub struct BeatSender {
     context: Arc<HeartbeatContext>,
     source: Arc<dyn BeatSource>,
     transport: Transport,
@@ -52,7 +52,7 @@ pub struct Beater {
     had_malformed: bool,
 }
 
-impl Beater {
+impl BeatSender {
     pub fn new(
         context: Arc<HeartbeatContext>,
         source: Arc<dyn BeatSource>,
@@ -143,7 +143,9 @@ impl Beater {
 
     fn current_report(&mut self) -> (u64, Bytes) {
         let revision = self.source.revision();
-        self.report.take_if(|(shown, _)| *shown != revision);
+        if self.report.as_ref().is_some_and(|(shown, _)| *shown != revision) {
+            self.report = None;
+        }
         let encode = || {
             let config = &self.context.config;
             let (revision, json) = self.source.take_report(&Identity {

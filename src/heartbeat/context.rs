@@ -6,7 +6,7 @@ use super::health::Health;
 use crate::config::{Config, CoreUrl};
 use crate::log::Log;
 use crate::output::Buffer;
-use crate::sys::Waker;
+use crate::sys::HeartbeatWaker;
 
 pub struct HeartbeatContext {
     pub config: Config,
@@ -15,11 +15,16 @@ pub struct HeartbeatContext {
     pub output: Arc<Buffer>,
     pub health: Health,
     /// Wakes the heartbeat thread.
-    pub waker: Arc<Waker>,
+    pub waker: Arc<HeartbeatWaker>,
 }
 
 impl HeartbeatContext {
-    pub fn new(config: Config, core: CoreUrl, log: Arc<Log>, waker: Arc<Waker>) -> Arc<Self> {
+    pub fn new(
+        config: Config,
+        core: CoreUrl,
+        log: Arc<Log>,
+        waker: Arc<HeartbeatWaker>,
+    ) -> Arc<Self> {
         let backlog_waker = config.prompt_reports.then(|| Arc::clone(&waker));
         let output = Arc::new(Buffer::new(move || {
             if let Some(waker) = &backlog_waker {

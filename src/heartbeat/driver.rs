@@ -9,7 +9,7 @@ use tokio::runtime::{self, Runtime};
 
 use super::source::{ScheduleInputs, ScheduleSource};
 use crate::sync::{self, Deadline};
-use crate::sys::{Alarm, Waker};
+use crate::sys::{Alarm, HeartbeatWaker};
 
 /// The heartbeat thread's two ways to wait. The async runtime turns only while a request is in
 /// flight, because its timers would wake the thread several times in each interval.
@@ -38,7 +38,7 @@ impl Drop for DroppableRuntime {
 }
 
 impl Driver {
-    pub fn new(waker: &Waker, source: Arc<dyn ScheduleSource>) -> io::Result<Self> {
+    pub fn new(waker: &HeartbeatWaker, source: Arc<dyn ScheduleSource>) -> io::Result<Self> {
         let mut builder = runtime::Builder::new_current_thread();
         builder.enable_io().enable_time().max_io_events_per_tick(8);
         let runtime = DroppableRuntime(Some(builder.build()?));

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use super::beat::{BeatResult, Beater, OutputPolicy};
+use super::beat::{BeatResult, BeatSender, OutputPolicy};
 use super::context::HeartbeatContext;
 use super::driver::Driver;
 
@@ -14,15 +14,18 @@ const LATEST_TRY: Duration = Duration::from_secs(2);
 /// This many beats are enough to find a line that is refused, and to give it up.
 const MOST_BEATS_WITHOUT_PROGRESS: u32 = 64;
 
-pub fn send(beater: &mut Beater, driver: &Driver, context: &HeartbeatContext) {
-    let last_states = beat_with_retries(beater, driver, OutputPolicy::None);
+pub fn send(sender: &mut BeatSender, driver: &Driver, context: &HeartbeatContext) {
+    let last_states = beat_with_retries(sender, driver, OutputPolicy::None);
     let mut is_answering = last_states != BeatResult::Failed;
+    if !is_answering {
+        context.log.warn("Core did not answer the last beat, so it may go on showing older states");
+    }
     let mut without_progress = 0;
     while is_answering
         && context.output.has_lines()
         && without_progress < MOST_BEATS_WITHOUT_PROGRESS
     {
-        let result = beat_with_retries(beater, driver, OutputPolicy::Most);
+        let result = beat_with_retries(sender, driver, OutputPolicy::Most);
         let has_sent_lines = matches!(result, BeatResult::Answered { lines: 1.., .. });
         without_progress = if has_sent_lines { 0 } else { without_progress + 1 };
         is_answering = match result {
@@ -39,11 +42,11 @@ pub fn send(beater: &mut Beater, driver: &Driver, context: &HeartbeatContext) {
     }
 }
 
-fn beat_with_retries(beater: &mut Beater, driver: &Driver, output: OutputPolicy) -> BeatResult {
+fn beat_with_retries(sender: &mut BeatSender, driver: &Driver, output: OutputPolicy) -> BeatResult {
     let began = Instant::now();
     let mut pauses = PAUSES_MS.into_iter().map(Duration::from_millis);
     loop {
-        let result = beater.beat(driver, output, |inputs| inputs.deadlines?.final_beat);
+        let result = sender.beat(driver, output, |inputs| inputs.deadlines?.final_beat);
         if result != BeatResult::Failed || began.elapsed() >= LATEST_TRY {
             return result;
         }

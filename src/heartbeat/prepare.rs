@@ -3,15 +3,15 @@
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
-use super::beat::Beater;
+use super::beat::BeatSender;
 use super::context::HeartbeatContext;
 use super::driver::Driver;
 use super::schedule::Heartbeat;
 use super::source::{BeatSource, ScheduleSource};
 use crate::error::{Error, Kind, Result, panics};
-use crate::sync::lock;
+use crate::sync::{Offload, lock};
 use crate::sys;
-use crate::transport::{Offload, Transport};
+use crate::transport::Transport;
 
 /// A heartbeat that has not begun.
 pub struct Preparation {
@@ -31,8 +31,8 @@ impl Preparation {
         Ok(Self { context, source, driver })
     }
 
-    /// Reads files on another thread, so that a shutdown need not wait for the disk.
-    pub fn read_files<T: Send + 'static>(
+    /// Calls `read` on another thread, so that a shutdown need not wait for the disk.
+    pub fn off_thread<T: Send + 'static>(
         &self,
         read: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {
@@ -41,23 +41,23 @@ impl Preparation {
     }
 
     /// Passes the health check, if the settings ask for one. Call it on a thread of the library's.
-    pub fn finish(self, mut transport: Transport) -> Result<Heartbeat> {
+    pub fn check_core(self, mut transport: Transport) -> Result<Heartbeat> {
         if self.context.config.fail_fast {
             self.until_shutdown(transport.check_health())?.map_err(|failure| {
                 let core = &self.context.core;
                 Kind::Unreachable.because(format!("cannot reach Core at {core}: {}", failure.text))
             })?;
         }
-        let beater = Beater::new(Arc::clone(&self.context), self.source, transport);
-        Ok(Heartbeat::new(self.context, beater, self.driver))
+        let sender = BeatSender::new(Arc::clone(&self.context), self.source, transport);
+        Ok(Heartbeat::new(self.context, sender, self.driver))
     }
 
-    /// Like `finish`, for a thread of the host's.
-    pub fn finish_for_host(self, transport: Transport) -> Result<Heartbeat> {
+    /// Like `check_core`, for a thread of the host's.
+    pub fn check_core_for_host(self, transport: Transport) -> Result<Heartbeat> {
         if self.context.config.fail_fast {
-            wait_for_another_thread(move || self.finish(transport))
+            wait_for_another_thread(move || self.check_core(transport))
         } else {
-            self.finish(transport)
+            self.check_core(transport)
         }
     }
 
@@ -88,7 +88,7 @@ fn wait_for_another_thread<T: Send + 'static>(
         return result;
     }
     let may_block_here = tokio::runtime::Handle::try_current().is_err();
-    let work = lock(&work).take_if(|_| may_block_here);
+    let work = if may_block_here { lock(&work).take() } else { None };
     match (work, spawned) {
         (Some(work), _) => sys::thread::without_sigpipe(work),
         (None, Ok(_)) => receiver.recv().unwrap_or_else(|_| Err(Kind::Internal.into())),

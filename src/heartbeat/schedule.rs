@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::beat::{BeatResult, Beater, OutputPolicy};
+use super::beat::{BeatResult, BeatSender, OutputPolicy};
 use super::context::HeartbeatContext;
 use super::driver::Driver;
 use super::final_beats;
@@ -20,15 +20,15 @@ const LAST_WAIT: Duration = Duration::from_secs(1);
 
 pub struct Heartbeat {
     context: Arc<HeartbeatContext>,
-    beater: Beater,
+    sender: BeatSender,
     driver: Driver,
     last_start: Option<Instant>,
     last_result: BeatResult,
 }
 
 impl Heartbeat {
-    pub(super) fn new(context: Arc<HeartbeatContext>, beater: Beater, driver: Driver) -> Self {
-        Self { context, beater, driver, last_start: None, last_result: BeatResult::Failed }
+    pub(super) fn new(context: Arc<HeartbeatContext>, sender: BeatSender, driver: Driver) -> Self {
+        Self { context, sender, driver, last_start: None, last_result: BeatResult::Failed }
     }
 
     /// Beats until a shutdown has no more runs to wait for, or no more time. A bug that panics is
@@ -53,7 +53,7 @@ impl Heartbeat {
     /// Tells Core the last states, unless this is a standby, and closes the connection.
     pub fn send_final_beats(mut self) {
         if !self.driver.refresh_inputs().is_standing_by {
-            final_beats::send(&mut self.beater, &self.driver, &self.context);
+            final_beats::send(&mut self.sender, &self.driver, &self.context);
         }
     }
 
@@ -66,11 +66,13 @@ impl Heartbeat {
         }
         let now = Instant::now();
         self.context.health.loop_turned(now);
-        let due = match self.last_start {
-            _ if inputs.is_standing_by => now + self.context.config.heartbeat_interval,
+        let mut due = match self.last_start {
             Some(last_start) => last_start + self.gap(inputs),
             None => now,
         };
+        if inputs.is_standing_by {
+            due = now + self.context.config.heartbeat_interval;
+        }
         if now < due {
             let other_work = sync::earlier(inputs.next_timer, runs_deadline);
             self.driver.sleep_until(sync::earlier(Some(due), other_work));
@@ -82,7 +84,7 @@ impl Heartbeat {
         // A batch that is cut short would still hold up Core, and so the final beat.
         let is_ending_soon = runs_deadline.is_some_and(|end| end < now + LAST_WAIT);
         let output = if is_ending_soon { OutputPolicy::None } else { OutputPolicy::WithinShare };
-        self.last_result = self.beater.beat(&self.driver, output, ordinary_cutoff());
+        self.last_result = self.sender.beat(&self.driver, output, ordinary_cutoff());
         ControlFlow::Continue(())
     }
 
@@ -90,15 +92,18 @@ impl Heartbeat {
     fn gap(&self, inputs: ScheduleInputs) -> Duration {
         let config = &self.context.config;
         let is_urgent = match self.last_result {
-            _ if self.beater.is_testing_without_output() => true,
             BeatResult::Answered { has_left_lines, .. } if config.prompt_reports => {
                 let has_backlog = has_left_lines || self.context.output.is_backed_up();
-                inputs.has_news || (has_backlog && self.beater.has_room_for_output())
+                inputs.has_news || (has_backlog && self.sender.has_room_for_output())
             }
             _ => false,
         };
         // Core allows no grace, so beats are timed from start to start, and 2% early.
-        if is_urgent { SHORTEST_GAP } else { config.heartbeat_interval * 49 / 50 }
+        if is_urgent || self.sender.is_testing_without_output() {
+            SHORTEST_GAP
+        } else {
+            config.heartbeat_interval * 49 / 50
+        }
     }
 }
 

@@ -64,7 +64,7 @@ fn a_panic_is_reported_and_the_loop_goes_on() {
     panics::install_quiet_hook();
 
     let preparation = Preparation::new(context.clone(), worker.clone(), worker).unwrap();
-    let mut heartbeat = preparation.finish(transport).unwrap();
+    let mut heartbeat = preparation.check_core(transport).unwrap();
     heartbeat.beat_until_shutdown();
     heartbeat.send_final_beats();
 

@@ -37,7 +37,7 @@ impl World {
         let action = self.process.receive(command, false);
         let after = self.process.report().ack_token;
         assert!(after >= before, "the token went back");
-        assert_ne!(action, Action::WarnOfTwin, "there is no twin");
+        assert_ne!(action, Action::WarnOfNamesake, "there is no twin");
         if command.desired == Desired::Running && after > before {
             assert_eq!(self.run, Some(false), "a start was acknowledged without being accepted");
         }

@@ -82,7 +82,7 @@ pub enum Action {
     /// Warn that Core's token is below ours, which means that its database was reset.
     WarnOfReset,
     /// Warn that another worker has acknowledged a command that this one never saw.
-    WarnOfTwin,
+    WarnOfNamesake,
 }
 
 /// What a beat says about a process.
@@ -141,7 +141,7 @@ impl Process {
             }
             (Desired::Idle, _) if self.is_in_step => {
                 self.acknowledge(command);
-                Action::WarnOfTwin
+                Action::WarnOfNamesake
             }
             (Desired::Running | Desired::Stopping | Desired::Idle, _) => {
                 self.acknowledge(command);

@@ -120,6 +120,6 @@ fn desired_states_are_read_in_any_case_and_failed_is_not_one() {
 fn a_token_that_passes_ours_with_no_command_is_a_twin_unless_we_are_catching_up() {
     let mut process = Process::default();
     assert_eq!(process.receive(command(D::Idle, 7), false), Action::Nothing);
-    assert_eq!(process.receive(command(D::Idle, 8), false), Action::WarnOfTwin);
+    assert_eq!(process.receive(command(D::Idle, 8), false), Action::WarnOfNamesake);
     assert_eq!(process.report().ack_token, 8);
 }

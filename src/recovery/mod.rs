@@ -5,4 +5,4 @@ pub mod rules;
 #[cfg(test)]
 mod tests;
 
-pub use recorder::Recorder;
+pub use recorder::{Recorder, Restoration};

@@ -19,6 +19,13 @@ const RESUME_UNCONFIRMED_AFTER: Duration = Duration::from_secs(30);
 /// A crash this soon after a resume may be that run's doing.
 const CRASH_WINDOW: Duration = Duration::from_secs(60);
 
+/// What the previous record says of a process.
+pub struct Restoration {
+    pub restored: Restored,
+    /// Its last run, if it had one, and what that run becomes.
+    pub last_run: Option<(RecordedRun, Recovery)>,
+}
+
 pub struct Recorder {
     record: Arc<SharedRecord>,
     boot: Option<String>,
@@ -63,12 +70,8 @@ impl Recorder {
         }
     }
 
-    /// What the previous record says of a process, and of its run if it had one. It is given once.
-    pub fn restore(
-        &mut self,
-        name: &str,
-        kind: ProcessType,
-    ) -> Option<(Restored, Option<(RecordedRun, Recovery)>)> {
+    /// What the previous record says of a process. It is given once.
+    pub fn restore(&mut self, name: &str, kind: ProcessType) -> Option<Restoration> {
         self.unrestored.take(name)?;
         let RecordEntry { run, offer } = self.record.get(name);
         let recovery = run.map(|run| rules::recover(run, kind, self.may_resume));
@@ -84,7 +87,12 @@ impl Recorder {
             is_resume_due: recovery == Some(Recovery::Resume),
             doubtful_start: offer.filter(is_from_another_boot).map(|offer| offer.command),
         };
-        Some((restored, run.zip(recovery)))
+        Some(Restoration { restored, last_run: run.zip(recovery) })
+    }
+
+    /// The process went before Core had heard of it, so its record still counts if it comes back.
+    pub fn restore_again_later(&mut self, name: &str) {
+        self.unrestored.insert(name.into());
     }
 
     pub fn core_has_replied(&mut self) {

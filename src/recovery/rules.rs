@@ -76,7 +76,7 @@ pub fn sequence_base(run: RecordedRun) -> u64 {
     u64::from(run.attempt.min(i32::MAX as u32)) << 32
 }
 
-/// What a process keeps of the previous record, until a reply has settled it.
+/// What a process keeps of the previous record, until a reply has confirmed or contradicted it.
 ///
 /// Its token stays 0 meanwhile. Core may have been reset, and a token that it never gave would
 /// make this worker deaf.
@@ -106,7 +106,7 @@ pub enum RecordMatch {
 impl Restored {
     /// Compares Core's entry with the record, and acknowledges it if it is on record. Unless the
     /// answer is `Resume`, the record has done its work and the entry takes the usual path.
-    pub fn settle(self, process: &mut Process, command: Command) -> RecordMatch {
+    pub fn reconcile(self, process: &mut Process, command: Command) -> RecordMatch {
         let found = self.compare(command, process.report().state);
         if found != RecordMatch::New {
             process.acknowledge(command);

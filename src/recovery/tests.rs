@@ -58,7 +58,7 @@ fn no_reply_runs_a_recorded_start_again_and_any_other_command_is_new() {
         let restored = Restored { command: Some(ON_RECORD), is_resume_due, doubtful_start: None };
         for reply in every_reply() {
             let mut process = Process::default();
-            let found = restored.settle(&mut process, reply);
+            let found = restored.reconcile(&mut process, reply);
             let is_recorded = matches!(
                 (reply.desired, reply.token, reply.run_id),
                 (Desired::Idle | Desired::Running, 7, Some(70)) | (Desired::Idle, 7, None)
@@ -93,7 +93,7 @@ fn a_start_that_a_power_cut_left_in_doubt_fails_if_core_still_sends_it() {
         let mut process = Process::default();
         let restored = Restored { doubtful_start: Some(ON_RECORD), ..Restored::default() };
         let is_it = (reply.desired, reply.token, reply.run_id) == (Desired::Running, 7, Some(70));
-        assert_eq!(restored.settle(&mut process, reply) == RecordMatch::Doubtful, is_it);
+        assert_eq!(restored.reconcile(&mut process, reply) == RecordMatch::Doubtful, is_it);
         assert_eq!(process.report().state == State::Failed, is_it);
     }
 }

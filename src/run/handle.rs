@@ -40,7 +40,7 @@ pub struct RunContext {
     /// What threads for bodies and hooks inherit.
     pub threads: ThreadContext,
     pub log: Arc<Log>,
-    /// A stop hook got no thread, so the owner must call `launch_due_hook` on its runs again.
+    /// A stop hook got no thread, so the owner must deliver the stops of its runs again.
     pub has_deferred_hooks: AtomicBool,
 }
 

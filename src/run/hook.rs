@@ -86,7 +86,7 @@ impl Run {
     }
 
     /// Whoever comes by first launches the hook, so this may be called any number of times.
-    pub(crate) fn launch_due_hook(&self) {
+    pub(super) fn launch_due_hook(&self) {
         self.launch_hook_or_defer(&mut lock(&self.progress));
     }
 

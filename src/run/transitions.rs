@@ -86,10 +86,14 @@ impl Run {
 
     /// Starts the thread that confirms this reserved run, and then calls its body.
     pub(crate) fn launch_body(&self, body: Body) -> io::Result<()> {
+        // A run that never begins gives its lease up, and the body must not outlive the last one.
+        let lease = lock(&self.progress).lease.clone();
         self.spawn_for_host("synapsys-run", move |run| {
             if run.confirm().is_err() {
+                drop(body);
                 return;
             }
+            drop(lease);
             let failure = body(run);
             // If its process was removed, the closure must be gone before the run is seen to end.
             drop(body);

@@ -9,4 +9,4 @@ mod state;
 mod writer;
 
 pub use state::{Durability, LONGEST_DISK_WAIT, SharedRecord};
-pub use writer::open;
+pub use writer::OpenFiles;

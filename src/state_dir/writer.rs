@@ -17,31 +17,50 @@ const SYNC_WITHIN: Duration = Duration::from_millis(200);
 /// The file is rewritten once it has grown by this much, and to twice its size.
 const LEAST_GROWTH: usize = 256 * 1024;
 
-/// Tries for ownership, which blocks on the disk, and starts the writer. If another worker is the
-/// owner, the writer calls `on_takeover` once this one has taken its place.
-pub fn open(
-    lock_path: PathBuf,
-    interval: Duration,
-    log: Arc<Log>,
-    on_takeover: impl FnOnce() + Send + 'static,
-) -> Result<Arc<SharedRecord>> {
-    let unusable = |error| complaint("state-dir", format_args!("cannot be used: {error}"));
-    let mut files = Files::open(lock_path).map_err(unusable)?;
-    let previous = files.try_to_own(&log).map_err(unusable)?;
+/// The files, opened and perhaps owned. Dropping this releases the lock.
+pub struct OpenFiles {
+    files: Files,
+    /// There is none while another worker is the owner.
+    previous: Option<Record>,
+}
 
-    let shared = Arc::new(SharedRecord::new(log));
-    let mut state = shared.state();
-    state.record_path = Some(files.record_path());
-    state.is_owner = previous.is_some();
-    state.record = previous.unwrap_or_default();
-    state.has_writer = true;
-    drop(state);
+impl OpenFiles {
+    /// Tries for ownership, which blocks on the disk.
+    pub fn open(lock_path: PathBuf, log: &Log) -> Result<Self> {
+        let unusable = |error| complaint("state-dir", format_args!("cannot be used: {error}"));
+        let mut files = Files::open(lock_path).map_err(unusable)?;
+        let previous = files.try_to_own(log).map_err(unusable)?;
+        Ok(Self { files, previous })
+    }
 
-    let writer =
-        RecordWriter { shared: Arc::clone(&shared), files, interval, room: None, sync_due: None };
-    sys::thread::spawn("synapsys-store", move || writer.run(on_takeover))
-        .map_err(|error| Error::system("start the thread for state-dir", error))?;
-    Ok(shared)
+    /// Starts the writer, which runs until the record is closed. If another worker is the owner,
+    /// it calls `on_takeover` once this one has taken its place.
+    pub fn start_writer(
+        self,
+        interval: Duration,
+        log: Arc<Log>,
+        on_takeover: impl FnOnce() + Send + 'static,
+    ) -> Result<Arc<SharedRecord>> {
+        let Self { files, previous } = self;
+        let shared = Arc::new(SharedRecord::new(log));
+        let mut state = shared.state();
+        state.record_path = Some(files.record_path());
+        state.is_owner = previous.is_some();
+        state.record = previous.unwrap_or_default();
+        state.has_writer = true;
+        drop(state);
+
+        let writer = RecordWriter {
+            shared: Arc::clone(&shared),
+            files,
+            interval,
+            room: None,
+            sync_due: None,
+        };
+        sys::thread::spawn("synapsys-store", move || writer.run(on_takeover))
+            .map_err(|error| Error::system("start the thread for state-dir", error))?;
+        Ok(shared)
+    }
 }
 
 struct RecordWriter {

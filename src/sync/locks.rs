@@ -19,19 +19,15 @@ pub struct StateLock<T> {
 }
 
 impl<T> StateLock<T> {
-    /// For a look at the state, or a change that has nothing to publish.
     pub fn lock(&self) -> MutexGuard<'_, T> {
         lock(&self.state)
     }
 
-    /// Returns what `change` did. `publish` may only add to queues: it must not block, call the
-    /// host, or use this lock.
-    pub fn change<R>(&self, change: impl FnOnce(&mut T) -> R, publish: impl FnOnce(&mut R)) -> R {
-        let mut state = lock(&self.state);
-        let mut result = change(&mut state);
-        let _turn = lock(&self.turn_to_publish);
+    /// Swaps the state's lock for the turn to publish. While it has that, the caller may only add
+    /// to queues: it must not block, call the host, or lock the state again.
+    pub fn unlock_to_publish(&self, state: MutexGuard<'_, T>) -> MutexGuard<'_, ()> {
+        let turn = lock(&self.turn_to_publish);
         drop(state);
-        publish(&mut result);
-        result
+        turn
     }
 }

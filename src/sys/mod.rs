@@ -2,8 +2,8 @@
 //!
 //! | Item | What it is |
 //! | --- | --- |
-//! | `Waker` | Wakes the heartbeat thread from anywhere, a signal handler included |
-//! | `Alarm` | What the heartbeat thread sleeps on, or awaits, to hear its `Waker` |
+//! | `HeartbeatWaker` | Wakes the heartbeat thread from anywhere, a signal handler included |
+//! | `Alarm` | What the heartbeat thread sleeps on, or awaits, to hear its `HeartbeatWaker` |
 //! | `Flag` | A flag that a host's event loop can wait for |
 //! | `Pollable` | The descriptor or handle by which an event loop waits for a `Flag` |
 //! | `OutputPipe` | The reading end of a pipe that a run writes to |
@@ -27,5 +27,6 @@ mod windows;
 use windows as platform;
 
 pub use platform::{
-    Alarm, FileLock, Flag, OutputPipe, Pollable, ThreadContext, Waker, fork, futex, host, thread,
+    Alarm, FileLock, Flag, HeartbeatWaker, OutputPipe, Pollable, ThreadContext, fork, futex, host,
+    thread,
 };

@@ -46,7 +46,7 @@ impl Connection {
     pub async fn send(self, request: RequestBuilder) -> Result<Response, Failure> {
         let mut request = request.header(ACCEPT_ENCODING, "identity").build()?;
         // Bytes that came unasked would pass for this reply, and make every later one a beat late.
-        let_sockets_settle().await;
+        let_runtime_turn().await;
         // reqwest logs a line for each request whose body it could send again, and a logger can
         // block. A wrapped body cannot be sent again.
         let body = request.body_mut().take().unwrap_or_default();
@@ -59,7 +59,7 @@ impl Connection {
 
 /// Lets reqwest's tasks see what has arrived, and close the socket of a dropped connection. The
 /// runtime stands still between beats. It polls sockets in one turn, and runs tasks in the next.
-pub async fn let_sockets_settle() {
+pub async fn let_runtime_turn() {
     tokio::task::yield_now().await;
     tokio::task::yield_now().await;
 }

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::files::NamedFile;
-use super::offload::{Offload, RELOAD_TIMEOUT};
+use super::files::RELOAD_TIMEOUT;
 use crate::config::{Config, QUOTED, Token, complaint, is_quoted};
 use crate::error::Error;
 use crate::log::Log;
+use crate::sync::Offload;
 
 const FILE_KEY: &str = "core-token-file";
 

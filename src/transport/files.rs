@@ -3,9 +3,13 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use crate::config::complaint;
 use crate::error::Error;
+
+/// How long a beat waits for a file or a lookup when there is an earlier result to fall back on.
+pub const RELOAD_TIMEOUT: Duration = Duration::from_millis(250);
 
 #[derive(Clone)]
 pub struct NamedFile {

@@ -12,22 +12,22 @@ use tracing::subscriber::{NoSubscriber, set_default};
 use super::failure::{Cause, Failure};
 use crate::sys;
 
-type Job = Pin<Box<dyn Future<Output = ()> + Send>>;
+type Request = Pin<Box<dyn Future<Output = ()> + Send>>;
 
 /// The thread ends when this is dropped. Nobody waits for that, since a logger may have blocked it.
 #[derive(Default)]
-pub struct HttpThread(Option<mpsc::Sender<Job>>);
+pub struct HttpThread(Option<mpsc::Sender<Request>>);
 
 impl HttpThread {
     /// Returns whether this call started the thread.
     pub fn start_if_needed(&mut self) -> Result<bool, Failure> {
-        let is_running = self.0.as_ref().is_some_and(|jobs| !jobs.is_closed());
+        let is_running = self.0.as_ref().is_some_and(|requests| !requests.is_closed());
         let has_logger = log::max_level() != log::LevelFilter::Off;
         if is_running || !(has_logger || has_subscriber()) {
             return Ok(false);
         }
-        let (sender, jobs) = mpsc::channel(1);
-        sys::thread::spawn("synapsys-http", || serve(jobs)).map_err(|_| unavailable())?;
+        let (sender, requests) = mpsc::channel(1);
+        sys::thread::spawn("synapsys-http", || serve(requests)).map_err(|_| unavailable())?;
         self.0 = Some(sender);
         Ok(true)
     }
@@ -37,26 +37,26 @@ impl HttpThread {
         &self,
         request: impl Future<Output = Result<T, Failure>> + Send + 'static,
     ) -> Result<T, Failure> {
-        let Some(jobs) = &self.0 else { return request.await };
+        let Some(requests) = &self.0 else { return request.await };
         let (mut sender, receiver) = oneshot::channel();
-        let job = async move {
+        let answered = async move {
             tokio::select! {
                 biased;
                 () = sender.closed() => {} // The caller has given up.
                 outcome = request => drop(sender.send(outcome)),
             }
         };
-        jobs.send(Box::pin(job)).await.map_err(|_| unavailable())?;
+        requests.send(Box::pin(answered)).await.map_err(|_| unavailable())?;
         receiver.await.map_err(|_| unavailable())?
     }
 }
 
-fn serve(mut jobs: mpsc::Receiver<Job>) -> std::io::Result<()> {
-    // In a host without a subscriber, setting one would stop `tracing` from forwarding to `log`.
-    let _silence = has_subscriber().then(|| set_default(NoSubscriber::new()));
+fn serve(mut requests: mpsc::Receiver<Request>) -> std::io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    while let Some(job) = runtime.block_on(jobs.recv()) {
-        runtime.block_on(job);
+    while let Some(request) = runtime.block_on(requests.recv()) {
+        // In a host without a subscriber, setting one would stop `tracing` from forwarding to `log`.
+        let _silence = has_subscriber().then(|| set_default(NoSubscriber::new()));
+        runtime.block_on(request);
     }
     Ok(())
 }

@@ -6,7 +6,6 @@ mod dialer;
 mod failure;
 mod files;
 mod http_thread;
-mod offload;
 mod proxy;
 mod resolver;
 mod response;
@@ -26,7 +25,6 @@ use credentials::Credentials;
 use dialer::Dialer;
 pub use failure::{Cause, Failure};
 use http_thread::HttpThread;
-pub use offload::Offload;
 use proxy::Route;
 use response::Response;
 use tls::Tls;
@@ -153,7 +151,7 @@ impl Transport {
     /// which may be a gateway's login page.
     pub async fn start_afresh(&mut self) {
         self.idle = None;
-        connection::let_sockets_settle().await;
+        connection::let_runtime_turn().await;
         self.credentials.reload().await;
     }
 
@@ -165,7 +163,7 @@ impl Transport {
         let limit = self.request_timeout;
         let outcome = tokio::time::timeout(limit, self.send_with_one_retry(&endpoint)).await;
         if self.idle.is_none() {
-            connection::let_sockets_settle().await;
+            connection::let_runtime_turn().await;
         }
         let outcome = outcome.unwrap_or_else(|_| Err(Failure::request_timeout(limit)));
         outcome.map_err(|failure| failure.naming(self.dialer.route.proxy()))
@@ -174,7 +172,9 @@ impl Transport {
     /// A repeated beat does Core no harm, so a stale connection or token need not cost one.
     async fn send_with_one_retry(&mut self, endpoint: &Endpoint) -> Result<Response, Failure> {
         let has_changed_thread = self.http_thread.start_if_needed()?;
-        self.idle.take_if(|connection| has_changed_thread || connection.is_old());
+        if has_changed_thread || self.idle.as_ref().is_some_and(Connection::is_old) {
+            self.idle = None;
+        }
         let is_reused = self.idle.is_some();
         let outcome = self.send_once(endpoint).await;
         let cause = match &outcome {

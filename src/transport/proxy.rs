@@ -9,6 +9,7 @@ use url::{Host, ParseError, Url};
 use crate::config::{CoreUrl, Environment};
 
 const IS_SOCKS: &str = "is SOCKS, which is not supported; use an HTTP proxy, or NO_PROXY";
+const NEEDS_A_NAME: &str = "cannot carry HTTPS to an IPv6 address; give core-url a name";
 const ENCODE_THE_LOGIN: &str =
     "is not a valid proxy URL; in a login, write # as %23, / as %2F, ? as %3F and \\ as %5C";
 
@@ -56,6 +57,10 @@ pub fn route(core: &CoreUrl, environment: &Environment, mut warn: impl FnMut(Str
         let address = value.rsplit('@').next().unwrap_or_default();
         let describe = |problem| format!("the proxy {address:.100} ({variable}) {problem}");
         match parse(value) {
+            // reqwest would check the certificate against the address with its brackets.
+            Ok(Some(_)) if core.is_https() && matches!(core.url().host(), Some(Host::Ipv6(_))) => {
+                return Route::Blocked(describe(NEEDS_A_NAME));
+            }
             Ok(Some(url)) => return Route::Through(Proxy { variable, url }),
             Ok(None) if value.is_empty() => {}
             Ok(None) => warn(describe("is not an http:// or https:// URL; it is ignored")),

@@ -7,7 +7,8 @@ use std::time::Duration;
 use url::Url;
 
 use super::failure::{Cause, Failure};
-use super::offload::{Offload, RELOAD_TIMEOUT};
+use super::files::RELOAD_TIMEOUT;
+use crate::sync::Offload;
 
 /// Looks one host up again and again, since its name can move.
 #[derive(Default)]

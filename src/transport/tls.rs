@@ -17,10 +17,11 @@ use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{ClientConfig, InconsistentKeys, RootCertStore};
 
 use super::files::NamedFile;
-use super::offload::{Offload, RELOAD_TIMEOUT};
+use super::files::RELOAD_TIMEOUT;
 use crate::config::Config;
 use crate::error::{Kind, Result};
 use crate::log::Log;
+use crate::sync::Offload;
 use crate::sys;
 
 const MAX_PEM_BYTES: u64 = 8 * 1024 * 1024;

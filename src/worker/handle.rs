@@ -50,7 +50,8 @@ impl Worker {
     }
 
     /// Removes a process. It takes no more starts, a run of it goes on and can be stopped, and it
-    /// leaves the beats once Core has heard its last state. Registering its name again keeps it.
+    /// leaves the beats once Core has heard its last state. If its name is registered again before
+    /// that, it keeps its state and any run, and takes the new job.
     pub fn remove(&self, name: &str) -> Result {
         let gate = self.enter()?;
         let work = self.shared.dispatcher.remove(name)?;
@@ -72,12 +73,16 @@ impl Worker {
         let state = self.shared.state();
         let (life, config) = (state.life.clone(), state.config());
         drop(state);
-        let phase = match &life {
-            Life::Finished(_) => Phase::Stopped,
-            _ if self.shared.shutdown.requested.is_set() => Phase::Stopping,
-            Life::New => Phase::New,
-            _ if life.session().is_some_and(|session| session.is_standing_by()) => Phase::Standby,
-            _ => Phase::Started,
+        let phase = if matches!(life, Life::Finished(_)) {
+            Phase::Stopped
+        } else if self.shared.shutdown.requested.is_set() {
+            Phase::Stopping
+        } else {
+            match life.session() {
+                None => Phase::New,
+                Some(session) if session.is_standing_by() => Phase::Standby,
+                Some(_) => Phase::Started,
+            }
         };
         let heartbeat = life.session().and_then(|session| session.heartbeat.as_deref());
         Ok(self.shared.dispatcher.read_table(|table| Status::new(phase, config, heartbeat, table)))

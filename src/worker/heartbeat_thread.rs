@@ -11,11 +11,13 @@ use super::shared::{Session, Shared};
 use crate::error::{Error, Result, panics};
 use crate::heartbeat::{Heartbeat, HeartbeatContext, Preparation, ScheduleInputs, ScheduleSource};
 use crate::run::RunContext;
-use crate::state_dir::{self, LONGEST_DISK_WAIT};
+use crate::state_dir::{LONGEST_DISK_WAIT, OpenFiles};
 use crate::sync::lease::{Lease, ReleaseHook};
 use crate::sys;
 use crate::sys::fork::Gate;
 use crate::transport::{Transport, TransportBuilder};
+
+const NAME: &str = "synapsys-beat";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum StartMode {
@@ -64,40 +66,47 @@ impl HeartbeatThread {
         let preparation =
             Preparation::new(context.clone(), self.clone(), self.shared.dispatcher.clone())?;
         let this = Arc::clone(self);
-        let prepare: Box<dyn FnOnce() -> Result<Heartbeat> + Send> = match self.mode {
+        let spawned = match self.mode {
             StartMode::Blocking => {
-                let heartbeat = preparation.finish_for_host(this.read_files(transport)?)?;
-                Box::new(move || Ok(heartbeat))
+                let (transport, files) = read_files(context, transport)?;
+                self.keep_record(files)?;
+                let heartbeat = preparation.check_core_for_host(transport)?;
+                sys::thread::spawn(NAME, move || this.run(heartbeat))
             }
-            StartMode::Background => Box::new(move || {
-                let transport = if this.context.config.names_files() {
-                    preparation.read_files(move || this.read_files(transport))?
-                } else {
-                    this.read_files(transport)?
-                };
-                preparation.finish(transport)
+            StartMode::Background => sys::thread::spawn(NAME, move || {
+                let prepared = panics::catch(|| this.prepare_in_background(preparation, transport));
+                match prepared {
+                    Ok(Ok(heartbeat)) => this.run(heartbeat),
+                    Ok(Err(error)) | Err(error) => this.fail_start(&error),
+                }
             }),
         };
-        let this = Arc::clone(self);
-        let run = move || match panics::catch(prepare).and_then(|prepared| prepared) {
-            Ok(heartbeat) => this.run(heartbeat),
-            Err(error) => this.fail_start(&error),
-        };
-        sys::thread::spawn("synapsys-beat", run)
-            .map_err(|error| Error::system("start the heartbeat thread", error))
+        spawned.map_err(|error| Error::system("start the heartbeat thread", error))
     }
 
-    /// Reads the token and the certificates, and opens `state-dir`. This blocks on the disk.
-    fn read_files(&self, transport: TransportBuilder) -> Result<Transport> {
-        let transport = transport.build()?;
+    fn prepare_in_background(
+        &self,
+        preparation: Preparation,
+        transport: TransportBuilder,
+    ) -> Result<Heartbeat> {
+        let context = Arc::clone(&self.context);
+        let (transport, files) = if context.config.names_files() {
+            preparation.off_thread(move || read_files(&context, transport))?
+        } else {
+            read_files(&context, transport)?
+        };
+        self.keep_record(files)?;
+        preparation.check_core(transport)
+    }
+
+    fn keep_record(&self, files: Option<OpenFiles>) -> Result {
+        let Some(files) = files else { return Ok(()) };
         let HeartbeatContext { config, log, waker, .. } = &*self.context;
-        if let Some(lock_path) = config.state_file("lock") {
-            let waker = Arc::clone(waker);
-            let interval = config.heartbeat_interval;
-            let record = state_dir::open(lock_path, interval, log.clone(), move || waker.wake())?;
-            let _ = self.session.record.set(Box::new(record));
-        }
-        Ok(transport)
+        let waker = Arc::clone(waker);
+        let record =
+            files.start_writer(config.heartbeat_interval, log.clone(), move || waker.wake())?;
+        let _ = self.session.record.set(Box::new(record));
+        Ok(())
     }
 
     /// Undoes what the start has done, so that it can be tried again.
@@ -113,7 +122,7 @@ impl HeartbeatThread {
     }
 
     fn run(&self, mut heartbeat: Heartbeat) {
-        self.begin_service();
+        self.begin_serving();
         heartbeat.beat_until_shutdown();
         let ended = panics::catch(|| {
             self.shared.dispatcher.warn_of_live_runs();
@@ -125,12 +134,12 @@ impl HeartbeatThread {
         self.finish();
     }
 
-    fn begin_service(&self) {
+    fn begin_serving(&self) {
         let Shared { dispatcher, shutdown, .. } = &*self.shared;
         shutdown.fork_owner.set_policy(ForkPolicy::Refuse);
         let record = self.session.record.get().cloned();
         let run_context = Arc::clone(&self.run_context);
-        dispatcher.begin_service(self.context.clone(), record, run_context, self.lease.clone());
+        dispatcher.begin_serving(self.context.clone(), record, run_context, self.lease.clone());
         if self.session.is_standing_by() {
             self.context.log.info("standing by: another worker with this name owns state-dir; this one takes over when that has ended");
         } else {
@@ -171,11 +180,23 @@ impl HeartbeatThread {
         let deadlines = self.shared.state().life.deadlines();
         let deadline = deadlines.and_then(|deadlines| deadlines.with_grace());
         let left = deadline.map(|end| end.saturating_duration_since(Instant::now()));
-        self.shared.dispatcher.finish(left.unwrap_or(LONGEST_DISK_WAIT).min(LONGEST_DISK_WAIT));
+        self.shared
+            .dispatcher
+            .end_serving(left.unwrap_or(LONGEST_DISK_WAIT).min(LONGEST_DISK_WAIT));
         // The program may exit on the FINISHED event, so the last messages go before it.
         self.session.log.close(deadline);
         self.shared.transition(Life::finish, None);
     }
+}
+
+/// Reads the token and the certificates, and opens `state-dir`. This blocks on the disk.
+fn read_files(
+    context: &HeartbeatContext,
+    transport: TransportBuilder,
+) -> Result<(Transport, Option<OpenFiles>)> {
+    let transport = transport.build()?;
+    let Some(lock_path) = context.config.state_file("lock") else { return Ok((transport, None)) };
+    Ok((transport, Some(OpenFiles::open(lock_path, &context.log)?)))
 }
 
 impl ScheduleSource for HeartbeatThread {

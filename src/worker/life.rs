@@ -14,7 +14,7 @@
 use crate::error::{Kind, Result};
 use crate::heartbeat::Deadlines;
 
-/// `S` is what a start makes: the settings in force, the log and the connection.
+/// `S` is what a start makes: the settings in force, the log, and what the heartbeat shares.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Life<S> {
     #[default]

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use super::events::EventQueue;
 use super::fork::ForkOwner;
 use crate::sync::{AsyncLatch, Latch, PollableQueue, Wakeup};
-use crate::sys::{self, Waker};
+use crate::sys::{self, HeartbeatWaker};
 
 /// The flag, and all that a request must wake. It holds none of the host's closures, so they may
 /// hold it without making a cycle.
@@ -23,7 +23,7 @@ pub struct ShutdownRequest {
     pub events: Arc<PollableQueue<EventQueue>>,
     /// Threads that wait in `accept` while there is no heartbeat.
     pub early_waiters: Arc<Wakeup>,
-    pub heartbeat: Arc<Waker>,
+    pub heartbeat: Arc<HeartbeatWaker>,
     /// It follows `requested`, for async tasks, which a signal handler cannot wake.
     pub for_tasks: Arc<AsyncLatch>,
     has_thread_for_tasks: AtomicBool,

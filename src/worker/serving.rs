@@ -61,7 +61,7 @@ impl Worker {
 
     /// Waits for the next event. `Timeout`, or `Closed` once the shutdown is done and none is left.
     pub fn next_event(&self, timeout: impl Into<Option<Duration>>) -> Result<Event> {
-        let events = &self.shared.shutdown.events;
+        let events = &self.shared.events;
         let attempt = || match self.enter() {
             Ok(_gate) => {
                 self.shared.apply_shutdown_request();
@@ -75,7 +75,7 @@ impl Worker {
     /// Ready while an event waits. It lasts as long as the worker.
     pub fn event_pollable(&self) -> Result<Pollable> {
         let _gate = self.enter()?;
-        let pollable = self.shared.shutdown.events.pollable();
+        let pollable = self.shared.events.pollable();
         pollable.map_err(|error| Error::system("open a descriptor", error))
     }
 
@@ -83,7 +83,7 @@ impl Worker {
     /// 10,000 the oldest are dropped, and one message says how many.
     pub fn next_message(&self) -> Result<Option<(Level, String)>> {
         let _gate = self.enter()?;
-        Ok(self.shared.shutdown.events.take(EventQueue::pop_message))
+        Ok(self.shared.events.take(EventQueue::pop_message))
     }
 
     /// Logs a message as the library does: by `log-level`, without the token, on one line, and

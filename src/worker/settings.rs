@@ -61,7 +61,7 @@ impl Worker {
     /// With `log-target=events`, keeps messages out of the events: they wait for
     /// [`next_message`](Self::next_message), so a slow reader of them delays no command.
     pub fn queue_messages(&self) -> Result {
-        self.configure(|_| self.shared.shutdown.events.put(|queue| queue.keep_messages_apart()))
+        self.configure(|_| self.shared.events.put(|queue| queue.keep_messages_apart()))
     }
 
     /// Sets a hook that runs once the worker is dropped, its last run has ended, and its logger has

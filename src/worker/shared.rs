@@ -5,17 +5,17 @@ use std::thread::JoinHandle;
 
 use once_cell::race::OnceBox;
 
-use super::events::Event;
+use super::events::{Event, EventQueue};
 use super::life::{Life, LifeEffect};
 use super::log_handle::LogHandle;
 use super::request::ShutdownRequest;
 use crate::config::{Config, Overrides};
-use crate::dispatch::{Dispatcher, Links, Notice, Table};
+use crate::dispatch::{Dispatcher, Notice, Table, WorkerSignals};
 use crate::error::{Kind, Result};
 use crate::heartbeat::HeartbeatContext;
 use crate::log::Logger;
 use crate::state_dir::SharedRecord;
-use crate::sync::{AsyncLatch, StateLock};
+use crate::sync::{AsyncLatch, PollableQueue, StateLock};
 
 /// What one call of `start` makes.
 pub struct Session {
@@ -58,6 +58,7 @@ impl WorkerState {
 pub struct Shared {
     state: StateLock<WorkerState>,
     pub dispatcher: Arc<Dispatcher>,
+    pub events: Arc<PollableQueue<EventQueue>>,
     pub shutdown: Arc<ShutdownRequest>,
     /// It is set once the life is `Finished`.
     pub finished: Arc<AsyncLatch>,
@@ -75,14 +76,15 @@ impl Shared {
             };
             events.put(|queue| queue.push(event));
         };
-        let dispatcher = Dispatcher::new(Links {
+        let dispatcher = Dispatcher::new(WorkerSignals {
             shutdown_requested: Arc::clone(&shutdown.requested),
             early_waiters: Arc::clone(&shutdown.early_waiters),
             post: Box::new(post),
         });
         let state = StateLock::<WorkerState>::default();
         state.lock().overrides = overrides;
-        Self { state, dispatcher, shutdown, finished: Arc::default() }
+        let events = Arc::clone(&shutdown.events);
+        Self { state, dispatcher, events, shutdown, finished: Arc::default() }
     }
 
     pub fn state(&self) -> MutexGuard<'_, WorkerState> {
@@ -101,17 +103,16 @@ impl Shared {
         event: Option<Event>,
     ) {
         let outcome = self.shutdown_outcome();
-        let publish = |effect: &mut LifeEffect| {
-            self.shutdown.events.put(|queue| {
-                if let Some(event) = event {
-                    queue.push(event);
-                }
-                if *effect == LifeEffect::AnnounceFinish {
-                    queue.push(Event::Finished(outcome));
-                }
-            });
-        };
-        let effect = self.state.change(|state| transition(&mut state.life), publish);
+        let mut state = self.state.lock();
+        let effect = transition(&mut state.life);
+        let turn = self.state.unlock_to_publish(state);
+        if let Some(event) = event {
+            self.events.put(|queue| queue.push(event));
+        }
+        if effect == LifeEffect::AnnounceFinish {
+            self.events.put(|queue| queue.push(Event::Finished(outcome)));
+        }
+        drop(turn);
         match effect {
             LifeEffect::None => {}
             LifeEffect::WakeHeartbeat => self.shutdown.heartbeat.wake(),

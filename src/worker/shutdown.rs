@@ -108,10 +108,10 @@ impl Worker {
     fn wait_for_finish(&self, deadlines: Deadlines) -> Result {
         let has_finished = self.shared.finished.wait(deadlines.with_grace());
         let gate = self.enter()?;
-        let thread = self.shared.state().heartbeat_thread.take_if(|_| has_finished);
+        let thread = if has_finished { self.shared.state().heartbeat_thread.take() } else { None };
         let outcome = self.shared.shutdown_outcome();
         drop(gate);
-        // The thread has only to return. Joining it leaves the host with none of ours.
+        // The thread has only to return, and a host that checks for leaks must not find it.
         if let Some(thread) = thread {
             let _ = thread.join();
         }

@@ -65,7 +65,7 @@ impl Worker {
         let (config, validity) = state.overrides.resolve();
         validity?;
         let shutdown = &self.shared.shutdown;
-        let log = LogHandle::open(&config, state.logger.clone(), &shutdown.events, &self.lease)?;
+        let log = LogHandle::open(&config, state.logger.clone(), &self.shared.events, &self.lease)?;
         let heartbeat = config.core_url.clone().filter(|_| config.enabled).map(|core| {
             let waker = Arc::clone(&shutdown.heartbeat);
             HeartbeatContext::new(config.clone(), core, Arc::clone(&log.log), waker)

@@ -97,6 +97,7 @@ static int call(const char *verb, const char *a, const char *b, const char *c,
     ON("known", synapsys_worker_set_state_known(worker, a, atoi(b)));
     ON("stuck_logger", synapsys_worker_set_logger(worker, stuck_logger, NULL));
     ON("start", synapsys_worker_start(worker, error));
+    ON("begin_start", synapsys_worker_begin_start(worker, error));
     ON("accept", accept_run(a, atoi(b)));
     ON("status", synapsys_worker_status(worker, text, sizeof text) >= (int64_t)sizeof text);
     ON("request_shutdown", (synapsys_worker_request_shutdown(worker), 0));

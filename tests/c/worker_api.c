@@ -155,6 +155,7 @@ CASE(events_follow_a_run) {
     synapsys_run_free(run);
     CHECK(synapsys_worker_accept(worker, NULL, SYNAPSYS_FOREVER, &run) == SYNAPSYS_CLOSED);
     OK(synapsys_worker_shutdown(worker, SYNAPSYS_CONFIGURED_TIMEOUT));
+    expect_event(SYNAPSYS_EVENT_FINISHED, "");
     expect_no_event(SYNAPSYS_CLOSED);
     synapsys_worker_free(worker);
 }
@@ -170,6 +171,7 @@ CASE(unread_events_coalesce) {
     expect_event(SYNAPSYS_EVENT_START, "again");
     expect_event(SYNAPSYS_EVENT_STOP, "again");
     expect_event(SYNAPSYS_EVENT_SHUTDOWN, "");
+    expect_event(SYNAPSYS_EVENT_FINISHED, "");
     expect_no_event(SYNAPSYS_CLOSED);
     synapsys_worker_free(worker);
 }

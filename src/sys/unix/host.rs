@@ -98,7 +98,7 @@ pub fn keeping_errno(work: impl FnOnce()) {
 }
 
 /// Keeps `dlclose` from unmapping code that our threads run. A linker flag would do that too, but
-/// not for a plugin which links the static library.
+/// not for a plugin which signals the static library.
 pub fn stay_loaded() {
     static IS_PINNED: OnceBool = OnceBool::new();
     IS_PINNED.get_or_init(pin_this_object);

@@ -15,13 +15,13 @@ use super::flag::Flag;
 use super::futex::{self, Word};
 
 #[derive(Default)]
-pub struct Waker {
+pub struct HeartbeatWaker {
     /// It is 1 from a `wake` until the heartbeat thread has noticed.
     is_pending: Arc<Word>,
     pipe: Flag,
 }
 
-impl Waker {
+impl HeartbeatWaker {
     /// This is async-signal-safe.
     pub fn wake(&self) {
         self.is_pending.store(1, SeqCst);

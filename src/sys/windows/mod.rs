@@ -15,4 +15,4 @@ pub use file_lock::FileLock;
 pub use flag::{Flag, Pollable};
 pub use pipe::OutputPipe;
 pub use thread::ThreadContext;
-pub use waker::{Alarm, Waker};
+pub use waker::{Alarm, HeartbeatWaker};

@@ -17,9 +17,9 @@ struct Wakeup {
 }
 
 #[derive(Default)]
-pub struct Waker(Arc<Wakeup>);
+pub struct HeartbeatWaker(Arc<Wakeup>);
 
-impl Waker {
+impl HeartbeatWaker {
     pub fn wake(&self) {
         self.0.is_pending.store(1, SeqCst);
         futex::wake_all(&self.0.is_pending);

@@ -9,11 +9,9 @@ use std::time::Duration;
 
 use tokio::sync::{Semaphore, oneshot};
 
-use crate::sync::lock;
+use super::lock;
 use crate::sys;
 
-/// How long a beat waits for a file or a lookup when there is an earlier result to fall back on.
-pub const RELOAD_TIMEOUT: Duration = Duration::from_millis(250);
 const MAX_THREADS: usize = 8;
 
 pub struct Offload<T> {
