@@ -85,7 +85,9 @@ abi: library $(VENV)/.test
 test: test-rust test-programs test-posix test-python test-go
 
 # Some workers live in a test's own process, where the shell's settings would reach them.
-unexport $(filter SYNAPSYS_%,$(.VARIABLES))
+unexport $(filter SYNAPSYS_%,$(.VARIABLES)) STATE_DIRECTORY
+# A worker keeps a record by default, and none that make starts may keep it in the home folder.
+export XDG_STATE_HOME := $(CURDIR)/target/state-home
 
 test-rust:
 	$(CARGO) test --locked --target-dir target --features synapsys/log

@@ -7,6 +7,7 @@ import pytest
 from harness.devcore import Devcore
 from harness.programs import Program, Puppet
 from harness.server import Server
+from harness.state_home import state_home  # noqa: F401
 
 
 @pytest.fixture

@@ -9,6 +9,8 @@ unset "${!SYNAPSYS_@}"
 export SYNAPSYS_CORE_TOKEN=demo-token SYNAPSYS_WORKER_NAME=demo SYNAPSYS_HEARTBEAT_INTERVAL=1s
 
 scratch=$(mktemp -d)
+# The record of runs goes with it, and not into the home folder.
+export STATE_DIRECTORY=$scratch
 clean_up() {
     for pid in ${worker:-} ${server:-}; do
         kill "$pid" 2>/dev/null && wait "$pid" || true

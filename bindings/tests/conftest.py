@@ -7,6 +7,7 @@ import pytest
 from harness import RELEASE
 from harness.devcore import Devcore
 from harness.programs import Program
+from harness.state_home import state_home  # noqa: F401
 
 
 @pytest.fixture
