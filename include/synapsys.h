@@ -7,8 +7,8 @@
  *
  * Threads.     Any thread may call it, at any time, except that a handle must not be freed while
  *              another call on it is in progress. A call waits only if it says so, or takes a
- *              timeout, and a signal does not end the wait. With `state-dir`, taking a start and
- *              reporting an end each wait for the disk, for 1 s at most.
+ *              timeout, and a signal does not end the wait. Taking a start also waits for the
+ *              disk: 1 s at most if `state-dir` names a folder, and otherwise 10 ms.
  * Strings.     UTF-8, NUL-terminated, and copied: the caller keeps what it passed. That goes for
  *              paths on Windows too.
  * Pointers.    NULL or valid. A NULL handle or string gives SYNAPSYS_ERR_ARGUMENT. Every `free`
@@ -82,6 +82,11 @@
  * Messages wait for `synapsys_worker_next_message`. It comes again once that has taken them all.
  */
 #define SYNAPSYS_EVENT_MESSAGES 7
+
+/**
+ * The work of this process may begin. It comes only after `synapsys_run_wait_to_begin` gave TIMEOUT.
+ */
+#define SYNAPSYS_EVENT_BEGIN 8
 
 /**
  * A setting that is any text, such as a path or one of a few words.
@@ -470,8 +475,9 @@ int64_t synapsys_worker_status(struct synapsys_worker *worker, char *json, size_
 
 /**
  * Waits for a start of the host-run process `name`, or with NULL of any, and takes it. Only now
- * is the process `running` and the command acknowledged. The caller owns `*run`: report it once
- * with `synapsys_run_complete` or `synapsys_run_fail`, then free it.
+ * is the process `running` and the command acknowledged. For what is left of the timeout it then
+ * waits as `synapsys_run_wait_to_begin` does, and gives the run either way. The caller owns `*run`:
+ * report it once with `synapsys_run_complete` or `synapsys_run_fail`, then free it.
  *
  * Returns OK, TIMEOUT, CLOSED once a shutdown has been requested, or ERR_ARGUMENT for a name that
  * is unknown, removed or library-run. Unless it returns OK, `*run` is NULL.
@@ -581,12 +587,32 @@ struct synapsys_run *synapsys_run_current(void);
 
 /**
  * Confirms a run from `synapsys_worker_reserve`: makes the process `running`, and acknowledges the
- * start. Call it on the thread that will do the work, before that begins.
+ * start. Call it before the work begins, and then `synapsys_run_wait_to_begin`.
  *
  * Returns OK; CLOSED if the start has been withdrawn meanwhile, so that the work must not begin and
  * the run is only to be freed; or ERR_STATE if it is confirmed already.
  */
 synapsys_result synapsys_run_confirm(struct synapsys_run *run);
+
+/**
+ * After a confirmation, waits until the work may begin. That is once Core has heard of the start,
+ * so that a job which kills its program is not started again. It takes a round trip, and 1 s at
+ * most. A stop or a shutdown ends the wait, and the run must still be carried out or failed. If
+ * `state-dir` names a folder, there is no wait.
+ *
+ * Returns OK, or TIMEOUT, after which a BEGIN event says when to call it again.
+ */
+synapsys_result synapsys_run_wait_to_begin(struct synapsys_run *run, int32_t timeout_ms);
+
+/**
+ * Says whether the job itself learned of a stop. A progressive run that learned of a shutdown's
+ * stop was cut short, and ends as `failed`; one that finished without learning of it is `idle`.
+ * The library goes by what it has told you, through a poll, a wait, a hook or a descriptor. If you
+ * poll on a job's behalf, call this just before you report the end.
+ *
+ * Returns OK.
+ */
+synapsys_result synapsys_run_set_stop_seen(struct synapsys_run *run, bool seen);
 
 /**
  * Returns the name of the run's process, which lasts as long as the run. For NULL it is "".
@@ -605,7 +631,7 @@ void *synapsys_run_user_data(const struct synapsys_run *run);
 
 /**
  * Returns whether the run has been asked to stop, or has been reported. For NULL it is false.
- * This is one atomic load, and async-signal-safe.
+ * Until then this is one atomic load. It is async-signal-safe.
  */
 bool synapsys_run_should_stop(const struct synapsys_run *run);
 

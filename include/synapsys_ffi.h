@@ -9,6 +9,7 @@ enum { SYNAPSYS_EVENT_LOG = 4 };
 enum { SYNAPSYS_EVENT_STARTED = 5 };
 enum { SYNAPSYS_EVENT_FINISHED = 6 };
 enum { SYNAPSYS_EVENT_MESSAGES = 7 };
+enum { SYNAPSYS_EVENT_BEGIN = 8 };
 enum { SYNAPSYS_SETTING_TEXT = 1 };
 enum { SYNAPSYS_SETTING_SECRET = 2 };
 enum { SYNAPSYS_SETTING_BOOLEAN = 3 };
@@ -123,6 +124,8 @@ synapsys_result synapsys_worker_begin_shutdown(struct synapsys_worker *worker, i
 void synapsys_worker_free(struct synapsys_worker *worker);
 struct synapsys_run *synapsys_run_current(void);
 synapsys_result synapsys_run_confirm(struct synapsys_run *run);
+synapsys_result synapsys_run_wait_to_begin(struct synapsys_run *run, int32_t timeout_ms);
+synapsys_result synapsys_run_set_stop_seen(struct synapsys_run *run, bool seen);
 const char *synapsys_run_name(const struct synapsys_run *run);
 int64_t synapsys_run_id(const struct synapsys_run *run);
 void *synapsys_run_user_data(const struct synapsys_run *run);

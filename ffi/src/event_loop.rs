@@ -11,8 +11,9 @@ use crate::platform::unix_descriptor;
 use crate::types::*;
 
 /// Waits for a start of the host-run process `name`, or with NULL of any, and takes it. Only now
-/// is the process `running` and the command acknowledged. The caller owns `*run`: report it once
-/// with `synapsys_run_complete` or `synapsys_run_fail`, then free it.
+/// is the process `running` and the command acknowledged. For what is left of the timeout it then
+/// waits as `synapsys_run_wait_to_begin` does, and gives the run either way. The caller owns `*run`:
+/// report it once with `synapsys_run_complete` or `synapsys_run_fail`, then free it.
 ///
 /// Returns OK, TIMEOUT, CLOSED once a shutdown has been requested, or ERR_ARGUMENT for a name that
 /// is unknown, removed or library-run. Unless it returns OK, `*run` is NULL.
@@ -173,6 +174,7 @@ fn to_c_event(event: Event) -> synapsys_event {
     let (kind, level, text) = match event {
         Event::Start(name) => (SYNAPSYS_EVENT_START, 0, name.to_string()),
         Event::Stop(name) => (SYNAPSYS_EVENT_STOP, 0, name.to_string()),
+        Event::Begin(name) => (SYNAPSYS_EVENT_BEGIN, 0, name.to_string()),
         Event::Shutdown => (SYNAPSYS_EVENT_SHUTDOWN, 0, String::new()),
         Event::Log(level, message) => (SYNAPSYS_EVENT_LOG, to_level_constant(level), message),
         Event::Started(result) => with_outcome(SYNAPSYS_EVENT_STARTED, result),

@@ -7,8 +7,8 @@
  *
  * Threads.     Any thread may call it, at any time, except that a handle must not be freed while
  *              another call on it is in progress. A call waits only if it says so, or takes a
- *              timeout, and a signal does not end the wait. With `state-dir`, taking a start and
- *              reporting an end each wait for the disk, for 1 s at most.
+ *              timeout, and a signal does not end the wait. Taking a start also waits for the
+ *              disk: 1 s at most if `state-dir` names a folder, and otherwise 10 ms.
  * Strings.     UTF-8, NUL-terminated, and copied: the caller keeps what it passed. That goes for
  *              paths on Windows too.
  * Pointers.    NULL or valid. A NULL handle or string gives SYNAPSYS_ERR_ARGUMENT. Every `free`

@@ -18,7 +18,7 @@ pub extern "C" fn synapsys_run_current() -> *mut synapsys_run {
 }
 
 /// Confirms a run from `synapsys_worker_reserve`: makes the process `running`, and acknowledges the
-/// start. Call it on the thread that will do the work, before that begins.
+/// start. Call it before the work begins, and then `synapsys_run_wait_to_begin`.
 ///
 /// Returns OK; CLOSED if the start has been withdrawn meanwhile, so that the work must not begin and
 /// the run is only to be freed; or ERR_STATE if it is confirmed already.
@@ -26,6 +26,47 @@ pub extern "C" fn synapsys_run_current() -> *mut synapsys_run {
 pub unsafe extern "C" fn synapsys_run_confirm(run: *mut synapsys_run) -> synapsys_result {
     // SAFETY: the header's rules cover the handle.
     unsafe { with_run(run, Run::confirm) }
+}
+
+/// After a confirmation, waits until the work may begin. That is once Core has heard of the start,
+/// so that a job which kills its program is not started again. It takes a round trip, and 1 s at
+/// most. A stop or a shutdown ends the wait, and the run must still be carried out or failed. If
+/// `state-dir` names a folder, there is no wait.
+///
+/// Returns OK, or TIMEOUT, after which a BEGIN event says when to call it again.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_run_wait_to_begin(
+    run: *mut synapsys_run,
+    timeout_ms: i32,
+) -> synapsys_result {
+    let wait = |run: &Run| {
+        if run.wait_to_begin(timeout(timeout_ms)?) {
+            Ok(())
+        } else {
+            Err(ErrorKind::Timeout.into())
+        }
+    };
+    // SAFETY: the header's rules cover the handle.
+    unsafe { with_run(run, wait) }
+}
+
+/// Says whether the job itself learned of a stop. A progressive run that learned of a shutdown's
+/// stop was cut short, and ends as `failed`; one that finished without learning of it is `idle`.
+/// The library goes by what it has told you, through a poll, a wait, a hook or a descriptor. If you
+/// poll on a job's behalf, call this just before you report the end.
+///
+/// Returns OK.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_run_set_stop_seen(
+    run: *mut synapsys_run,
+    seen: bool,
+) -> synapsys_result {
+    let set = |run: &Run| {
+        run.set_stop_seen(seen);
+        Ok(())
+    };
+    // SAFETY: the header's rules cover the handle.
+    unsafe { with_run(run, set) }
 }
 
 /// Returns the name of the run's process, which lasts as long as the run. For NULL it is "".
@@ -50,7 +91,7 @@ pub unsafe extern "C" fn synapsys_run_user_data(run: *const synapsys_run) -> *mu
 }
 
 /// Returns whether the run has been asked to stop, or has been reported. For NULL it is false.
-/// This is one atomic load, and async-signal-safe.
+/// Until then this is one atomic load. It is async-signal-safe.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn synapsys_run_should_stop(run: *const synapsys_run) -> bool {
     // SAFETY: the header's rules cover the handle.

@@ -95,6 +95,8 @@ pub const SYNAPSYS_EVENT_STARTED: i32 = 5;
 pub const SYNAPSYS_EVENT_FINISHED: i32 = 6;
 /// Messages wait for `synapsys_worker_next_message`. It comes again once that has taken them all.
 pub const SYNAPSYS_EVENT_MESSAGES: i32 = 7;
+/// The work of this process may begin. It comes only after `synapsys_run_wait_to_begin` gave TIMEOUT.
+pub const SYNAPSYS_EVENT_BEGIN: i32 = 8;
 
 /// A setting that is any text, such as a path or one of a few words.
 pub const SYNAPSYS_SETTING_TEXT: i32 = 1;

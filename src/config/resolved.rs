@@ -44,13 +44,29 @@ pub struct Config {
     pub(crate) warnings: Vec<String>,
 }
 
+/// What the `state-dir` setting asks for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum StateDirChoice {
+    Default,
+    Off,
+    Named(PathBuf),
+}
+
 impl Config {
-    /// With `state-dir`: a path there for a file of the program's own, under this worker's name.
-    /// The extensions `lock`, `record`, `new` and `damaged` are the library's.
+    pub(crate) fn state_dir_choice(&self) -> StateDirChoice {
+        match &self.state_dir {
+            None => StateDirChoice::Default,
+            Some(word) if word.eq_ignore_ascii_case("off") => StateDirChoice::Off,
+            Some(folder) => StateDirChoice::Named(self.folder.join(folder)),
+        }
+    }
+
+    /// If `state-dir` names a folder: a path there for a file of the program's own, under this
+    /// worker's name. The extensions `lock`, `record`, `new` and `damaged` are the library's.
     pub fn state_file(&self, extension: &str) -> Option<PathBuf> {
-        let state_dir = self.folder.join(self.state_dir.as_ref()?);
+        let StateDirChoice::Named(folder) = self.state_dir_choice() else { return None };
         let stem = file_stem(self.worker_name.as_deref().unwrap_or_default());
-        Some(state_dir.join(stem).with_extension(extension))
+        Some(folder.join(stem).with_extension(extension))
     }
 }
 

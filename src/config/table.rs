@@ -185,7 +185,7 @@ define_settings! {
         description: "With true, an extra beat is sent when something changes.",
     }
     resync_tokens {
-        key: "resync-tokens", kind: Boolean, default: false,
+        key: "resync-tokens", kind: Boolean, default: true,
         parse: parse::boolean, show: show::json,
         description: "With true, Core's tokens are followed down after its database was reset.",
     }

@@ -3,17 +3,16 @@
 use super::table::SlotId;
 use super::transaction::Transaction;
 use crate::config::Level;
-use crate::process::{Action, Command, Offer, Process};
+use crate::process::{Action, Command, Offer};
 use crate::recovery::rules::RecordMatch;
 use crate::run::Stopper;
-use crate::state_dir::record::CommandId;
 use crate::wire::reply::{Reply, ReplyEntry};
 
 impl Transaction<'_> {
     /// Returns how many entries are malformed.
     pub fn apply_reply(&mut self, reply: &Reply) -> usize {
-        if let Some(recorder) = &mut self.serving.recorder {
-            recorder.core_has_replied();
+        if let Some(ownership) = &mut self.serving.ownership {
+            ownership.previous.core_has_replied();
         }
         let mut looks_reset = false;
         let malformed = reply.read_entries(|entry| {
@@ -21,6 +20,7 @@ impl Transaction<'_> {
                 looks_reset = true;
             }
         });
+        self.serving.start_beat.expect(self.urgent_offers);
         if looks_reset && !self.serving.has_warned_of_reset {
             self.warn_of_reset();
         }
@@ -30,14 +30,21 @@ impl Transaction<'_> {
 
     fn apply_entry(&mut self, entry: &ReplyEntry) -> Action {
         let Some(id) = self.table.find(&entry.name) else { return Action::Nothing };
-        if !self.takes_commands || !self.table.slot(id).is_state_known {
+        if !self.takes_commands
+            || self.serving.is_standing_by()
+            || !self.table.slot(id).is_state_known
+        {
             return Action::Nothing;
         }
         let command = entry.command();
-        if self.reconcile_restored(id, command) == RecordMatch::Resume {
-            return Action::Nothing;
+        let before = self.table.slot(id).process;
+        let action = match self.reconcile_restored(id, command) {
+            RecordMatch::Resume => Action::Nothing,
+            _ => self.receive(id, command),
+        };
+        if self.table.slot(id).process.report().ack_token != before.report().ack_token {
+            self.record_acknowledgement(id, command);
         }
-        let action = self.receive(id, command);
         let name = &entry.name;
         match action {
             Action::Nothing | Action::WarnOfReset => {}
@@ -63,25 +70,30 @@ impl Transaction<'_> {
         action
     }
 
-    /// Gives the command to the state machine, and records it if it was acknowledged during a run.
     fn receive(&mut self, id: SlotId, command: Command) -> Action {
         let resync = self.serving.context.config.resync_tokens;
-        let token_before = self.table.slot(id).process.report().ack_token;
-        let action =
-            self.table.update(id, |process: &mut Process| process.receive(command, resync));
-        let slot = self.table.slot(id);
-        if let Some(recorder) = &self.serving.recorder
-            && slot.run.is_some()
-            && slot.process.report().ack_token != token_before
-        {
-            recorder.record_command(&slot.name, CommandId::from(command));
+        let had_offer = self.table.slot(id).process.offer().is_some();
+        let action = self.table.update(id, |process| process.receive(command, resync));
+        let is_same_offer =
+            self.table.slot(id).process.offer().is_some() && action != Action::Start;
+        if had_offer && !is_same_offer {
+            self.undo_recorded_start(id);
         }
         action
     }
 
+    /// The record keeps the latest command, since that is how Core will be known after a restart.
+    fn record_acknowledgement(&mut self, id: SlotId, command: Command) {
+        let name = &self.table.slot(id).name;
+        if let Some(recorder) = self.serving.recorder() {
+            recorder.record_command(name, command.into());
+            recorder.expect_to_be_heard(name, self.table.revision());
+        }
+    }
+
     fn warn_of_reset(&mut self) {
         let consequence = if self.serving.context.config.resync_tokens {
-            "following them down, as resync-tokens asks"
+            "if that lasts for three replies they are followed down, as resync-tokens asks"
         } else {
             "commands are ignored until its tokens catch up; restart this program, or turn on resync-tokens"
         };

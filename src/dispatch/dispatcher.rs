@@ -1,18 +1,20 @@
 //! The lock around the table, and the dispatcher's part in a worker's start and shutdown.
 
 use std::sync::{Arc, MutexGuard, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::effects::{Effects, Notice};
+use super::start_beat::StartBeat;
 use super::table::Table;
 use super::transaction::{Serving, Transaction};
 use super::waiters::Waiters;
+use crate::config::StateDirChoice;
 use crate::heartbeat::{HeartbeatContext, ScheduleInputs};
-use crate::recovery::Recorder;
-use crate::run::RunContext;
+use crate::run::{RunContext, Stopper};
 use crate::state_dir::SharedRecord;
 use crate::sync::lease::ReleaseHook;
-use crate::sync::{Latch, StateLock, Wakeup};
+use crate::sync::{self, Latch, StateLock, Wakeup};
+use crate::sys;
 
 /// What the dispatcher shares with the worker above it.
 pub struct WorkerSignals {
@@ -47,7 +49,7 @@ pub(super) struct DispatchState {
 
 impl DispatchState {
     pub fn record(&self) -> Option<&Arc<SharedRecord>> {
-        Some(self.serving.as_ref()?.recorder.as_ref()?.record())
+        self.serving.as_ref()?.record.as_ref()
     }
 }
 
@@ -113,7 +115,14 @@ impl Dispatcher {
     ) -> Option<Transaction<'a>> {
         let DispatchState { table, waiters, serving, .. } = state;
         let takes_commands = self.takes_commands();
-        Some(Transaction { table, waiters, serving: serving.as_mut()?, effects, takes_commands })
+        Some(Transaction {
+            table,
+            waiters,
+            serving: serving.as_mut()?,
+            effects,
+            takes_commands,
+            urgent_offers: 0,
+        })
     }
 
     pub(super) fn takes_commands(&self) -> bool {
@@ -133,7 +142,11 @@ impl Dispatcher {
         lease: Weak<ReleaseHook>,
     ) {
         let serving = Serving {
-            recorder: record.map(|record| Recorder::new(record, context.config.resume)),
+            boot: record.as_ref().and_then(|_| sys::host::boot_id()),
+            record,
+            ownership: None,
+            holds_starts: !matches!(context.config.state_dir_choice(), StateDirChoice::Named(_)),
+            start_beat: StartBeat::default(),
             context,
             run_context,
             owner: Arc::<Self>::downgrade(self),
@@ -145,25 +158,46 @@ impl Dispatcher {
         self.signals.early_waiters.wake();
     }
 
-    /// Restores the previous record, if there is one. Call it once, when this worker has become
-    /// the owner of `state-dir`.
+    /// Restores the previous record, if there is one. Call it when this worker has become the
+    /// owner of `state-dir`, and has no runs.
     pub fn take_over(&self) {
         self.transact(|transaction| transaction.take_over());
     }
 
+    pub fn step_down(&self) {
+        self.transact(|transaction| transaction.step_down());
+    }
+
+    pub fn is_standing_by(&self) -> bool {
+        self.state().serving.as_ref().is_some_and(Serving::is_standing_by)
+    }
+
+    /// Does what the disk's progress, or the time, has made due.
     pub fn run_timers(&self) {
-        self.transact(|transaction| transaction.run_recovery_timers());
+        self.transact(|transaction| {
+            let overdue = transaction.serving.start_beat.take_overdue(Instant::now());
+            transaction.release(overdue);
+            transaction.release_recorded_ends();
+            transaction.run_recovery_timers();
+        });
     }
 
     /// All of the schedule's inputs but the shutdown's deadlines.
     pub fn schedule_inputs(&self) -> ScheduleInputs {
-        let state = self.state();
-        let serving = state.serving.as_ref();
+        let DispatchState { table, serving, .. } = &*self.state();
+        let Some(serving) = serving else { return ScheduleInputs::default() };
+        let first_end = table.unrecorded_ends().map(|end| end.give_up_at).min();
+        let mut next_timer = sync::earlier(first_end, serving.start_beat.next_timer());
+        if let Some(ownership) = &serving.ownership {
+            next_timer = sync::earlier(next_timer, ownership.previous.next_timer());
+            next_timer = sync::earlier(next_timer, ownership.recorder.next_timer());
+        }
         ScheduleInputs {
-            has_news: state.table.has_news(),
-            has_runs: state.table.has_runs(),
-            is_standing_by: serving.is_some_and(Serving::is_standing_by),
-            next_timer: serving.and_then(|serving| serving.recorder.as_ref()?.next_timer()),
+            has_news: table.has_news(),
+            has_runs: table.has_runs() || first_end.is_some(),
+            is_standing_by: serving.is_standing_by(),
+            start_beat_due: serving.start_beat.due(table.open_offers()),
+            next_timer,
             deadlines: None,
         }
     }
@@ -181,25 +215,24 @@ impl Dispatcher {
             }
             state.shutdown = ShutdownProgress::RunsStopping;
             if let Some(mut transaction) = self.transaction(state, effects) {
-                transaction.stop_for_shutdown();
+                transaction.stop_everything(Stopper::Shutdown);
             }
             effects.notices.push(Notice::Shutdown);
             effects.waiters.extend(state.waiters.take_all());
         });
     }
 
-    pub fn warn_of_live_runs(&self) {
-        self.transact(|transaction| transaction.warn_of_live_runs());
+    pub fn stop_waiting_for_runs(&self) {
+        self.transact(|transaction| transaction.stop_waiting_for_runs());
     }
 
     /// The last beat is over. Ownership of `state-dir` ends now, after a wait of `limit` at most
     /// for the disk, or else with the last run.
     pub fn end_serving(&self, limit: Duration) {
-        let record = self.change(|state, _| {
+        let record = self.change(|state, effects| {
             state.shutdown = ShutdownProgress::BeatsEnded;
-            let recorder = state.serving.as_ref()?.recorder.as_ref()?;
-            recorder.forget_unrestored();
-            (!state.table.has_runs()).then(|| Arc::clone(recorder.record()))
+            self.transaction(state, effects)?.leave_unrestored();
+            state.record().filter(|_| !state.table.has_runs()).cloned()
         });
         if let Some(record) = record {
             record.close(limit);

@@ -1,17 +1,19 @@
 //! The table of processes, Core's commands, and the one path of a start.
 //!
 //! All of it is under one lock, in `dispatcher.rs`. A change is a `Transaction`, whose steps are in
-//! `commands.rs`, `start.rs`, `stop.rs` and `restart.rs`. A step wakes nobody and calls nobody. It
-//! adds to its `Effects`, which are applied once the lock is free.
+//! `commands.rs`, `start.rs`, `stop.rs`, `end.rs` and `restart.rs`. A step wakes nobody and calls
+//! nobody. It adds to its `Effects`, which are applied once the lock is free.
 
 mod beat_source;
 mod commands;
 mod dispatcher;
 mod effects;
+mod end;
 mod registration;
 mod restart;
 mod run_owner;
 mod start;
+mod start_beat;
 mod stop;
 mod table;
 mod transaction;

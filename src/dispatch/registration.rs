@@ -54,12 +54,15 @@ impl Dispatcher {
             let id = state.table.find(name).ok_or_else(|| unknown(name))?;
             effects.waiters.extend(state.waiters.take_all_for(&state.table.slot(id).name));
             let is_unreconciled = state.table.slot(id).restored.is_some();
+            if let Some(mut transaction) = self.transaction(state, effects) {
+                transaction.withdraw_offer(id);
+            }
             let work = state.table.remove(id, state.shutdown != ShutdownProgress::BeatsEnded);
             if is_unreconciled
                 && state.table.find(name).is_none()
-                && let Some(recorder) = state.serving.as_mut().and_then(|it| it.recorder.as_mut())
+                && let Some(mut transaction) = self.transaction(state, effects)
             {
-                recorder.restore_again_later(name.trim());
+                transaction.undo_restore(name.trim());
             }
             Ok(work)
         });
@@ -74,8 +77,11 @@ impl Dispatcher {
     }
 
     pub fn set_state_known(&self, name: &str, is_known: bool) -> Result {
-        self.change(|state, _| {
+        self.change(|state, effects| {
             let id = state.table.find(name).ok_or_else(|| unknown(name))?;
+            if !is_known && let Some(mut transaction) = self.transaction(state, effects) {
+                transaction.withdraw_offer(id);
+            }
             state.table.set_state_known(id, is_known);
             Ok(())
         })

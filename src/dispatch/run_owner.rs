@@ -1,18 +1,21 @@
-//! The dispatcher, as its runs see it. These calls come on the threads of the runs or the host,
-//! and wait for the disk between two transactions.
+//! The dispatcher, as its runs see it. These calls come on the threads of the runs or the host.
 
 use std::time::Duration;
 
 use super::dispatcher::{Dispatcher, ShutdownProgress};
 use crate::run::{Owner, Run, Stopper};
+use crate::state_dir::{FolderKind, LONGEST_DISK_WAIT};
+
+/// The default folder must not make a call block. This is ample for a write with no sync, which
+/// covers a host that begins the work without waiting for Core.
+const BRIEF_DISK_WAIT: Duration = Duration::from_millis(10);
 
 impl Owner for Dispatcher {
     fn confirm(&self, run: &Run) -> bool {
-        let recorded = self.transact(|transaction| transaction.record_start(run)).flatten();
-        if recorded.is_some() {
+        if self.transact(|transaction| transaction.record_start(run)) == Some(true) {
             self.wait_for_disk();
         }
-        self.transact(|transaction| transaction.confirm_start(run, recorded)) == Some(true)
+        self.transact(|transaction| transaction.confirm_start(run)) == Some(true)
     }
 
     fn decline(&self, run: &Run, reason: &str) {
@@ -29,8 +32,6 @@ impl Owner for Dispatcher {
     }
 
     fn end(&self, run: &Run, failure: Option<&str>, stopper: Option<Stopper>) {
-        self.transact(|transaction| transaction.record_end(run, failure.is_some()));
-        self.wait_for_disk();
         self.transact(|transaction| transaction.end_run(run, failure, stopper));
 
         // Ownership of `state-dir` outlasts the shutdown for as long as a run does.
@@ -46,9 +47,13 @@ impl Owner for Dispatcher {
 
 impl Dispatcher {
     fn wait_for_disk(&self) {
-        let record = self.state().record().cloned();
-        if let Some(record) = record {
-            record.wait_for(record.position());
+        let Some(record) = self.state().record().cloned() else { return };
+        let position = record.position();
+        if record.folder_kind() == FolderKind::Default {
+            record.wait_for(position, BRIEF_DISK_WAIT);
+        } else {
+            record.wait_for(position, LONGEST_DISK_WAIT);
+            record.give_up_on(position);
         }
     }
 }

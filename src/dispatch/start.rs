@@ -5,9 +5,12 @@
 //! 2. **Record.** Where the work will be done, `Run::confirm` puts the run on record, and waits for
 //!    the disk with no lock held.
 //! 3. **Confirm.** If the offer still stands, the process is `running` and the token is ours.
+//!
+//! The body may then be held until Core has heard of that, as `start_beat.rs` describes.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
 use super::effects::Notice;
 use super::table::SlotId;
@@ -21,12 +24,6 @@ use crate::run::{Capture, Origin, Run};
 use crate::state_dir::record::RecordedRun;
 use crate::wire::request::Stream;
 
-/// What the second step changed, so that the third can undo it.
-pub struct RecordedBeginning {
-    run: RecordedRun,
-    replaced: Option<RecordedRun>,
-}
-
 impl Transaction<'_> {
     /// Gives what the process has newly put on offer to whoever runs it.
     pub fn offer_run(&mut self, id: SlotId, offer: Offer) {
@@ -35,8 +32,11 @@ impl Transaction<'_> {
         let Some(work) = slot.work.clone() else {
             return self.table.update(id, Process::withdraw_offer);
         };
-        if let (Some(recorder), Offer::Start(command)) = (&self.serving.recorder, offer) {
+        if let (Some(recorder), Offer::Start(command)) = (self.serving.recorder(), offer) {
             recorder.record_offer(&name, command.into());
+        }
+        if offer == Offer::Resume || self.serving.holds_starts {
+            self.urgent_offers += 1;
         }
         match work {
             Work::Hosted => {
@@ -70,32 +70,61 @@ impl Transaction<'_> {
         let capture =
             Capture::new(output.map(|output| (Arc::clone(&self.serving.context.output), output)));
         let runner = slot.work.as_ref()?.runner();
-        let origin = Origin { name: Arc::clone(&slot.name), id: run_id, tag: slot.tag, runner };
+        let origin = Origin {
+            name: Arc::clone(&slot.name),
+            id: run_id,
+            tag: slot.tag,
+            kind: slot.kind,
+            runner,
+        };
         let (owner, lease) = (self.serving.owner.upgrade()?, self.serving.lease.upgrade()?);
         let run = Run::new(origin, owner, Arc::clone(&self.serving.run_context), capture, lease);
         self.table.reserve(id, &run);
         Some(run)
     }
 
-    /// The second step. It does nothing without a record, or if the offer has been withdrawn.
-    pub fn record_start(&mut self, run: &Run) -> Option<RecordedBeginning> {
-        let recorded = self.run_on_offer(self.find_standing_reservation(run)?)?;
-        let replaced = self.serving.recorder.as_mut()?.record_beginning(run.name(), recorded);
-        Some(RecordedBeginning { run: recorded, replaced })
+    /// The second step. Returns whether it has changed the record.
+    pub fn record_start(&mut self, run: &Run) -> bool {
+        let Some(id) = self.find_standing_reservation(run) else { return false };
+        let (Some(recorded), Some(recorder)) = (self.run_on_offer(id), self.serving.recorder())
+        else {
+            return false;
+        };
+        recorder.record_beginning(run.name(), recorded);
+        true
     }
 
     /// The third step. Returns whether the run has begun.
-    pub fn confirm_start(&mut self, run: &Run, recorded: Option<RecordedBeginning>) -> bool {
-        if let Some(id) = self.find_standing_reservation(run)
-            && run.begin()
-        {
+    pub fn confirm_start(&mut self, run: &Run) -> bool {
+        let Some(id) = self.find_standing_reservation(run) else { return false };
+        let has_begun = run.begin();
+        if has_begun {
             self.begin_run(id, run);
-            return true;
         }
-        if let (Some(recorder), Some(recorded)) = (&self.serving.recorder, recorded) {
-            recorder.undo_beginning(run.name(), recorded.run, recorded.replaced);
+        has_begun
+    }
+
+    pub fn withdraw_offer(&mut self, id: SlotId) {
+        self.table.update(id, Process::withdraw_offer);
+        self.undo_recorded_start(id);
+    }
+
+    /// An offer has gone. If it was between its second and third steps, it comes off the record now,
+    /// since the program may end before the thread that recorded it runs again.
+    pub fn undo_recorded_start(&mut self, id: SlotId) {
+        if let Some(recorder) = self.serving.recorder() {
+            recorder.undo_beginning(&self.table.slot(id).name);
         }
-        false
+    }
+
+    /// Lets the bodies of held runs begin.
+    pub fn release(&mut self, runs: Vec<Arc<Run>>) {
+        for run in runs.into_iter().filter(|run| run.release()) {
+            if run.wants_begin_event() {
+                self.effects.notices.push(Notice::Begin(run.name().into()));
+            }
+            self.effects.releases.push(run);
+        }
     }
 
     /// What is on offer cannot begin. A start stays unacknowledged, so Core sends it again.
@@ -105,6 +134,9 @@ impl Transaction<'_> {
             self.effects.log(Level::Error, format!("process \"{name}\" failed: {reason}"));
         }
         self.table.update(id, Process::fail_to_start);
+        self.undo_recorded_start(id);
+        // An extra beat may have been waiting for this start.
+        self.effects.wakes_heartbeat = true;
     }
 
     pub fn warn_of_waiting_offers(&mut self) {
@@ -134,15 +166,31 @@ impl Transaction<'_> {
     }
 
     fn begin_run(&mut self, id: SlotId, run: &Run) {
-        let mut verb = "started";
-        if self.table.slot(id).process.offer() == Some(Offer::Resume) {
-            verb = "resumed";
+        let is_resume = self.table.slot(id).process.offer() == Some(Offer::Resume);
+        if is_resume {
             self.mark_resumed(id);
             let line = b"[Synapsys] resumed after a restart of the worker\n";
             let _ = run.write(Stream::Stdout, line);
         }
+        let verb = if is_resume { "resumed" } else { "started" };
         self.effects.log(Level::Info, format!("process \"{}\" {verb}", run.name()));
         self.table.begin_run(id, run.share());
+
+        let (revision, now) = (self.table.revision(), Instant::now());
+        let is_acknowledged = self.table.slot(id).process.report().ack_token > 0;
+        if let Some(recorder) = self.serving.recorder() {
+            recorder.keep_beginning(run.name());
+            if is_acknowledged {
+                recorder.expect_to_be_heard(run.name(), revision);
+            }
+        }
+        let start_beat = &mut self.serving.start_beat;
+        if (is_resume || self.serving.holds_starts) && start_beat.request(now) {
+            self.effects.wakes_heartbeat = true;
+            if !is_resume && start_beat.hold(run.share(), revision, now) {
+                run.hold();
+            }
+        }
     }
 
     fn find_standing_reservation(&self, run: &Run) -> Option<SlotId> {
@@ -152,6 +200,7 @@ impl Transaction<'_> {
     /// What the record will say once the run on offer has begun.
     fn run_on_offer(&self, id: SlotId) -> Option<RecordedRun> {
         let slot = self.table.slot(id);
-        self.serving.recorder.as_ref()?.run_on_offer(&slot.name, slot.kind, slot.process.offer()?)
+        let recorder = &self.serving.ownership.as_ref()?.recorder;
+        recorder.run_on_offer(&slot.name, slot.kind, slot.process.offer()?)
     }
 }

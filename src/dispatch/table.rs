@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
+use super::start_beat::OpenOffers;
 use super::work::Work;
 use crate::error::{Kind, Result};
-use crate::process::{Offer, Process, ProcessType};
+use crate::process::{Offer, Process, ProcessType, Report, State};
 use crate::recovery::rules::Restored;
 use crate::run::{Ending, Outcome, Run, Runner};
+use crate::state_dir::Position;
 
 const MAX_NAME_BYTES: usize = 255;
 const MAX_PROCESSES: usize = 30_000;
@@ -57,6 +59,13 @@ enum Taker {
     Reserved(Weak<Run>),
 }
 
+/// The end of a run, on its way to the disk.
+#[derive(Clone, Copy)]
+pub struct UnrecordedEnd {
+    pub position: Position,
+    pub give_up_at: Instant,
+}
+
 #[derive(Default)]
 pub struct Table {
     /// Boxed, because the nodes of a map that is filled in order stay half empty.
@@ -65,6 +74,9 @@ pub struct Table {
     registrations: u64,
     /// The starts that wait for the host, oldest first.
     waiting_offers: BTreeSet<(Instant, SlotId)>,
+    reserved_offers: usize,
+    /// Each with the state that beats show meanwhile.
+    unrecorded_ends: BTreeMap<SlotId, (UnrecordedEnd, State)>,
     /// Each removed process, with the revision that Core must hear before it can go.
     removed: BTreeMap<SlotId, u64>,
     live_runs: usize,
@@ -124,10 +136,10 @@ impl Table {
         id
     }
 
-    /// Returns its work, to be dropped outside the lock. The slot stays until Core has heard its
-    /// last state, unless Core never heard of it or `is_beating` says that it never will.
+    /// Withdraw any offer first. Returns its work, to be dropped outside the lock. The slot stays
+    /// until Core has heard its last state,
+    /// unless Core never heard of it or `is_beating` says that it never will.
     pub fn remove(&mut self, id: SlotId, is_beating: bool) -> Option<Work> {
-        self.update(id, Process::withdraw_offer);
         self.add_news();
         let slot = self.slot_mut(id);
         let work = slot.work.take();
@@ -142,7 +154,8 @@ impl Table {
     /// Deletes the removed processes whose last state Core has heard, and returns their names.
     pub fn delete_removed(&mut self, heard: u64) -> Vec<Arc<str>> {
         let can_go = |(&id, &needed): (&SlotId, &u64)| {
-            (needed <= heard && self.slot(id).run.is_none()).then_some(id)
+            let is_over = self.slot(id).run.is_none() && !self.unrecorded_ends.contains_key(&id);
+            (needed <= heard && is_over).then_some(id)
         };
         let ids: Vec<_> = self.removed.iter().filter_map(can_go).collect();
         ids.into_iter().filter_map(|id| self.delete(id)).collect()
@@ -152,6 +165,7 @@ impl Table {
         let slot = self.slots.remove(&id)?;
         self.by_name.remove(&slot.name);
         self.removed.remove(&id);
+        self.unrecorded_ends.remove(&id);
         self.revision += 1;
         Some(slot.name)
     }
@@ -209,12 +223,24 @@ impl Table {
         }
         let (was, is) = (before.report(), after.report());
         if (was.state, was.ack_token) != (is.state, is.ack_token) {
-            self.add_news();
-            if let Some(needed) = self.removed.get_mut(&id) {
-                *needed = self.revision;
-            }
+            self.add_news_of(id);
         }
         result
+    }
+
+    /// Forgets all that a process with no run has been through.
+    pub fn reset(&mut self, id: SlotId) {
+        self.update(id, |process| *process = Process::default());
+        self.unrecorded_ends.remove(&id);
+        let slot = self.slot_mut(id);
+        (slot.restored, slot.last_outcome) = (None, None);
+    }
+
+    fn add_news_of(&mut self, id: SlotId) {
+        self.add_news();
+        if let Some(needed) = self.removed.get_mut(&id) {
+            *needed = self.revision;
+        }
     }
 
     fn add_news(&mut self) {
@@ -225,7 +251,6 @@ impl Table {
     pub fn set_state_known(&mut self, id: SlotId, is_known: bool) {
         if self.slot(id).is_state_known != is_known {
             self.slot_mut(id).is_state_known = is_known;
-            self.update(id, Process::withdraw_offer);
             self.add_news();
         }
     }
@@ -255,12 +280,19 @@ impl Table {
 
     pub fn reserve(&mut self, id: SlotId, run: &Arc<Run>) {
         self.set_taker(id, Taker::Reserved(Arc::downgrade(run)));
+        self.reserved_offers += 1;
     }
 
     fn set_taker(&mut self, id: SlotId, taker: Taker) {
-        if let Taker::HostSince(since) = std::mem::replace(&mut self.slot_mut(id).taker, taker) {
-            self.waiting_offers.remove(&(since, id));
+        match std::mem::replace(&mut self.slot_mut(id).taker, taker) {
+            Taker::Nobody => {}
+            Taker::HostSince(since) => _ = self.waiting_offers.remove(&(since, id)),
+            Taker::Reserved(_) => self.reserved_offers -= 1,
         }
+    }
+
+    pub fn open_offers(&self) -> OpenOffers {
+        OpenOffers { reserved: self.reserved_offers, waiting_for_host: self.waiting_offers.len() }
     }
 
     /// The starts that wait for the host, oldest first, each with the moment it was offered.
@@ -270,15 +302,47 @@ impl Table {
 
     pub fn begin_run(&mut self, id: SlotId, run: Arc<Run>) {
         self.update(id, Process::accept);
+        self.unrecorded_ends.remove(&id);
         self.slot_mut(id).run = Some(run);
         self.live_runs += 1;
     }
 
-    pub fn end_run(&mut self, id: SlotId, outcome: Outcome) {
+    pub fn end_run(&mut self, id: SlotId, outcome: Outcome, unrecorded: Option<UnrecordedEnd>) {
+        let (state_before, had_news) = (self.slot(id).process.report().state, self.has_news);
         self.update(id, |process| process.end(outcome.result == Ending::Failed));
         self.set_outcome(id, outcome);
         self.slot_mut(id).run = None;
         self.live_runs -= 1;
+        if let Some(end) = unrecorded {
+            self.unrecorded_ends.insert(id, (end, state_before));
+            self.has_news = had_news;
+        }
+    }
+
+    pub fn unrecorded_ends(&self) -> impl ExactSizeIterator<Item = &UnrecordedEnd> {
+        self.unrecorded_ends.values().map(|(end, _)| end)
+    }
+
+    /// Lets beats show those ends for which `is_recorded` is true.
+    pub fn release_ends(&mut self, is_recorded: impl Fn(&UnrecordedEnd) -> bool) {
+        let recorded = self.unrecorded_ends.iter().filter(|(_, (end, _))| is_recorded(end));
+        let ids: Vec<_> = recorded.map(|(&id, _)| id).collect();
+        for id in ids {
+            self.unrecorded_ends.remove(&id);
+            self.add_news_of(id);
+        }
+    }
+
+    /// The processes that a beat lists, with what it says of each.
+    pub fn reports(&self) -> impl Iterator<Item = (&Slot, Report)> {
+        let known = self.slots.iter().filter(|(_, slot)| slot.is_state_known);
+        known.map(|(id, slot)| {
+            let mut report = slot.process.report();
+            if let Some(&(_, state_before)) = self.unrecorded_ends.get(id) {
+                report.state = state_before;
+            }
+            (&**slot, report)
+        })
     }
 
     pub fn runs(&self) -> impl Iterator<Item = &Arc<Run>> {

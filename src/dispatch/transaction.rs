@@ -3,18 +3,27 @@
 use std::sync::{Arc, Weak};
 
 use super::effects::Effects;
+use super::start_beat::StartBeat;
 use super::table::Table;
 use super::waiters::Waiters;
 use crate::heartbeat::HeartbeatContext;
-use crate::recovery::Recorder;
+use crate::recovery::{PreviousRecord, Recorder};
 use crate::run::{Owner, RunContext};
+use crate::state_dir::SharedRecord;
 use crate::sync::lease::ReleaseHook;
 
 /// What the dispatcher gains when the worker's start succeeds.
 pub struct Serving {
     pub context: Arc<HeartbeatContext>,
-    /// There is none without `state-dir`.
-    pub recorder: Option<Recorder>,
+    /// There is none if `state-dir` is off, or no folder can be used.
+    pub record: Option<Arc<SharedRecord>>,
+    /// There is none without a record, or while this worker stands by.
+    pub ownership: Option<Ownership>,
+    /// The machine's boot id.
+    pub boot: Option<String>,
+    /// Bodies wait for Core to hear of their starts. They do unless `state-dir` names a folder.
+    pub holds_starts: bool,
+    pub start_beat: StartBeat,
     pub run_context: Arc<RunContext>,
     /// The dispatcher itself, for the runs that it makes.
     pub owner: Weak<dyn Owner>,
@@ -26,8 +35,18 @@ pub struct Serving {
 
 impl Serving {
     pub fn is_standing_by(&self) -> bool {
-        self.recorder.as_ref().is_some_and(Recorder::is_standing_by)
+        self.record.is_some() && self.ownership.is_none()
     }
+
+    pub fn recorder(&mut self) -> Option<&mut Recorder> {
+        Some(&mut self.ownership.as_mut()?.recorder)
+    }
+}
+
+/// What the owner of `state-dir` has.
+pub struct Ownership {
+    pub previous: PreviousRecord,
+    pub recorder: Recorder,
 }
 
 /// One change, made while the dispatcher's lock is held.
@@ -38,4 +57,6 @@ pub struct Transaction<'a> {
     pub effects: &'a mut Effects,
     /// It is false from the moment that a shutdown is requested.
     pub takes_commands: bool,
+    /// How many of this change's new offers Core is to hear of at once when they are taken.
+    pub urgent_offers: usize,
 }

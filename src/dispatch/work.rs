@@ -43,16 +43,13 @@ impl TaskMaker {
         Self { runtime, make: Mutex::new(Box::new(make)) }
     }
 
-    /// Spawns the task that confirms a reserved run, and then does its work. Call it with no lock
-    /// held, since a runtime that has ended drops the task at once.
-    pub(super) fn spawn(self: Arc<Self>, run: Arc<Run>) {
+    /// Call it with no lock held, since a runtime that has ended drops the task at once.
+    fn spawn(self: Arc<Self>, run: Arc<Run>) {
         let guard = FailOnDrop(run);
         self.runtime.clone().spawn(async move {
             let run = &guard.0;
-            if run.confirm().is_ok() {
-                let failure = self.perform(Arc::clone(run)).await;
-                run.body_returned(failure);
-            }
+            let failure = self.perform(Arc::clone(run)).await;
+            run.body_returned(failure);
         });
     }
 
@@ -67,6 +64,16 @@ impl TaskMaker {
             polled.unwrap_or_else(|panic| Poll::Ready(Some(panic)))
         };
         future::poll_fn(poll).await
+    }
+}
+
+/// Confirms the reserved runs of one reply, and then spawns their tasks. It waits for the disk and
+/// for Core, which a thread of the host's runtime must not.
+pub fn start_tasks(mut tasks: Vec<(Arc<Run>, Arc<TaskMaker>)>) {
+    tasks.retain(|(run, _)| run.confirm().is_ok());
+    for (run, maker) in tasks {
+        run.wait_for_release(None);
+        maker.spawn(run);
     }
 }
 

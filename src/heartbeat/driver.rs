@@ -86,12 +86,13 @@ impl Driver {
     ) -> Option<T> {
         let mut request = pin!(request);
         loop {
-            let deadline = cutoff(self.refresh_inputs());
+            let inputs = self.refresh_inputs();
+            let deadline = cutoff(inputs);
             if sync::has_passed(deadline) {
                 return None;
             }
-            let expiry = async {
-                match deadline {
+            let timer = async {
+                match sync::earlier(deadline, inputs.next_timer) {
                     Some(deadline) => tokio::time::sleep_until(deadline.into()).await,
                     None => std::future::pending().await,
                 }
@@ -99,7 +100,7 @@ impl Driver {
             tokio::select! {
                 biased;
                 result = &mut request => return Some(result),
-                () = expiry => return None,
+                () = timer => {}
                 () = self.alarm.woken() => {}
             }
         }

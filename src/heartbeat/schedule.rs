@@ -22,13 +22,23 @@ pub struct Heartbeat {
     context: Arc<HeartbeatContext>,
     sender: BeatSender,
     driver: Driver,
-    last_start: Option<Instant>,
+    /// When the last beat began, not counting those for starts, which do not move the schedule.
+    last_beat: Option<Instant>,
+    /// When the last extra beat for starts began.
+    last_beat_for_starts: Option<Instant>,
     last_result: BeatResult,
 }
 
 impl Heartbeat {
     pub(super) fn new(context: Arc<HeartbeatContext>, sender: BeatSender, driver: Driver) -> Self {
-        Self { context, sender, driver, last_start: None, last_result: BeatResult::Failed }
+        Self {
+            context,
+            sender,
+            driver,
+            last_beat: None,
+            last_beat_for_starts: None,
+            last_result: BeatResult::Failed,
+        }
     }
 
     /// Beats until a shutdown has no more runs to wait for, or no more time. A bug that panics is
@@ -66,19 +76,28 @@ impl Heartbeat {
         }
         let now = Instant::now();
         self.context.health.loop_turned(now);
-        let mut due = match self.last_start {
-            Some(last_start) => last_start + self.gap(inputs),
+        let mut due = match self.last_beat {
+            Some(last_beat) => last_beat + self.gap(inputs),
             None => now,
         };
         if inputs.is_standing_by {
             due = now + self.context.config.heartbeat_interval;
         }
+        let start_beat_due = self.start_beat_due(inputs);
+        if now < due && sync::has_passed(start_beat_due) {
+            self.last_beat_for_starts = Some(now);
+            // Bodies wait for its answer, so it carries no output.
+            self.last_result =
+                self.sender.beat(&self.driver, OutputPolicy::None, ordinary_cutoff());
+            return ControlFlow::Continue(());
+        }
         if now < due {
-            let other_work = sync::earlier(inputs.next_timer, runs_deadline);
+            let timers = sync::earlier(inputs.next_timer, start_beat_due);
+            let other_work = sync::earlier(timers, runs_deadline);
             self.driver.sleep_until(sync::earlier(Some(due), other_work));
             return ControlFlow::Continue(());
         }
-        self.last_start = Some(now);
+        self.last_beat = Some(now);
         // If the beat panics, it has failed.
         self.last_result = BeatResult::Failed;
         // A batch that is cut short would still hold up Core, and so the final beat.
@@ -86,6 +105,11 @@ impl Heartbeat {
         let output = if is_ending_soon { OutputPolicy::None } else { OutputPolicy::WithinShare };
         self.last_result = self.sender.beat(&self.driver, output, ordinary_cutoff());
         ControlFlow::Continue(())
+    }
+
+    fn start_beat_due(&self, inputs: ScheduleInputs) -> Deadline {
+        let wanted = inputs.start_beat_due.filter(|_| !inputs.is_standing_by)?;
+        Some(self.last_beat_for_starts.map_or(wanted, |last| wanted.max(last + SHORTEST_GAP)))
     }
 
     /// The time from the start of the last beat to the start of the next.

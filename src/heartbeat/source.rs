@@ -29,9 +29,12 @@ pub trait BeatSource: Send + Sync {
 pub struct ScheduleInputs {
     /// A state or a token has changed since the last report.
     pub has_news: bool,
+    /// Some run has not ended, or its end is not on record yet.
     pub has_runs: bool,
     /// Another worker beats under this name.
     pub is_standing_by: bool,
+    /// When an extra beat is to tell Core of starts, if one is wanted.
+    pub start_beat_due: Option<Instant>,
     /// When `run_due_work` next has something to do.
     pub next_timer: Deadline,
     /// There are some once a shutdown's budget is running.

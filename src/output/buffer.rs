@@ -179,6 +179,13 @@ impl RunOutput {
         let outbox = Outbox { last_sequence: sequence_base, ..Outbox::default() }.into();
         Arc::new(Self { process_name, run_id, inbox: Mutex::default(), outbox })
     }
+
+    /// Whether any of its lines still wait for Core's confirmation.
+    pub fn has_unconfirmed_lines(&self) -> bool {
+        // Lines move from the inbox to the outbox, so this order misses none.
+        let has_new_lines = !lock(&self.inbox).is_empty();
+        has_new_lines || !lock(&self.outbox).lines.is_empty()
+    }
 }
 
 /// Lines that no beat has carried yet.

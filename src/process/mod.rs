@@ -7,6 +7,10 @@ mod tests;
 
 use serde::{Deserialize, Serialize};
 
+/// A lower token must come with `idle` this many times in a row before it is adopted. One stale
+/// reply, from a cache or a replica, must not make an old command look new.
+const REPLIES_THAT_SHOW_A_RESET: u8 = 3;
+
 /// Whether a process ends by itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -101,6 +105,8 @@ pub struct Process {
     unsupported_token: Option<i64>,
     /// Core's token has equalled ours, so a higher one is no mere catching up after a restart.
     is_in_step: bool,
+    /// How many entries in a row have been `idle` with a token below ours.
+    lower_idle_entries: u8,
 }
 
 impl Process {
@@ -112,13 +118,17 @@ impl Process {
         self.offer
     }
 
-    /// Applies one entry of a reply. With `resync`, a token below ours is adopted, so that Core's
-    /// next command counts as new.
+    /// Applies one entry of a reply. With `resync`, a token that stays below ours is adopted, so
+    /// that the next command of a Core that was reset counts as new.
     pub fn receive(&mut self, command: Command, resync: bool) -> Action {
         let earlier_offer = self.offer.take();
-        if command.token < self.report.ack_token {
+        let is_lower = command.token < self.report.ack_token;
+        let counts = resync && is_lower && command.desired == Desired::Idle;
+        self.lower_idle_entries = if counts { self.lower_idle_entries + 1 } else { 0 };
+        if is_lower {
             self.is_in_step = false;
-            if resync {
+            if self.lower_idle_entries == REPLIES_THAT_SHOW_A_RESET {
+                self.lower_idle_entries = 0;
                 self.acknowledge(command);
             }
             return Action::WarnOfReset;

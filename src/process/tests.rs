@@ -103,9 +103,14 @@ fn any_other_entry_withdraws_an_offer() {
 }
 
 #[test]
-fn resync_follows_a_token_down_without_replaying_its_command() {
+fn resync_adopts_a_lower_token_only_after_three_idle_entries_in_a_row() {
     let mut process = at_token_7(Idle);
-    assert_eq!(process.receive(command(D::Running, 2), true), Action::WarnOfReset);
+    let lower = [D::Idle, D::Idle, D::Running, D::Running, D::Running, D::Idle, D::Idle];
+    for desired in lower {
+        assert_eq!(process.receive(command(desired, 2), true), Action::WarnOfReset);
+        assert_eq!((process.report().ack_token, process.offer()), (7, None));
+    }
+    process.receive(command(D::Idle, 2), true);
     assert_eq!((process.report().ack_token, process.offer()), (2, None));
     assert_eq!(process.receive(command(D::Running, 3), true), Action::Start);
 }

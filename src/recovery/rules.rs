@@ -1,8 +1,11 @@
 //! What the next owner makes of a recorded run, and of Core's first word about it. Like the state
 //! machine, this has no clock, lock or I/O.
 
+use std::cmp::Ordering;
+
 use crate::process::{Command, Desired, Process, ProcessType, State};
-use crate::state_dir::record::{CommandId, RecordedEnd, RecordedRun, RecordedStop};
+use crate::state_dir::FolderKind;
+use crate::state_dir::record::{CommandId, RecordEntry, RecordedEnd, RecordedRun, RecordedStop};
 
 /// So many crashes in a row, each soon after a resume, end the resuming.
 const MOST_CRASHES: u32 = 3;
@@ -55,6 +58,14 @@ pub fn could_resume(run: RecordedRun) -> bool {
     recover(run, run.kind, true) == Recovery::Resume
 }
 
+/// Whether a worker would do and report the same without this entry.
+pub fn is_of_no_use(entry: &RecordEntry) -> bool {
+    let is_heard_idle = |run: RecordedRun| {
+        entry.is_heard && recover(run, run.kind, true) == Recovery::Ended(RecordedEnd::Idle)
+    };
+    entry.offer.is_none() && !entry.has_unsent_lines && entry.run.is_none_or(is_heard_idle)
+}
+
 /// The record of a run that has just begun.
 pub fn begun(kind: ProcessType, command: CommandId) -> RecordedRun {
     RecordedRun { kind, id: command.run_id, command, attempt: 0, crashes: 0, stop: None, end: None }
@@ -80,14 +91,17 @@ pub fn sequence_base(run: RecordedRun) -> u64 {
 ///
 /// Its token stays 0 meanwhile. Core may have been reset, and a token that it never gave would
 /// make this worker deaf.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Restored {
     /// The last command of the recorded run.
     pub command: Option<CommandId>,
+    /// Core has answered a beat that acknowledged that command.
+    pub is_heard: bool,
     /// That run is still to be resumed.
     pub is_resume_due: bool,
     /// A start that was on offer when the machine went down. It may have begun unrecorded.
     pub doubtful_start: Option<CommandId>,
+    pub folder: FolderKind,
 }
 
 /// How an entry of a reply compares with the previous record.
@@ -99,6 +113,8 @@ pub enum RecordMatch {
     Resume,
     /// It is the doubtful start, which must fail, since it must not run twice.
     Doubtful,
+    /// It shows that the default folder's record is about another Core, such as a test's mock.
+    Foreign,
     /// It is any other command.
     New,
 }
@@ -108,7 +124,7 @@ impl Restored {
     /// answer is `Resume`, the record has done its work and the entry takes the usual path.
     pub fn reconcile(self, process: &mut Process, command: Command) -> RecordMatch {
         let found = self.compare(command, process.report().state);
-        if found != RecordMatch::New {
+        if !matches!(found, RecordMatch::New | RecordMatch::Foreign) {
             process.acknowledge(command);
         }
         if found == RecordMatch::Doubtful {
@@ -118,23 +134,48 @@ impl Restored {
     }
 
     fn compare(self, command: Command, state: State) -> RecordMatch {
-        let theirs = CommandId::from(command);
-        let is_on_record = self.command.is_some_and(|ours| match command.desired {
-            // Core forgets a run's id if the first that it hears of the run is its end.
-            Desired::Idle => {
-                ours == theirs || (ours.token == theirs.token && theirs.run_id.is_none())
-            }
-            Desired::Running => ours == theirs,
-            Desired::Stopping | Desired::Unsupported => false,
-        });
         let is_doubtful = command.desired == Desired::Running
-            && self.doubtful_start == Some(theirs)
+            && self.doubtful_start == Some(command.into())
             && matches!(state, State::Idle | State::Failed);
-        match (is_on_record, self.is_resume_due) {
-            (true, true) => RecordMatch::Resume,
-            (true, false) => RecordMatch::Known,
-            (false, _) if is_doubtful => RecordMatch::Doubtful,
-            (false, _) => RecordMatch::New,
+        let is_default = self.folder == FolderKind::Default;
+        match self.command {
+            Some(ours) if is_default && self.is_foreign(ours, command) => RecordMatch::Foreign,
+            Some(ours) if is_same_command(ours, command) => {
+                let is_confirmed = !is_default || ours == command.into();
+                if self.is_resume_due && is_confirmed {
+                    RecordMatch::Resume
+                } else {
+                    RecordMatch::Known
+                }
+            }
+            _ if is_doubtful => RecordMatch::Doubtful,
+            _ => RecordMatch::New,
         }
+    }
+
+    /// Whether the Core that the record was made with cannot have sent this entry.
+    fn is_foreign(self, ours: CommandId, theirs: Command) -> bool {
+        let is_another_run = ours.run_id.zip(theirs.run_id).is_some_and(|(a, b)| a != b);
+        match theirs.token.cmp(&ours.token) {
+            Ordering::Less => true,
+            // Core does not send a start again once it has heard it acknowledged.
+            Ordering::Equal => {
+                is_another_run || (theirs.desired == Desired::Running && self.is_heard)
+            }
+            // A later run has been and gone, under a worker that did not keep this record.
+            Ordering::Greater => is_another_run && theirs.desired == Desired::Idle,
+        }
+    }
+}
+
+fn is_same_command(ours: CommandId, theirs: Command) -> bool {
+    // Every Core has token 0 for a process that it has never commanded.
+    let has_same_token = ours.token == theirs.token && ours.token > 0;
+    let has_same_id = ours.run_id == theirs.run_id;
+    match theirs.desired {
+        // Core forgets a run's id if the first that it hears of the run is its end.
+        Desired::Idle => has_same_token && (has_same_id || theirs.run_id.is_none()),
+        Desired::Running => has_same_token && has_same_id,
+        Desired::Stopping | Desired::Unsupported => false,
     }
 }

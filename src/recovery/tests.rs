@@ -3,9 +3,17 @@
 use super::rules::*;
 use crate::process::ProcessType::{self, Endless, Progressive};
 use crate::process::{Command, Desired, Process, State};
+use crate::state_dir::FolderKind;
 use crate::state_dir::record::{CommandId, RecordedEnd, RecordedRun, RecordedStop};
 
 const ON_RECORD: CommandId = CommandId { token: 7, run_id: Some(70) };
+const NAMED: Restored = Restored {
+    command: Some(ON_RECORD),
+    is_heard: true,
+    is_resume_due: false,
+    doubtful_start: None,
+    folder: FolderKind::Named,
+};
 
 /// Each with the type that its process has now, and the `resume` setting.
 fn every_record() -> impl Iterator<Item = (RecordedRun, ProcessType, bool)> {
@@ -55,7 +63,7 @@ fn a_process_becomes_what_the_first_row_that_fits_says() {
 #[test]
 fn no_reply_runs_a_recorded_start_again_and_any_other_command_is_new() {
     for is_resume_due in [false, true] {
-        let restored = Restored { command: Some(ON_RECORD), is_resume_due, doubtful_start: None };
+        let restored = Restored { is_resume_due, ..NAMED };
         for reply in every_reply() {
             let mut process = Process::default();
             let found = restored.reconcile(&mut process, reply);
@@ -76,6 +84,32 @@ fn no_reply_runs_a_recorded_start_again_and_any_other_command_is_new() {
 }
 
 #[test]
+fn the_default_record_counts_only_as_far_as_core_bears_it_out() {
+    use RecordMatch::*;
+    let table = [
+        // desired, token, run id, whether Core had heard the start, what it is to a resume
+        (Desired::Idle, 7, Some(70), true, Resume),
+        (Desired::Running, 7, Some(70), false, Resume),
+        (Desired::Running, 7, Some(70), true, Foreign),
+        (Desired::Idle, 7, None, true, Known),
+        (Desired::Idle, 7, Some(80), true, Foreign),
+        (Desired::Idle, 0, None, true, Foreign),
+        (Desired::Running, 1, Some(70), false, Foreign),
+        (Desired::Stopping, 7, Some(70), false, New),
+        (Desired::Stopping, 8, Some(70), true, New),
+        (Desired::Running, 8, Some(80), true, New),
+        (Desired::Idle, 8, Some(70), true, New),
+        (Desired::Idle, 8, Some(80), true, Foreign),
+    ];
+    for (desired, token, run_id, is_heard, expected) in table {
+        let restored =
+            Restored { folder: FolderKind::Default, is_resume_due: true, is_heard, ..NAMED };
+        let reply = Command { desired, token, run_id };
+        assert_eq!(restored.reconcile(&mut Process::default(), reply), expected, "{reply:?}");
+    }
+}
+
+#[test]
 fn a_resume_acknowledges_nothing_and_any_entry_but_its_own_withdraws_it() {
     let mut process = Process::default();
     assert!(process.offer_resume() && !process.offer_resume());
@@ -91,7 +125,7 @@ fn a_resume_acknowledges_nothing_and_any_entry_but_its_own_withdraws_it() {
 fn a_start_that_a_power_cut_left_in_doubt_fails_if_core_still_sends_it() {
     for reply in every_reply() {
         let mut process = Process::default();
-        let restored = Restored { doubtful_start: Some(ON_RECORD), ..Restored::default() };
+        let restored = Restored { doubtful_start: Some(ON_RECORD), command: None, ..NAMED };
         let is_it = (reply.desired, reply.token, reply.run_id) == (Desired::Running, 7, Some(70));
         assert_eq!(restored.reconcile(&mut process, reply) == RecordMatch::Doubtful, is_it);
         assert_eq!(process.report().state == State::Failed, is_it);

@@ -60,12 +60,16 @@ impl Capture {
         Ok(writer)
     }
 
+    pub fn output(&self) -> Option<Arc<RunOutput>> {
+        self.destination.as_ref().map(|(_, output)| Arc::clone(output))
+    }
+
     pub fn refuse_writes(&self) {
         self.is_closed.store(true, SeqCst);
     }
 
     /// Queues what is left in pipes and unfinished lines, and then how the run ended.
-    pub fn close(&self, was_shut_down: bool, failure: Option<&str>) {
+    pub fn close(&self, note: Option<&str>, failure: Option<&str>) {
         self.refuse_writes();
         let pipes = std::mem::take(&mut *lock(&self.pipes));
         for pipe in pipes.iter().filter_map(Weak::upgrade) {
@@ -73,8 +77,8 @@ impl Capture {
         }
         if let Some((buffer, run)) = &self.destination {
             buffer.finish_lines(run);
-            if was_shut_down {
-                buffer.write(run, Stream::Stdout, b"[Synapsys] stopped by the worker's shutdown\n");
+            if let Some(note) = note {
+                buffer.write(run, Stream::Stdout, note.as_bytes());
             }
             if let Some(reason) = failure {
                 buffer.write(run, Stream::Stderr, format!("{reason}\n").as_bytes());

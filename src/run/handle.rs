@@ -1,7 +1,7 @@
 //! A run, as the host's code holds it. `transitions.rs` and `hook.rs` have the calls that move it on.
 
 use std::ffi::{CStr, CString};
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, Weak};
 use std::time::Duration;
 use std::{fmt, io};
@@ -11,8 +11,10 @@ use super::outcome::{Stopper, Transcript};
 use super::progress::{Progress, Stage};
 use crate::error::{Error, Kind, Result};
 use crate::log::Log;
+use crate::output::RunOutput;
+use crate::process::ProcessType;
 use crate::sync::lease::{Lease, WorkerId};
-use crate::sync::{self, AsyncLatch, lock};
+use crate::sync::{self, AsyncLatch, Latch, lock};
 use crate::sys::{Flag, Pollable, ThreadContext, fork};
 use crate::wire::request::Stream;
 
@@ -67,6 +69,7 @@ pub struct Origin {
     /// Core's id for the run.
     pub id: Option<i64>,
     pub tag: usize,
+    pub kind: ProcessType,
     pub runner: Runner,
 }
 
@@ -75,7 +78,14 @@ pub struct Run {
     pub(super) stop: AsyncLatch,
     /// It is raised whenever `stop` is set.
     pub(super) stop_descriptor: Flag,
-    origin: Origin,
+    /// The host has been told of the stop, or has a way to learn of it that cannot be watched.
+    pub(super) has_told_of_stop: AtomicBool,
+    /// Its body is to wait for `released`.
+    pub(super) is_held: AtomicBool,
+    pub(super) released: Latch,
+    /// The host has stopped waiting for `released`, and wants an event.
+    pub(super) wants_begin_event: AtomicBool,
+    pub(super) origin: Origin,
     c_name: CString,
     /// It tells the program that made the run from a forked child.
     generation: u32,
@@ -99,6 +109,10 @@ impl Run {
     ) -> Arc<Self> {
         Arc::new_cyclic(|me| Self {
             stop: AsyncLatch::default(),
+            has_told_of_stop: AtomicBool::new(false),
+            is_held: AtomicBool::new(false),
+            released: Latch::default(),
+            wants_begin_event: AtomicBool::new(false),
             c_name: CString::new(&*origin.name).unwrap_or_default(),
             origin,
             generation: fork::generation(),
@@ -147,14 +161,40 @@ impl Run {
         self.me.upgrade().expect("a run lives in the Arc that it was made in")
     }
 
-    /// Whether it has been asked to stop, or has been reported. This is one atomic load.
+    /// Whether it has been asked to stop, or has been reported. Until then this is one atomic load.
+    ///
+    /// A progressive run that learns of a shutdown's stop, in this way or any other, has been cut
+    /// short, and ends as `failed`. See [`set_stop_seen`](Self::set_stop_seen).
     pub fn should_stop(&self) -> bool {
-        self.stop.is_set()
+        self.tell_of_stop(self.stop.is_set())
+    }
+
+    /// Every answer to the host about a stop passes through here.
+    pub(super) fn tell_of_stop(&self, is_stopped: bool) -> bool {
+        if is_stopped {
+            self.has_told_of_stop.store(true, Relaxed);
+        }
+        is_stopped
+    }
+
+    /// Says whether the job itself learned of a stop, whatever the library has told the host. It
+    /// is for code that polls on a job's behalf, just before that reports the end.
+    pub fn set_stop_seen(&self, is_seen: bool) {
+        if !self.is_inherited() {
+            lock(&self.progress).was_stop_seen = Some(is_seen);
+        }
+    }
+
+    /// Where its lines are queued, if they go to Core.
+    pub(crate) fn output(&self) -> Option<Arc<RunOutput>> {
+        self.capture.output()
     }
 
     /// Who asked it to stop, if anyone did before it was reported.
     pub fn stopper(&self) -> Option<Stopper> {
-        if self.is_inherited() { None } else { lock(&self.progress).stopper }
+        let stopper = if self.is_inherited() { None } else { lock(&self.progress).stopper };
+        self.tell_of_stop(stopper.is_some());
+        stopper
     }
 
     /// Sleeps until the timeout or a stop, and returns [`should_stop`](Self::should_stop).
@@ -162,13 +202,14 @@ impl Run {
         match sync::after(timeout.into()) {
             // No stop can reach a forked child, so a wait for ever would be just that.
             None if self.is_inherited() => self.should_stop(),
-            deadline => self.stop.wait(deadline),
+            deadline => self.tell_of_stop(self.stop.wait(deadline)),
         }
     }
 
     /// Resolves once [`should_stop`](Self::should_stop) is true. It works on any async runtime.
     pub async fn stopped(&self) {
         self.stop.wait_async().await;
+        self.tell_of_stop(true);
     }
 
     /// Ready once [`should_stop`](Self::should_stop) is true. It lasts as long as the run.
@@ -178,7 +219,9 @@ impl Run {
             .stop_descriptor
             .open()
             .map_err(|error| Error::system("open a descriptor", error))?;
-        if self.should_stop() {
+        // Nobody can tell whether the host looks at the descriptor, so it counts as having done so.
+        self.tell_of_stop(true);
+        if self.stop.is_set() {
             self.stop_descriptor.raise();
         }
         Ok(pollable)

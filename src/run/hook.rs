@@ -46,7 +46,7 @@ impl Run {
         if is_due {
             progress.hooks.hosted = HostedHook::Running;
         }
-        is_due
+        self.tell_of_stop(is_due)
     }
 
     /// The counterpart of [`begin_stop_hook`](Self::begin_stop_hook). `State` without one.
@@ -112,6 +112,7 @@ impl Run {
                 run.call_hook(hook);
             }
         })?;
+        self.tell_of_stop(true);
         progress.hooks.unlaunched = None;
         progress.hooks.threads += 1;
         Ok(())

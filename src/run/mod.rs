@@ -2,6 +2,7 @@
 
 mod capture;
 mod handle;
+mod hold;
 mod hook;
 mod hosted;
 mod outcome;

@@ -43,15 +43,11 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    pub(crate) fn new(
-        run_id: Option<i64>,
-        reason: Option<String>,
-        stopper: Option<Stopper>,
-    ) -> Self {
-        let result = match (&reason, stopper) {
+    pub(crate) fn new(run_id: Option<i64>, reason: Option<String>, was_stopped: bool) -> Self {
+        let result = match (&reason, was_stopped) {
             (Some(_), _) => Ending::Failed,
-            (None, Some(_)) => Ending::Stopped,
-            (None, None) => Ending::Finished,
+            (None, true) => Ending::Stopped,
+            (None, false) => Ending::Finished,
         };
         Self { run_id, result, reason }
     }

@@ -20,6 +20,8 @@ pub struct Progress {
     pub stage: Stage,
     pub stopper: Option<Stopper>,
     pub hooks: StopHooks,
+    /// Whether the job learned of its stop. It is decided by the host, or when the body is done.
+    pub was_stop_seen: Option<bool>,
     /// The first reason that was given for a failure.
     pub failure: Option<String>,
     /// It is held until the run ends, since the run may call the host until then.
@@ -29,7 +31,7 @@ pub struct Progress {
 impl Progress {
     pub fn new(lease: Lease) -> Self {
         let (stage, hooks) = (Stage::Reserved, StopHooks::default());
-        Self { stage, stopper: None, hooks, failure: None, lease: Some(lease) }
+        Self { stage, stopper: None, hooks, was_stop_seen: None, failure: None, lease: Some(lease) }
     }
 }
 

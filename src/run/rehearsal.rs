@@ -9,6 +9,7 @@ use super::outcome::{Outcome, Stopper, Transcript};
 use crate::config::Level;
 use crate::log::Log;
 use crate::output::{Batch, Buffer, RunOutput};
+use crate::process::ProcessType;
 use crate::sync::lease::Lease;
 use crate::sync::lock;
 use crate::sys;
@@ -43,7 +44,8 @@ impl Run {
         let capture = Capture::new(Some((buffer.clone(), RunOutput::new(name.clone(), 1, 0))));
         let owner = Arc::new(RehearsalOwner { buffer, transcript: Mutex::default() });
         let context = RunContext::new(Log::new(Level::Silent, |_, _| {}).into());
-        let origin = Origin { name, id: Some(1), tag: 0, runner: Runner::Host };
+        let origin =
+            Origin { name, id: Some(1), tag: 0, kind: ProcessType::Endless, runner: Runner::Host };
         let run = Self::new(origin, owner, context, capture, Lease::default());
         run.begin();
         run.into()
@@ -69,7 +71,7 @@ impl Owner for RehearsalOwner {
 
     fn end(&self, run: &Run, failure: Option<&str>, stopper: Option<Stopper>) {
         lock(&self.transcript).outcome =
-            Some(Outcome::new(run.id(), failure.map(Into::into), stopper));
+            Some(Outcome::new(run.id(), failure.map(Into::into), stopper.is_some()));
     }
 
     fn transcript(&self) -> Option<Transcript> {

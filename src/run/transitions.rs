@@ -7,20 +7,25 @@
 
 use std::io;
 use std::sync::MutexGuard;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::handle::{Body, Run};
 use super::outcome::Stopper;
 use super::progress::{HostedHook, Progress, Stage};
 use crate::error::{Kind, Result};
+use crate::process::ProcessType;
 use crate::sync::lock;
 use crate::wire::request::Stream;
 
+const STOPPED: &str = "[Synapsys] stopped by the worker's shutdown\n";
+const CUT_SHORT: &str = "cut short by the worker's shutdown";
+
 impl Run {
     /// The second step of [`Worker::reserve`](crate::Worker::reserve): acknowledges the start.
-    /// Call it where the work will be done, before that begins. `Closed` means that the start has
-    /// been withdrawn meanwhile, and that the work must not begin.
+    /// Call it before the work begins, and then [`wait_to_begin`](Self::wait_to_begin). `Closed`
+    /// means that the start has been withdrawn meanwhile, and that the work must not begin.
     ///
-    /// With `state-dir` it waits for the disk, for 1 s at most, as does the report of a run's end.
+    /// It waits for the disk: 1 s at most if `state-dir` names a folder, and otherwise 10 ms.
     pub fn confirm(&self) -> Result {
         self.refuse_if_inherited()?;
         if self.owner.confirm(self) {
@@ -94,6 +99,7 @@ impl Run {
                 return;
             }
             drop(lease);
+            run.wait_for_release(None);
             let failure = body(run);
             // If its process was removed, the closure must be gone before the run is seen to end.
             drop(body);
@@ -133,6 +139,11 @@ impl Run {
         is_running
     }
 
+    /// The same as `should_stop`, for the library, whose looking tells the job nothing.
+    pub(crate) fn is_stop_signalled(&self) -> bool {
+        self.stop.is_set()
+    }
+
     /// After `signal_stop`, whether `deliver_stop` would call an async waker, which is host code.
     pub(crate) fn has_waiting_tasks(&self) -> bool {
         self.stop.has_waiting_tasks()
@@ -153,6 +164,7 @@ impl Run {
     fn finish_body(&self, mut progress: MutexGuard<Progress>, failure: Option<String>) {
         progress.failure = progress.failure.take().or(failure);
         progress.stage = Stage::BodyDone;
+        progress.was_stop_seen.get_or_insert(self.has_told_of_stop.load(Relaxed));
         if self.is_hosted() && progress.hooks.hosted != HostedHook::Running {
             self.capture.refuse_writes();
         }
@@ -161,6 +173,7 @@ impl Run {
         self.launch_hook_or_defer(&mut progress);
         drop(progress);
         self.stop.wake();
+        self.released.set();
         self.end_if_over(lock(&self.progress));
     }
 
@@ -182,12 +195,20 @@ impl Run {
         progress.stage = Stage::Ended;
         let (hook, lease) = (progress.hooks.take_unlaunched(), progress.lease.take());
         let (stopper, mut failure) = (progress.stopper, progress.failure.take());
+        let was_stop_seen = progress.was_stop_seen == Some(true);
         drop(progress);
 
         if failure.is_none() && hook.is_some() && stopper.is_some() {
             failure = Some("its stop hook could get no thread".into());
         }
-        self.capture.close(stopper == Some(Stopper::Shutdown), failure.as_deref());
+        // A progressive job that never learned of the stop was not affected by it.
+        let is_endless = self.origin.kind == ProcessType::Endless;
+        let was_shut_down = stopper == Some(Stopper::Shutdown) && (is_endless || was_stop_seen);
+        let note = was_shut_down.then_some(STOPPED);
+        if was_shut_down && !is_endless && failure.is_none() {
+            failure = Some(CUT_SHORT.into());
+        }
+        self.capture.close(note, failure.as_deref());
         // They go before the worker hears of the end, so that a `free` after `shutdown` holds the
         // last lease.
         drop((hook, lease));

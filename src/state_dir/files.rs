@@ -3,26 +3,51 @@
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
+use super::default_folder::DefaultFolder;
 use super::record::{self, Decoded, Record};
 use crate::log::Log;
 use crate::sys::{self, FileLock};
 
 const MAX_RECORD_BYTES: u64 = 256 * 1024 * 1024;
 
+/// What the last owner left.
+#[derive(Default)]
+pub struct Previous {
+    pub record: Record,
+    /// When it last touched the lock. Only an owner of the default folder does that.
+    pub last_alive: Option<SystemTime>,
+}
+
 pub struct Files {
     /// The other files' paths differ from this one only in their extension.
     lock_path: PathBuf,
+    /// There is none if `state-dir` names the folder.
+    default_folder: Option<DefaultFolder>,
     lock: FileLock,
     /// Locks on files that have been deleted. They are kept, as siblings may still wait on those.
     old_locks: Vec<FileLock>,
     /// The record, open for appending. There is none before the first rewrite.
     journal: Option<File>,
+    /// The default folder's record could not be read, so it is left as it is, and none is kept.
+    is_record_left_alone: bool,
 }
 
 impl Files {
-    pub fn open(lock_path: PathBuf) -> io::Result<Self> {
-        Ok(Self { lock: open_lock(&lock_path)?, lock_path, old_locks: Vec::new(), journal: None })
+    pub fn open(lock_path: PathBuf, default_folder: Option<DefaultFolder>) -> io::Result<Self> {
+        Ok(Self {
+            lock: open_lock(&lock_path, default_folder.as_ref())?,
+            lock_path,
+            default_folder,
+            old_locks: Vec::new(),
+            journal: None,
+            is_record_left_alone: false,
+        })
+    }
+
+    pub fn default_folder(&self) -> Option<&DefaultFolder> {
+        self.default_folder.as_ref()
     }
 
     pub fn record_path(&self) -> PathBuf {
@@ -34,44 +59,60 @@ impl Files {
     }
 
     /// Takes the lock and reads the record. It gives `None` while another worker is the owner.
-    pub fn try_to_own(&mut self, log: &Log) -> io::Result<Option<Record>> {
-        if !self.lock.try_lock()? {
+    pub fn try_to_own(&mut self, log: &Log) -> io::Result<Option<Previous>> {
+        if !self.lock.try_lock().map_err(naming(&self.lock_path))? {
             return Ok(None);
         }
         // A lock on a file that has been deleted would keep out nobody who comes later.
         if !self.lock.is_at(&self.lock_path) {
-            self.lock = open_lock(&self.lock_path)?;
+            self.lock = open_lock(&self.lock_path, self.default_folder())?;
             return self.try_to_own(log);
         }
-        self.read(log).map(Some).inspect_err(|_| self.lock.unlock())
+        let last_alive = self.lock_path.metadata().and_then(|data| data.modified()).ok();
+        self.is_record_left_alone = false;
+        let record = match self.read(log) {
+            Ok(record) => record,
+            // The lock alone still makes one worker of several siblings.
+            Err(error) if self.default_folder.is_some() => {
+                log.warn(format_args!("going on without a record of runs: {error}"));
+                self.is_record_left_alone = true;
+                Record::new()
+            }
+            Err(error) => {
+                self.lock.unlock();
+                return Err(error);
+            }
+        };
+        self.touch_lock();
+        Ok(Some(Previous { record, last_alive }))
     }
 
     fn read(&self, log: &Log) -> io::Result<Record> {
-        let mut bytes = Vec::new();
-        let file = File::open(self.record_path());
-        let record = match file.and_then(|file| file.take(MAX_RECORD_BYTES).read_to_end(&mut bytes))
-        {
+        let (path, mut bytes) = (self.record_path(), Vec::new());
+        let read =
+            File::open(&path).and_then(|file| file.take(MAX_RECORD_BYTES).read_to_end(&mut bytes));
+        let record = match read.map(|_| record::decode(&bytes)) {
             Err(error) if error.kind() == ErrorKind::NotFound => Record::new(),
-            Err(error) => return Err(error),
-            Ok(_) => match record::decode(&bytes) {
-                Decoded::Whole(record) => record,
-                Decoded::Newer(format) => {
-                    return Err(io::Error::other(format!(
-                        "its record has format {format}, from a newer version; this one reads format {}",
-                        record::FORMAT
-                    )));
-                }
-                Decoded::Damaged(readable) => self.set_aside(readable, log)?,
-            },
+            Err(error) => return Err(naming(&path)(error)),
+            Ok(Decoded::Whole(record)) => record,
+            Ok(Decoded::Damaged(readable)) => self.set_aside(readable, log)?,
+            Ok(Decoded::Newer(format)) => {
+                return Err(io::Error::other(format!(
+                    "{} has format {format}, from a newer version; this one reads format {}",
+                    path.display(),
+                    record::FORMAT
+                )));
+            }
         };
         // A folder that cannot be written must fail now, and not at the first start.
-        File::create(self.file("new")).and_then(|_| fs::remove_file(self.file("new")))?;
+        drop(self.create("new")?);
+        fs::remove_file(self.file("new")).map_err(naming(&self.file("new")))?;
         Ok(record)
     }
 
     fn set_aside(&self, readable: Record, log: &Log) -> io::Result<Record> {
         let aside = self.file("damaged");
-        fs::copy(self.record_path(), &aside)?;
+        fs::copy(self.record_path(), &aside).map_err(naming(&aside))?;
         self.replace_record(&record::encode(&readable))?;
         log.warn(format_args!(
             "the record in state-dir is damaged, and was set aside as {}; processes that could still be read from it: {}",
@@ -81,23 +122,42 @@ impl Files {
         Ok(readable)
     }
 
+    /// In the default folder, the lock's time tells the next owner when this one was last alive.
+    pub fn touch_lock(&self) {
+        if self.default_folder.is_some()
+            && let Ok(file) = File::options().write(true).open(&self.lock_path)
+        {
+            let _ = file.set_modified(SystemTime::now());
+        }
+    }
+
     /// It is false if a file has been deleted under the owner.
     pub fn is_intact(&self) -> bool {
         let is_record = |journal| sys::host::is_same_file(journal, &self.record_path());
         self.lock.is_at(&self.lock_path) && self.journal.as_ref().is_none_or(is_record)
     }
 
-    /// Replaces the record in one step, and must_sync it.
+    /// If the lock has been deleted, takes a new one. Returns false if another worker was first,
+    /// and then this one holds none.
+    pub fn keep_lock(&mut self) -> io::Result<bool> {
+        if self.lock.is_at(&self.lock_path) {
+            return Ok(true);
+        }
+        let lock = open_lock(&self.lock_path, self.default_folder())?;
+        let is_ours = lock.try_lock()?;
+        self.old_locks.push(std::mem::replace(&mut self.lock, lock));
+        if !is_ours {
+            self.old_locks.clear();
+            self.journal = None;
+        }
+        Ok(is_ours)
+    }
+
+    /// Replaces the record in one step, and syncs it.
     pub fn rewrite(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.journal = None;
-        if !self.lock.is_at(&self.lock_path) {
-            let lock = open_lock(&self.lock_path)?;
-            if !lock.try_lock()? {
-                return Err(io::Error::other(
-                    "its lock was deleted, and another worker has the new one",
-                ));
-            }
-            self.old_locks.push(std::mem::replace(&mut self.lock, lock));
+        if self.is_record_left_alone {
+            return Ok(());
         }
         self.replace_record(bytes)?;
         // It is opened again, since on Windows a rename can change a file's identity.
@@ -106,16 +166,28 @@ impl Files {
     }
 
     fn replace_record(&self, bytes: &[u8]) -> io::Result<()> {
-        let mut draft = File::create(self.file("new"))?;
+        let mut draft = self.create("new")?;
         draft.write_all(bytes)?;
         draft.sync_data()?;
         drop(draft);
-        fs::rename(self.file("new"), self.record_path())?;
+        fs::rename(self.file("new"), self.record_path()).map_err(naming(&self.record_path()))?;
         self.lock_path.parent().map_or(Ok(()), sys::host::sync_folder)
+    }
+
+    fn create(&self, extension: &str) -> io::Result<File> {
+        let path = self.file(extension);
+        let file = File::create(&path).map_err(naming(&path))?;
+        if self.default_folder.is_some() {
+            sys::host::restrict_to_owner(&path)?;
+        }
+        Ok(file)
     }
 
     /// A `rewrite` must have come first.
     pub fn append(&mut self, bytes: &[u8], must_sync: bool) -> io::Result<()> {
+        if self.is_record_left_alone {
+            return Ok(());
+        }
         let journal = self.journal.as_mut().ok_or(ErrorKind::NotFound)?;
         journal.write_all(bytes)?;
         if must_sync { journal.sync_data() } else { Ok(()) }
@@ -124,16 +196,28 @@ impl Files {
     /// A stale record would mislead the next owner more than none.
     pub fn discard_record(&mut self) {
         self.journal = None;
-        if self.lock.is_at(&self.lock_path) {
+        if self.lock.is_at(&self.lock_path) && !self.is_record_left_alone {
             let _ = fs::remove_file(self.record_path());
             let _ = fs::remove_file(self.file("new"));
         }
     }
 }
 
-fn open_lock(path: &Path) -> io::Result<FileLock> {
-    if let Some(folder) = path.parent() {
-        fs::create_dir_all(folder)?;
+fn open_lock(path: &Path, default_folder: Option<&DefaultFolder>) -> io::Result<FileLock> {
+    match (default_folder, path.parent()) {
+        (Some(folder), _) => folder.make()?,
+        (None, Some(folder)) => fs::create_dir_all(folder).map_err(naming(folder))?,
+        (None, None) => {}
     }
-    FileLock::open(path)
+    let lock = FileLock::open(path).map_err(naming(path))?;
+    if default_folder.is_some() {
+        sys::host::restrict_to_owner(path)?;
+    }
+    Ok(lock)
+}
+
+/// Adds the file to an error, which would otherwise be a bare "Permission denied".
+fn naming(path: &Path) -> impl FnOnce(io::Error) -> io::Error + use<> {
+    let path = path.to_owned();
+    move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
 }

@@ -1,6 +1,7 @@
 //! The record's format. `docs/restarts.md` describes it.
 
 use std::collections::BTreeMap;
+use std::ops::Not;
 
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +18,15 @@ pub struct RecordEntry {
     pub run: Option<RecordedRun>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub offer: Option<RecordedOffer>,
+    /// Core has answered a beat that acknowledged the run's command.
+    #[serde(rename = "heard", default, skip_serializing_if = "Not::not")]
+    pub is_heard: bool,
+    /// The run has ended with lines that Core has not confirmed.
+    #[serde(rename = "unsent", default, skip_serializing_if = "Not::not")]
+    pub has_unsent_lines: bool,
+    /// Why the run failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
 }
 
 /// A process's latest run.
@@ -163,7 +173,9 @@ mod tests {
             ("loop \"é\"", Some(deployed), None),
             ("offered", None, Some(offer)),
         ];
-        let expected = expected.map(|(name, run, offer)| (name.into(), RecordEntry { run, offer }));
+        let expected = expected.map(|(name, run, offer)| {
+            (name.into(), RecordEntry { run, offer, ..RecordEntry::default() })
+        });
         assert_eq!(record, expected.into());
         assert_eq!(decode(&encode(&record)), Decoded::Whole(record));
     }

@@ -2,9 +2,10 @@
 
 use std::fmt::Display;
 use std::path::PathBuf;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::time::{Duration, SystemTime};
 
+use super::files::Previous;
 use super::record::{self, Record, RecordEntry};
 use crate::log::Log;
 use crate::sync::lock;
@@ -12,6 +13,13 @@ use crate::sys;
 
 /// The longest that anyone waits for the disk.
 pub const LONGEST_DISK_WAIT: Duration = Duration::from_secs(1);
+
+/// A folder that the user named is trusted and waited for. The default one must surprise nobody.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FolderKind {
+    Named,
+    Default,
+}
 
 /// How far a change must have got before it counts as recorded.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,7 +33,7 @@ pub enum Durability {
 /// A place in the sequence of changes. A caller waits until the writer has passed it.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Position {
-    pub(super) written: u64,
+    written: u64,
     pub(super) synced: u64,
 }
 
@@ -49,9 +57,22 @@ pub(super) struct RecordState {
     /// The last write failed or hung, so nobody waits for the next.
     pub is_failing: bool,
     has_warned: bool,
-    pub record_path: Option<PathBuf>,
+    /// When the last owner was last known to be alive.
+    last_alive: Option<SystemTime>,
     pub has_writer: bool,
     pub is_closed: bool,
+}
+
+impl RecordState {
+    pub fn gain_ownership(&mut self, previous: Previous) {
+        (self.record, self.last_alive) = (previous.record, previous.last_alive);
+        self.is_owner = true;
+    }
+
+    /// Whether it is worth waiting for the writer to pass `position`.
+    fn is_pending(&self, position: Position) -> bool {
+        !self.done.has_passed(position) && !self.is_failing && self.has_writer
+    }
 }
 
 /// The record, as the worker's threads and the writer share it.
@@ -62,12 +83,23 @@ pub struct SharedRecord {
     /// Those who wait for the writer sleep on this.
     pub(super) has_progressed: Condvar,
     pub(super) log: Arc<Log>,
+    folder: FolderKind,
+    path: PathBuf,
 }
 
 impl SharedRecord {
-    pub(super) fn new(log: Arc<Log>) -> Self {
+    pub(super) fn new(folder: FolderKind, path: PathBuf, log: Arc<Log>) -> Self {
         let (has_work, has_progressed) = Default::default();
-        Self { state: Mutex::default(), has_work, has_progressed, log }
+        let state = Mutex::new(RecordState { has_writer: true, ..RecordState::default() });
+        Self { state, has_work, has_progressed, log, folder, path }
+    }
+
+    pub fn folder_kind(&self) -> FolderKind {
+        self.folder
+    }
+
+    pub fn last_alive(&self) -> Option<SystemTime> {
+        self.state().last_alive
     }
 
     pub(super) fn state(&self) -> MutexGuard<'_, RecordState> {
@@ -83,8 +115,8 @@ impl SharedRecord {
         self.state().record.get(name).cloned().unwrap_or_default()
     }
 
-    pub fn names(&self) -> Vec<String> {
-        self.state().record.keys().cloned().collect()
+    pub fn entries(&self) -> Record {
+        self.state().record.clone()
     }
 
     /// Changes an entry in memory. It reaches the disk after `wake_writer`, so that the changes
@@ -99,7 +131,7 @@ impl SharedRecord {
         let before = state.record.get(name).cloned().unwrap_or_default();
         let mut entry = before.clone();
         change(&mut entry);
-        if entry == before {
+        if entry == before || !state.is_owner {
             return;
         }
         record::append(&mut state.unwritten, name, &entry);
@@ -125,23 +157,29 @@ impl SharedRecord {
         }
     }
 
-    /// Waits until the writer has passed `position`, for `LONGEST_DISK_WAIT` at most.
-    pub fn wait_for(&self, position: Position) {
-        let is_pending = |state: &mut RecordState| {
-            !state.done.has_passed(position) && !state.is_failing && state.has_writer
-        };
-        let waited =
-            self.has_progressed.wait_timeout_while(self.state(), LONGEST_DISK_WAIT, is_pending);
-        let (mut state, wait) = waited.unwrap_or_else(PoisonError::into_inner);
-        if !wait.timed_out() {
+    /// Whether the writer has passed `position`, or is not to be waited for.
+    pub fn has_passed(&self, position: Position) -> bool {
+        !self.state().is_pending(position)
+    }
+
+    /// Waits until `has_passed` is true, for `limit` at most.
+    pub fn wait_for(&self, position: Position, limit: Duration) {
+        let is_pending = |state: &mut RecordState| state.is_pending(position);
+        drop(self.has_progressed.wait_timeout_while(self.state(), limit, is_pending));
+    }
+
+    /// `position` has been awaited for `LONGEST_DISK_WAIT`. If the writer has still not passed it,
+    /// nobody waits for the disk until that works again.
+    pub fn give_up_on(&self, position: Position) {
+        let mut state = self.state();
+        if !state.is_pending(position) {
             return;
         }
         self.mark_failing(&mut state, "a write has taken over a second");
         // A stale record would mislead the next owner. The writer is stuck, and the removal may
         // hang too, so it gets a thread of its own.
-        if let Some(path) = state.record_path.clone() {
-            let _ = sys::thread::spawn("synapsys-file", || drop(std::fs::remove_file(path)));
-        }
+        let path = self.path.clone();
+        let _ = sys::thread::spawn("synapsys-file", || drop(std::fs::remove_file(path)));
     }
 
     /// Gives up ownership once everything is written, and waits for that for `limit` at most.
@@ -150,6 +188,29 @@ impl SharedRecord {
         state.is_closed = true;
         self.has_work.notify_one();
         drop(self.has_progressed.wait_timeout_while(state, limit, |state| state.has_writer));
+    }
+
+    pub(super) fn mark_written(&self, position: Position, is_synced: bool, is_rewrite: bool) {
+        let mut state = self.state();
+        state.done.written = position.written;
+        if is_synced {
+            state.done.synced = position.written;
+        }
+        // After a write that hung, only a rewrite that has kept up brings the record back.
+        if is_rewrite && state.wanted == position {
+            state.is_failing = false;
+        }
+        self.has_progressed.notify_all();
+    }
+
+    /// Another worker has the lock, and the files are its own.
+    pub(super) fn lose_ownership(&self) {
+        let mut state = self.state();
+        state.is_owner = false;
+        state.is_failing = false;
+        state.unwritten.clear();
+        state.done = state.wanted;
+        self.has_progressed.notify_all();
     }
 
     pub(super) fn mark_failing(&self, state: &mut RecordState, why: impl Display) {

@@ -1,63 +1,76 @@
 //! The thread for `state-dir`. It waits for ownership, and then takes changes to the disk.
 
+use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::files::Files;
+use super::default_folder::DefaultFolder;
+use super::files::{Files, Previous};
 use super::record::{self, Record};
-use super::state::{RecordState, SharedRecord};
-use crate::config::complaint;
+use super::state::{FolderKind, RecordState, SharedRecord};
+use crate::config::{Config, complaint};
 use crate::error::{Error, Result, panics};
 use crate::log::Log;
-use crate::sys;
+use crate::sys::{self, HeartbeatWaker};
 
 /// How long a change that nobody needs synced stays unsynced.
 const SYNC_WITHIN: Duration = Duration::from_millis(200);
 /// The file is rewritten once it has grown by this much, and to twice its size.
 const LEAST_GROWTH: usize = 256 * 1024;
+const TOUCH_LOCK_EVERY: Duration = Duration::from_secs(60);
 
 /// The files, opened and perhaps owned. Dropping this releases the lock.
 pub struct OpenFiles {
     files: Files,
     /// There is none while another worker is the owner.
-    previous: Option<Record>,
+    previous: Option<Previous>,
 }
 
 impl OpenFiles {
-    /// Tries for ownership, which blocks on the disk.
-    pub fn open(lock_path: PathBuf, log: &Log) -> Result<Self> {
-        let unusable = |error| complaint("state-dir", format_args!("cannot be used: {error}"));
-        let mut files = Files::open(lock_path).map_err(unusable)?;
-        let previous = files.try_to_own(log).map_err(unusable)?;
+    /// Tries for ownership in the folder that `state-dir` names. This blocks on the disk.
+    pub fn in_named_folder(lock_path: PathBuf, log: &Log) -> Result<Self> {
+        let opened = Self::open(lock_path, None, log);
+        opened.map_err(|error| complaint("state-dir", format_args!("cannot be used: {error}")))
+    }
+
+    /// The same for the default folder. The error says why there is none to be used.
+    pub fn in_default_folder(config: &Config, log: &Log) -> std::result::Result<Self, String> {
+        let folder = DefaultFolder::find(config)?;
+        Self::open(folder.lock_path(), Some(folder), log).map_err(|error| error.to_string())
+    }
+
+    fn open(lock_path: PathBuf, folder: Option<DefaultFolder>, log: &Log) -> io::Result<Self> {
+        let mut files = Files::open(lock_path, folder)?;
+        let previous = files.try_to_own(log)?;
         Ok(Self { files, previous })
     }
 
-    /// Starts the writer, which runs until the record is closed. If another worker is the owner,
-    /// it calls `on_takeover` once this one has taken its place.
+    /// Starts the writer, which runs until the record is closed. It wakes the heartbeat when this
+    /// worker gains or loses ownership, and when a write is done.
     pub fn start_writer(
         self,
         interval: Duration,
         log: Arc<Log>,
-        on_takeover: impl FnOnce() + Send + 'static,
+        heartbeat: Arc<HeartbeatWaker>,
     ) -> Result<Arc<SharedRecord>> {
         let Self { files, previous } = self;
-        let shared = Arc::new(SharedRecord::new(log));
-        let mut state = shared.state();
-        state.record_path = Some(files.record_path());
-        state.is_owner = previous.is_some();
-        state.record = previous.unwrap_or_default();
-        state.has_writer = true;
-        drop(state);
-
+        let is_default = files.default_folder().is_some();
+        let kind = if is_default { FolderKind::Default } else { FolderKind::Named };
+        let shared = Arc::new(SharedRecord::new(kind, files.record_path(), log));
+        if let Some(previous) = previous {
+            shared.state().gain_ownership(previous);
+        }
         let writer = RecordWriter {
             shared: Arc::clone(&shared),
+            heartbeat,
             files,
             interval,
             room: None,
             sync_due: None,
+            last_touch: Instant::now(),
         };
-        sys::thread::spawn("synapsys-store", move || writer.run(on_takeover))
+        sys::thread::spawn("synapsys-store", move || writer.run())
             .map_err(|error| Error::system("start the thread for state-dir", error))?;
         Ok(shared)
     }
@@ -65,6 +78,7 @@ impl OpenFiles {
 
 struct RecordWriter {
     shared: Arc<SharedRecord>,
+    heartbeat: Arc<HeartbeatWaker>,
     files: Files,
     /// The heartbeat's interval, which is also how often the files are checked.
     interval: Duration,
@@ -72,21 +86,25 @@ struct RecordWriter {
     room: Option<usize>,
     /// When the lines that are written but not synced must be synced.
     sync_due: Option<Instant>,
+    last_touch: Instant,
 }
 
 impl RecordWriter {
-    fn run(mut self, on_takeover: impl FnOnce()) {
+    fn run(mut self) {
         let shared = Arc::clone(&self.shared);
         // The closure owns the files, so the lock is released before anyone hears of the end.
         let ran = panics::catch(move || {
-            if !self.shared.is_owner() {
-                let Some(previous) = self.stand_by() else { return };
-                let mut state = self.shared.state();
-                (state.record, state.is_owner) = (previous, true);
-                drop(state);
-                on_takeover();
+            if let Some(folder) = self.files.default_folder() {
+                folder.remove_stale_files();
             }
-            while self.write_changes() {}
+            while self.shared.is_owner() || self.stand_by() {
+                if !self.write_changes() {
+                    break;
+                }
+            }
+            if self.shared.is_owner() {
+                self.files.touch_lock();
+            }
         });
         if let Err(panic) = ran {
             shared.log.error(panic);
@@ -95,14 +113,19 @@ impl RecordWriter {
         shared.has_progressed.notify_all();
     }
 
-    /// Returns the last owner's record, or `None` if this worker has shut down first.
-    fn stand_by(&mut self) -> Option<Record> {
+    /// Returns true once this worker is the owner, or false if it has shut down first.
+    fn stand_by(&mut self) -> bool {
         let between_tries = (self.interval / 4).min(Duration::from_secs(1));
         let mut last_error = String::new();
         while !sleep_while(&self.shared, between_tries, |_| true).is_closed {
             let log = &self.shared.log;
             match self.files.try_to_own(log).map_err(|error| error.to_string()) {
-                Ok(Some(previous)) => return Some(previous),
+                Ok(Some(previous)) => {
+                    (self.room, self.sync_due) = (None, None);
+                    self.shared.state().gain_ownership(previous);
+                    self.heartbeat.wake();
+                    return true;
+                }
                 Err(error) if error != last_error => {
                     log.error(format_args!("cannot take over: state-dir cannot be used: {error}"));
                     last_error = error;
@@ -110,23 +133,21 @@ impl RecordWriter {
                 Ok(None) | Err(_) => {}
             }
         }
-        None
+        false
     }
 
     /// Waits for changes, and writes them. Returns false once the record is closed.
     fn write_changes(&mut self) -> bool {
         let shared = Arc::clone(&self.shared);
         let limit = self.sync_due.map_or(self.interval, |due| due.duration_since(Instant::now()));
-        drop(sleep_while(&shared, limit, |state| state.unwritten.is_empty()));
-        let is_intact = self.files.is_intact();
+        drop(sleep_while(&shared, limit.min(TOUCH_LOCK_EVERY), |state| state.unwritten.is_empty()));
+        let has_lock = self.check_files();
 
         let mut state = shared.state();
         let lines = std::mem::take(&mut state.unwritten);
         let (wanted, is_last) = (state.wanted, state.is_closed);
         let is_sync_due = self.sync_due.is_some_and(|due| is_last || due <= Instant::now());
-        if !is_intact {
-            shared.mark_failing(&mut state, "its files were deleted");
-        } else if lines.is_empty() && !is_sync_due && !state.is_failing {
+        if !has_lock || (lines.is_empty() && !is_sync_due && !state.is_failing) {
             return !is_last;
         }
         let must_rewrite = state.is_failing || self.room.is_none_or(|room| room < lines.len());
@@ -138,28 +159,37 @@ impl RecordWriter {
             (self.room, self.sync_due) = (None, None);
             self.files.discard_record();
             shared.mark_failing(&mut shared.state(), error);
-            return !is_last;
+        } else {
+            shared.mark_written(wanted, must_sync, must_rewrite);
         }
-        let mut state = shared.state();
-        state.done.written = wanted.written;
-        if must_sync {
-            state.done.synced = wanted.written;
-        }
-        // After a write that hung, only a rewrite that has kept up brings the record back.
-        if must_rewrite && state.wanted == wanted {
-            state.is_failing = false;
-        }
-        shared.has_progressed.notify_all();
+        // Ends of runs may have been waiting for this.
+        self.heartbeat.wake();
         !is_last
     }
 
+    /// Notices files that were deleted, and shows that this owner is alive. Returns whether it
+    /// holds the lock, without which it must write nothing.
+    fn check_files(&mut self) -> bool {
+        if self.files.is_intact() {
+            if self.last_touch.elapsed() >= TOUCH_LOCK_EVERY {
+                self.last_touch = Instant::now();
+                self.files.touch_lock();
+            }
+            return true;
+        }
+        self.sync_due = None;
+        let kept = self.files.keep_lock();
+        if matches!(kept, Ok(false)) {
+            self.shared.lose_ownership();
+            self.heartbeat.wake();
+        } else {
+            self.shared.mark_failing(&mut self.shared.state(), "its files were deleted");
+        }
+        matches!(kept, Ok(true))
+    }
+
     /// Replaces the file with `whole` if there is one, and otherwise appends `lines`.
-    fn write(
-        &mut self,
-        whole: Option<Record>,
-        lines: &[u8],
-        must_sync: bool,
-    ) -> std::io::Result<()> {
+    fn write(&mut self, whole: Option<Record>, lines: &[u8], must_sync: bool) -> io::Result<()> {
         if let Some(whole) = whole {
             let bytes = record::encode(&whole);
             self.files.rewrite(&bytes)?;

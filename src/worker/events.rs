@@ -29,6 +29,9 @@ pub enum Event {
     /// Messages wait for [`Worker::next_message`](crate::Worker::next_message). It comes again only
     /// after that has taken them all.
     Messages,
+    /// The work of this hosted process may begin. It comes only after
+    /// [`Run::wait_to_begin`](crate::Run::wait_to_begin) has returned false.
+    Begin(Arc<str>),
 }
 
 #[derive(Default)]

@@ -1,13 +1,15 @@
 //! The worker's own thread, from the end of a start to the end of a shutdown.
 
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Weak, mpsc};
 use std::thread::JoinHandle;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::events::Event;
 use super::fork::ForkPolicy;
 use super::life::Life;
 use super::shared::{Session, Shared};
+use crate::config::StateDirChoice;
+use crate::dispatch::Table;
 use crate::error::{Error, Result, panics};
 use crate::heartbeat::{Heartbeat, HeartbeatContext, Preparation, ScheduleInputs, ScheduleSource};
 use crate::run::RunContext;
@@ -18,6 +20,9 @@ use crate::sys::fork::Gate;
 use crate::transport::{Transport, TransportBuilder};
 
 const NAME: &str = "synapsys-beat";
+/// The first beat waits this long for the default folder. Without the record it would report
+/// `idle` for a job that has failed, and a sibling would beat too.
+const DEFAULT_FOLDER_WAIT: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum StartMode {
@@ -102,9 +107,7 @@ impl HeartbeatThread {
     fn keep_record(&self, files: Option<OpenFiles>) -> Result {
         let Some(files) = files else { return Ok(()) };
         let HeartbeatContext { config, log, waker, .. } = &*self.context;
-        let waker = Arc::clone(waker);
-        let record =
-            files.start_writer(config.heartbeat_interval, log.clone(), move || waker.wake())?;
+        let record = files.start_writer(config.heartbeat_interval, log.clone(), waker.clone())?;
         let _ = self.session.record.set(Box::new(record));
         Ok(())
     }
@@ -125,7 +128,7 @@ impl HeartbeatThread {
         self.begin_serving();
         heartbeat.beat_until_shutdown();
         let ended = panics::catch(|| {
-            self.shared.dispatcher.warn_of_live_runs();
+            self.shared.dispatcher.stop_waiting_for_runs();
             heartbeat.send_final_beats();
         });
         if let Err(panic) = ended {
@@ -137,16 +140,35 @@ impl HeartbeatThread {
     fn begin_serving(&self) {
         let Shared { dispatcher, shutdown, .. } = &*self.shared;
         shutdown.fork_owner.set_policy(ForkPolicy::Refuse);
+        self.shared.transition(Life::serve, self.started_event(Ok(())));
+        if self.context.config.state_dir_choice() == StateDirChoice::Default
+            && let Err(why) = self.open_default_folder()
+        {
+            self.context.log.warn(format_args!(
+                "going on without a record of runs: {why}; set state-dir to a folder, or to off"
+            ));
+        }
         let record = self.session.record.get().cloned();
         let run_context = Arc::clone(&self.run_context);
         dispatcher.begin_serving(self.context.clone(), record, run_context, self.lease.clone());
         if self.session.is_standing_by() {
-            self.context.log.info("standing by: another worker with this name owns state-dir; this one takes over when that has ended");
+            self.context.log.info("standing by: another worker with this name is running here; this one takes over when that has ended");
         } else {
             self.introduce();
             dispatcher.take_over();
         }
-        self.shared.transition(Life::serve, self.started_event(Ok(())));
+    }
+
+    /// This comes after the start has succeeded, which it must never delay or fail.
+    fn open_default_folder(&self) -> std::result::Result<(), String> {
+        let (sender, receiver) = mpsc::channel();
+        let context = Arc::clone(&self.context);
+        let open = move || sender.send(OpenFiles::in_default_folder(&context.config, &context.log));
+        sys::thread::spawn("synapsys-file", move || drop(open()))
+            .map_err(|error| format!("cannot start a thread: {error}"))?;
+        let opened = receiver.recv_timeout(DEFAULT_FOLDER_WAIT);
+        let files = opened.map_err(|_| "the disk did not answer within 2 s")??;
+        self.keep_record(Some(files)).map_err(|error| error.to_string())
     }
 
     fn started_event(&self, outcome: Result) -> Option<Event> {
@@ -196,19 +218,24 @@ fn read_files(
 ) -> Result<(Transport, Option<OpenFiles>)> {
     let transport = transport.build()?;
     let Some(lock_path) = context.config.state_file("lock") else { return Ok((transport, None)) };
-    Ok((transport, Some(OpenFiles::open(lock_path, &context.log)?)))
+    Ok((transport, Some(OpenFiles::in_named_folder(lock_path, &context.log)?)))
 }
 
 impl ScheduleSource for HeartbeatThread {
     fn run_due_work(&self) {
         self.shared.apply_shutdown_request();
         let Shared { dispatcher, shutdown, .. } = &*self.shared;
-        let has_become_owner =
-            dispatcher.schedule_inputs().is_standing_by && !self.session.is_standing_by();
-        if has_become_owner && !shutdown.requested.is_set() {
-            self.context.log.info("taking over: the last owner of state-dir has ended");
-            self.introduce();
-            dispatcher.take_over();
+        match (dispatcher.is_standing_by(), self.session.is_standing_by()) {
+            (false, true) => dispatcher.step_down(),
+            // Runs from an earlier time as the owner must end first, or they would be resumed.
+            (true, false)
+                if !shutdown.requested.is_set() && !dispatcher.read_table(Table::has_runs) =>
+            {
+                self.context.log.info("taking over: the last worker with this name has ended");
+                self.introduce();
+                dispatcher.take_over();
+            }
+            _ => {}
         }
         dispatcher.run_timers();
     }

@@ -15,7 +15,8 @@ use crate::sys::Pollable;
 
 impl Worker {
     /// Waits for a start of the hosted process `name`, or of any, and takes it. Only now is the
-    /// process `running` and the command acknowledged.
+    /// process `running` and the command acknowledged. For what is left of the timeout it then
+    /// waits as [`Run::wait_to_begin`](crate::Run::wait_to_begin) does, and gives the run either way.
     ///
     /// `Timeout`, `Closed` once a shutdown has been requested, or `Argument` once `name` is removed.
     pub fn accept(
@@ -27,6 +28,7 @@ impl Worker {
         loop {
             let run = self.reserve_by(name, deadline)?;
             if run.confirm().is_ok() {
+                run.wait_for_release(deadline);
                 return Ok(run);
             }
         }

@@ -71,6 +71,7 @@ impl Shared {
         let post = move |notice| {
             let event = match notice {
                 Notice::Start(name) => Event::Start(name),
+                Notice::Begin(name) => Event::Begin(name),
                 Notice::Stop(name) => Event::Stop(name),
                 Notice::Shutdown => Event::Shutdown,
             };

@@ -39,7 +39,7 @@ pub struct Status {
     pub phase: Phase,
     /// The settings in force, or that a start would use.
     pub settings: Config,
-    /// Whether Core is answering the beats.
+    /// Whether Core is answering the beats. A standby sends none, and counts as connected.
     pub connected: bool,
     /// The cause of the last beat that failed.
     pub last_error: Option<String>,
@@ -135,7 +135,7 @@ impl Status {
             version: crate::VERSION,
             phase,
             settings,
-            connected: health.connected && phase != Phase::Stopped,
+            connected: phase == Phase::Standby || (health.connected && phase != Phase::Stopped),
             last_error: health.last_error,
             last_beat_age: health.last_success.map(|at| at.elapsed()),
             last_turn_age: health.last_turn.map(|at| at.elapsed()),

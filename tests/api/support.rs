@@ -34,7 +34,8 @@ impl Core {
 
     pub fn worker(&self) -> Builder {
         let builder = Worker::builder().core_url(&self.url).core_token("token").worker_name("w");
-        builder.heartbeat_interval(Duration::from_secs(1)).prompt_reports(true)
+        // The default folder is in the home of whoever runs the tests.
+        builder.state_dir("off").heartbeat_interval(Duration::from_secs(1)).prompt_reports(true)
     }
 
     pub fn command(&self, name: &str, desired: Desired) {

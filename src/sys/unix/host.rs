@@ -122,3 +122,7 @@ fn pin_this_object() -> bool {
         is_pinned
     }
 }
+
+pub fn restrict_to_owner(path: &Path) -> io::Result<()> {
+    fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o600))
+}
