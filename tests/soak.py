@@ -3,7 +3,8 @@
 A command is superseded if the next one for its process is issued before Core has heard it
 acknowledged. Any other is lost unless it is acknowledged and has had its effect.
 
-A second round has two siblings with one `state-dir`, and kills those at random too.
+Two more rounds have three siblings, and kill those at random too. One has no optional setting, and
+the other names a folder. Each goes on until it has had 2,000 starts.
 """
 
 import contextlib
@@ -20,6 +21,8 @@ from harness import until
 from harness.devcore import Devcore
 from harness.programs import Program, build
 
+LEAST_STARTS = 2000
+
 
 def is_acknowledged(process):
     return process["ackToken"] == process["desiredToken"]
@@ -34,12 +37,11 @@ def had_its_effect(command, began):
     return process["currentState"] == "running"
 
 
-def issue_commands(devcore, seconds, chance, harass=lambda: None):
+def issue_commands(devcore, seconds, chance):
     """Returns each command with what Core knew just before the next, and the number of kills."""
     history, latest, kills = [], {}, 0
     end = time.monotonic() + seconds
     while time.monotonic() < end:
-        harass()
         if chance.random() < 0.004:
             devcore.kill()
             time.sleep(chance.uniform(0, 3))
@@ -73,7 +75,7 @@ def soak(seconds):
     with (
         tempfile.TemporaryDirectory() as folder,
         Devcore(Path(folder, "state.json")) as devcore,
-        Program([program], log_level="silent", **devcore.settings) as worker,
+        Program([program], log_level="silent", STATE_DIRECTORY=folder, **devcore.settings) as worker,
     ):
         # Every process runs once first, so that the first figure includes the threads' stacks.
         devcore.process("p0")
@@ -98,18 +100,18 @@ def soak(seconds):
 
 
 class Siblings:
-    """Two workers that append to one file. One that is killed is replaced at once."""
+    """Three workers that append to one file. One that is killed is replaced at once."""
 
     def __init__(self, stack, command, folder, settings):
         self.log = Path(folder, "events").open("ab", buffering=0)  # noqa: SIM115
         stack.callback(self.log.close)
-        options = {"state_dir": folder, "log_level": "silent", "stdout": self.log, **settings}
-        self.launch = lambda: stack.enter_context(Program(command, **options))
-        self.workers, self.kills, self.chance = [self.launch(), self.launch()], 0, random.Random(2)
+        self.launch = lambda: stack.enter_context(Program(command, stdout=self.log, **settings))
+        self.workers = [self.launch() for _ in range(3)]
+        self.kills, self.chance = 0, random.Random(2)
 
     def harass(self):
-        if self.chance.random() < 0.006:
-            victim = self.workers.pop(self.chance.randrange(2)).process
+        if self.chance.random() < 0.012:
+            victim = self.workers.pop(self.chance.randrange(3)).process
             victim.send_signal(self.chance.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGTERM]))
             victim.wait()
             self.workers.append(self.launch())
@@ -142,44 +144,101 @@ def ended_in_a_crash_loop(devcore, process):
     )
 
 
-def soak_restarts(seconds):
+class Console:
+    """An operator who watches every process, and presses only the buttons that are not locked."""
+
+    def __init__(self, devcore):
+        self.devcore, self.chance = devcore, random.Random(1)
+        self.latest_run, self.shown = {}, {}
+        self.progressive, self.stopped = set(), set()
+
+    def look(self):
+        """Notes the state of each run whose start is acknowledged. Returns those processes."""
+        unlocked = list(filter(is_acknowledged, self.devcore.processes()))
+        for process in unlocked:
+            if process["id"] in self.latest_run:
+                self.shown[self.latest_run[process["id"]]].add(process["currentState"])
+        return unlocked
+
+    def press_a_button(self):
+        unlocked = [it for it in self.look() if it["currentState"] != "stopping"]
+        if not unlocked:
+            return
+        process = self.chance.choice(unlocked)
+        if process["currentState"] != "running":
+            self.devcore.command_id(process["id"], "running")
+            run_id = self.latest_run[process["id"]] = self.devcore.process(process["name"])["runId"]
+            self.shown[run_id] = set()
+            if process["type"] == "progressive":
+                self.progressive.add(run_id)
+        elif self.chance.random() < 0.5:
+            self.devcore.command_id(process["id"], "stopping")
+            self.stopped.add(self.latest_run[process["id"]])
+
+
+def soak_siblings(seconds, names_folder):
     program = build("tests/c/soak.c", flags=("-O2",))
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         devcore = stack.enter_context(Devcore(Path(folder, "state.json")))
-        siblings = Siblings(stack, [program], folder, devcore.settings)
+        # An empty interval undoes the harness's own, and the default folder is kept out of the home.
+        settings = {"heartbeat_interval": "", "STATE_DIRECTORY": folder, **devcore.settings}
+        settings |= {"state_dir": folder} if names_folder else {}
+        siblings, console = Siblings(stack, [program], folder, settings), Console(devcore)
         devcore.process("p0")
-        history, last, kills = issue_commands(devcore, seconds, random.Random(1), siblings.harass)
-        time.sleep(4)  # For a takeover, and the stops that take two seconds.
+        began_at, core_kills = time.monotonic(), 0
+        while time.monotonic() < began_at + seconds or len(console.shown) < LEAST_STARTS:
+            siblings.harass()
+            if console.chance.random() < 0.001:
+                devcore.kill()
+                time.sleep(console.chance.uniform(0, 3))
+                devcore.up()
+                core_kills += 1
+            console.press_a_button()
+            time.sleep(0.02)
+        took = time.monotonic() - began_at
+        time.sleep(20)  # For a takeover, a beat with the last commands, and one with their ends.
+        console.look()
         final, events = {it["id"]: it for it in devcore.processes()}, siblings.events()
         crash_loops = {id for id, it in final.items() if ended_in_a_crash_loop(devcore, it)}
 
-    began = Counter(int(run_id) for what, _, run_id, _ in events if what == "began")
-    starts = [it for it in history + last if it[0] == "running" and is_acknowledged(it[2])]
-    once = [(run_id, it) for _, run_id, it in starts if it["type"] == "progressive"]
-    twice = sum(began[run_id] > 1 for run_id, _ in once)
-    lost = sum(not began[run_id] and it["currentState"] != "failed" for run_id, it in once)
-    wanted = [
-        it["id"] for desired, _, it in last if desired == "running" and it["type"] == "endless"
+    def runs_that(word):
+        return Counter(int(run_id) for what, _, run_id, _ in events if what == word)
+
+    began, ended, told = runs_that("began"), runs_that("ended"), runs_that("told")
+    shown, stopped, progressive = console.shown, console.stopped, console.progressive
+    twice = sum(began[run] > 1 for run in progressive)
+    lost = sum(not began[run] and "failed" not in shown[run] for run in progressive)
+    # An endless start that is cut off before its body begins is resumed, unless it is stopped first.
+    lost += sum(not began[run] and run not in stopped for run in set(shown) - progressive)
+    failures = [
+        run
+        for run in progressive
+        if run % 7 == 0 or not ended[run] or (told[run] and run not in stopped)
     ]
-    missing = sum(final[id]["currentState"] != "running" and id not in crash_loops for id in wanted)
-    unwanted = sum(
-        final[it["id"]]["currentState"] == "running"
-        for desired, _, it in last
-        if desired == "stopping"
-    )
+    hidden = sum("idle" in shown[run] for run in failures)
+    endless = {id: run for id, run in console.latest_run.items() if run not in progressive}
+    wanted = {id for id, run in endless.items() if run not in stopped}
+    missing = sum(final[id]["currentState"] != "running" for id in wanted - crash_loops)
+    unwanted = sum(final[id]["currentState"] == "running" for id in set(endless) - wanted)
     overlaps = count_beside_itself(events)
-    print(f"{seconds} s, two siblings, killed {siblings.kills} times, devcore {kills} times")
-    resumes = began.total() - len(began)
-    print(f"commands issued {len(history) + len(last)}, runs {len(began)}, resumes {resumes}")
-    print(f"run twice {twice}, beside itself {overlaps}, neither run nor failed {lost}")
-    print(f"endless jobs that nobody stopped {len(wanted)}, of those not running {missing}")
-    print(f"and failed after three quick crashes {len(crash_loops & set(wanted))}")
-    print(f"stopped jobs that run on {unwanted}")
-    return twice + overlaps + lost + missing + unwanted == 0
+    print(
+        f"{took:.0f} s, three siblings, {'a named folder' if names_folder else 'no optional setting'}\n"
+        f"siblings killed {siblings.kills} times, devcore {core_kills} times\n"
+        f"starts {len(shown)}, of those progressive {len(progressive)}; "
+        f"resumes {began.total() - len(began)}\n"
+        f"lost {lost}, run twice {twice}, beside itself {overlaps}\n"
+        f"failures {len(failures)}, shown as idle {hidden}\n"
+        f"endless jobs that nobody stopped {len(wanted)}, of those not running {missing}, "
+        f"and failed after three quick crashes {len(crash_loops & wanted)}\n"
+        f"stopped jobs that run on {unwanted}"
+    )
+    return twice + overlaps + lost + hidden + missing + unwanted == 0
 
 
 if __name__ == "__main__":
-    with ProcessPoolExecutor() as pool:
-        rounds = [pool.submit(it, int(sys.argv[1])) for it in (soak, soak_restarts)]
+    seconds = int(sys.argv[1])
+    with ProcessPoolExecutor(3) as pool:
+        rounds = [pool.submit(soak, seconds)]
+        rounds += [pool.submit(soak_siblings, seconds, named) for named in (False, True)]
     sys.exit(not all(it.result() for it in rounds))

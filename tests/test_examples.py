@@ -26,12 +26,12 @@ def test_the_worker_example_explains_a_missing_setting(server, launch):
 def test_the_shell_daemon(devcore, launch):
     script = "env | grep SYNAPSYS; trap '' TERM; sleep 600 & echo $! >&2; wait"
     daemon = launch(devcore, build("examples-c/shell_daemon.c"), script, prompt_reports="on")
-    for stop in (lambda: devcore.stop("script"), daemon.terminate):
+    for stop, state in [(lambda: devcore.stop("script"), "idle"), (daemon.terminate, "failed")]:
         devcore.start("script")
         grandchild = Path("/proc", until(lambda: devcore.messages("script"))[0], "cwd")
         assert grandchild.exists()
         stop()
-        assert devcore.process("script")["currentState"] == "idle"
+        assert devcore.process("script")["currentState"] == state
         until(lambda path=grandchild: not path.exists(), "the script's own child to end")
 
 

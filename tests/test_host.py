@@ -47,7 +47,8 @@ def test_fork(case, server, launch):
     launch(server, *checker, build(FORKING, flags=()), case, heartbeat_interval="1h").succeeds(120)
     parents = [beat for beat in server.beats if beat.body["workerName"] == "test"]
     parents = [beat for beat in parents if "logs" not in beat.body]
-    assert len(parents) == (0 if "unstarted" in case else 2), "only the first and the final beat"
+    # The first beat, the final one, and one for the start unless the shutdown came sooner.
+    assert len(parents) in ([0] if "unstarted" in case else [2, 3])
     assert "child" not in server.messages("once")
 
 
@@ -135,7 +136,7 @@ def test_a_lookup_slower_than_the_connect_timeout_still_connects(server, puppet)
 
 
 def test_running_out_of_threads(server, puppet):
-    host = puppet(server)
+    host = puppet(server, state_dir="off")
     host.do("register", "once")
     host.do("register_body", "body")
     for threads in (0, 1):

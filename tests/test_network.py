@@ -164,6 +164,7 @@ def test_a_reset_database_is_explained_once(resync, devcore, puppet):
     devcore.state.unlink()
     devcore.up()
     assert "resync-tokens" in host.says("reset")
+    host.more_beats(3)
     devcore.command("a", "running")
     host.more_beats(3)
     assert devcore.process("a")["currentState"] == ("running" if resync else "idle")

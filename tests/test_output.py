@@ -123,8 +123,8 @@ def test_a_shutdown_sends_the_last_states_first_and_insists(server, puppet):
     host.do("fail", "once", "the reason")
     server.script = [status(503), hang_up, by_name]
     assert host.ask("shutdown", -1)[0] == OK
-    assert ["logs" in beat.body for beat in server.beats[1:5]] == [False, False, False, True]
-    assert server.beats[3].entry("once")["currentState"] == "failed"
+    assert ["logs" in beat.body for beat in server.beats[2:6]] == [False, False, False, True]
+    assert server.beats[4].entry("once")["currentState"] == "failed"
     assert server.messages("once")[999:] == ["999".zfill(100), SHUT_DOWN, "the reason"]
 
 
@@ -135,4 +135,4 @@ def test_a_dead_core_does_not_hold_up_a_shutdown_without_a_budget(dead, server, 
     host.do("fail", "once", "never heard")
     server.answer = dead
     assert host.ask("shutdown", -1)[0] == OK
-    assert 2 <= len(server.beats[1:]) <= 4
+    assert 2 <= len(server.beats[2:]) <= 4

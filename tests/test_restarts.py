@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -9,9 +10,10 @@ import pytest
 
 from harness import ROOT, SHUT_DOWN, TOKEN, until
 from harness.programs import ERR_CONFIG, OK, TIMEOUT
-from harness.server import always, order, status
+from harness.server import always, by_name, order, status
 
-DISK_WORKS, DISK_IS_FULL, DISK_HANGS = range(3)
+DISK_WORKS, DISK_IS_FULL, DISK_HANGS, DISK_IS_SLOW = range(4)
+EVENT_SHUTDOWN = 3
 RESUMED = "[Synapsys] resumed after a restart of the worker"
 RECORD = "test-f9e6e6ef197c2b25.record"
 
@@ -45,6 +47,7 @@ def test_what_each_kind_of_run_becomes(devcore, host, folder):
     until(lambda: first.status()["processes"][3]["startOffered"])
     devcore.kill()
     first.do("complete", "good"), first.do("fail", "bad", TOKEN)
+    until(lambda: '"end":"failed"' in (folder / RECORD).read_text())
     crash(first)
     assert TOKEN not in (folder / RECORD).read_text()
 
@@ -65,7 +68,7 @@ def test_what_each_kind_of_run_becomes(devcore, host, folder):
 def test_a_start_that_core_never_heard_acknowledged_is_not_run_again(server, host):
     server.answer = always(order("a", "running", 3, 30))
     first = host(server).start("a")
-    first.accept("a"), first.do("complete", "a"), crash(first)
+    first.accept("a"), first.do("complete", "a"), server.reports("a", "idle", 3), crash(first)
     seen, second = len(server.beats), host(server).start("a")
     second.more_beats(2)
     assert 0 in [beat.entry("a")["ackToken"] for beat in server.beats[seen:]]
@@ -90,6 +93,7 @@ def test_a_deployment_resumes_unless_something_has_changed(change, devcore, host
             *["loop"] * (change == "type"), bodies=["loop"] * (change in ("resume=off", "stop"))
         )
         between.more_beats(2), between.finish()
+        assert len(between.said('"loop" is not resumed: ')) == 1
     last = host(devcore).start()
     last.connects(), last.do("register_body", "loop"), last.more_beats(3)
     assert devcore.process("loop")["currentState"] == ("idle" if change else "running")
@@ -226,6 +230,60 @@ def test_a_folder_that_is_deleted_under_the_owner_comes_back(devcore, host, fold
 
 
 @pytest.mark.unix
+def test_an_owner_whose_lock_a_sibling_has_replaced_stands_by(devcore, host, folder):
+    owner = host(devcore).start(bodies=["loop"])
+    devcore.start("loop")
+    owner.process.send_signal(signal.SIGSTOP)
+    next(folder.glob("*.lock")).unlink()
+    sibling = host(devcore).start(bodies=["loop"])
+    owner.process.send_signal(signal.SIGCONT)
+    owner.says("the lock in state-dir was deleted"), owner.says('"loop" stopped')
+    sibling.says("resumed")
+    beats = owner.counter("beats")
+    sibling.more_beats(2)
+    assert (owner.status()["phase"], owner.counter("beats")) == ("standby", beats)
+    crash(sibling)
+    owner.says("resumed"), devcore.settles("loop", "running")
+
+
+@pytest.mark.unix
+def test_a_start_that_is_being_recorded_at_a_shutdown_is_left_to_the_successor(server, host):
+    first = host(server)
+    first.do("disk", DISK_HANGS)
+    first.start("once").do("reserve", "once", 30_000), first.do("confirm_aside", "once")
+    until(lambda: first.ask("syncs")[0] and first.proc_status("Threads") == 5)
+    first.do("request_shutdown"), first.do("event_of_kind", EVENT_SHUTDOWN)
+    first.do("disk", DISK_WORKS), first.do("shutdown", -1), crash(first)
+    assert host(server).start("once").accept("once") == 1000
+
+
+@pytest.mark.unix
+def test_runs_that_end_together_share_their_syncs(server, host):
+    worker = host(server)
+    worker.do("disk", DISK_IS_SLOW)
+    worker.start(*(f"once-{number}" for number in range(120))).do("complete_all", 120)
+    assert worker.ask("shutdown", 10_000)[0] == OK and worker.ask("syncs")[0] < 20
+    assert {entry["currentState"] for entry in server.beats[-1].body["processes"]} == {"idle"}
+
+
+@pytest.mark.unix
+def test_core_hears_of_an_end_only_once_it_is_on_record(server, host, folder):
+    on_record_at_first_idle = []
+
+    def look_at_the_record(exchange):
+        entry = exchange.beat.entry("once")
+        if (entry["currentState"], entry["ackToken"]) == ("idle", 1):
+            on_record_at_first_idle.append('"end":"idle"' in (folder / RECORD).read_text())
+        by_name(exchange)
+
+    server.answer = look_at_the_record
+    worker = host(server).start("once")
+    worker.do("disk", DISK_IS_SLOW), worker.accept("once")
+    worker.do("complete", "once"), worker.do("shutdown", -1)
+    assert on_record_at_first_idle[0]
+
+
+@pytest.mark.unix
 def test_a_read_only_folder_fails_the_start(server, host, stack):
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
     host(server, state_dir=folder).start().finish()
@@ -235,6 +293,7 @@ def test_a_read_only_folder_fails_the_start(server, host, stack):
     worker.do("drop_root")
     code, message = worker.ask("start")
     assert code == ERR_CONFIG and "SYNAPSYS_STATE_DIR" in message and "denied" in message
+    assert str(folder) in message
 
 
 @pytest.mark.parametrize("cut", [0, 9])

@@ -37,7 +37,8 @@ def test_a_ca_file_as_an_editor_saves_it_needs_no_system_roots(https, pki, puppe
 def test_an_untrusted_certificate_is_refused(https, pki, puppet):
     puppet(https, ca_file=pki / "other-ca.pem").start().says("certificate is not trusted")
     wrong_name = f"https://other.invalid:{https.port}"
-    puppet(https, core_url=wrong_name, ca_file=pki / "ca.pem").start().says("not valid for name")
+    second = puppet(https, core_url=wrong_name, ca_file=pki / "ca.pem", worker_name="second")
+    second.start().says("not valid for name")
     assert not https.beats
 
 
@@ -98,7 +99,7 @@ def test_plain_http_elsewhere_warns_and_honours_the_proxy_variables(server, pupp
     host.says("the token travels unencrypted")
     assert proxy.beats[0].path == f"{settings['core_url']}/api/v1/workers/heartbeat"
     assert not server.beats
-    puppet(server, **settings, NO_PROXY="core.invalid").start().connects()
+    puppet(server, **settings, NO_PROXY="core.invalid", worker_name="second").start().connects()
     assert server.beats
 
 
@@ -158,6 +159,7 @@ def test_a_proxys_failures_name_it_and_not_its_password(server, puppet, stack):
     assert host.says("no heartbeat").endswith(
         f"cannot reach the proxy http://{dead} (HTTP_PROXY): connection refused"
     )
+    host.finish()
     server.answer = status(407)
     proxy = server.url.replace("//", "//me:hunter%232@")
     host = puppet(server, core_url="http://core.invalid", HTTP_PROXY=proxy).start()

@@ -24,8 +24,8 @@ pub struct Heartbeat {
     driver: Driver,
     /// When the last beat began, not counting those for starts, which do not move the schedule.
     last_beat: Option<Instant>,
-    /// When the last extra beat for starts began.
-    last_beat_for_starts: Option<Instant>,
+    /// When the last extra beat of any kind began.
+    last_extra_beat: Option<Instant>,
     last_result: BeatResult,
 }
 
@@ -36,7 +36,7 @@ impl Heartbeat {
             sender,
             driver,
             last_beat: None,
-            last_beat_for_starts: None,
+            last_extra_beat: None,
             last_result: BeatResult::Failed,
         }
     }
@@ -76,16 +76,19 @@ impl Heartbeat {
         }
         let now = Instant::now();
         self.context.health.loop_turned(now);
-        let mut due = match self.last_beat {
-            Some(last_beat) => last_beat + self.gap(inputs),
-            None => now,
+        let interval = self.context.config.heartbeat_interval;
+        // Core allows no grace, so beats are timed from start to start, and 2% early.
+        let regular = self.last_beat.map_or(now, |last| last + interval * 49 / 50);
+        let due = if inputs.is_standing_by {
+            now + interval
+        } else if let Some(last) = self.last_beat.filter(|_| self.wants_early_beat(inputs)) {
+            regular.min(last.max(self.last_extra_beat.unwrap_or(last)) + SHORTEST_GAP)
+        } else {
+            regular
         };
-        if inputs.is_standing_by {
-            due = now + self.context.config.heartbeat_interval;
-        }
         let start_beat_due = self.start_beat_due(inputs);
         if now < due && sync::has_passed(start_beat_due) {
-            self.last_beat_for_starts = Some(now);
+            self.last_extra_beat = Some(now);
             // Bodies wait for its answer, so it carries no output.
             self.last_result =
                 self.sender.beat(&self.driver, OutputPolicy::None, ordinary_cutoff());
@@ -98,6 +101,9 @@ impl Heartbeat {
             return ControlFlow::Continue(());
         }
         self.last_beat = Some(now);
+        if now < regular {
+            self.last_extra_beat = Some(now);
+        }
         // If the beat panics, it has failed.
         self.last_result = BeatResult::Failed;
         // A batch that is cut short would still hold up Core, and so the final beat.
@@ -109,25 +115,17 @@ impl Heartbeat {
 
     fn start_beat_due(&self, inputs: ScheduleInputs) -> Deadline {
         let wanted = inputs.start_beat_due.filter(|_| !inputs.is_standing_by)?;
-        Some(self.last_beat_for_starts.map_or(wanted, |last| wanted.max(last + SHORTEST_GAP)))
+        Some(self.last_extra_beat.map_or(wanted, |last| wanted.max(last + SHORTEST_GAP)))
     }
 
-    /// The time from the start of the last beat to the start of the next.
-    fn gap(&self, inputs: ScheduleInputs) -> Duration {
-        let config = &self.context.config;
-        let is_urgent = match self.last_result {
-            BeatResult::Answered { has_left_lines, .. } if config.prompt_reports => {
-                let has_backlog = has_left_lines || self.context.output.is_backed_up();
-                inputs.has_news || (has_backlog && self.sender.has_room_for_output())
-            }
-            _ => false,
-        };
-        // Core allows no grace, so beats are timed from start to start, and 2% early.
-        if is_urgent || self.sender.is_testing_without_output() {
-            SHORTEST_GAP
-        } else {
-            config.heartbeat_interval * 49 / 50
+    fn wants_early_beat(&self, inputs: ScheduleInputs) -> bool {
+        if self.sender.is_testing_without_output() {
+            return true;
         }
+        let BeatResult::Answered { has_left_lines, .. } = self.last_result else { return false };
+        let has_backlog = has_left_lines || self.context.output.is_backed_up();
+        let can_send_backlog = has_backlog && self.sender.has_room_for_output();
+        self.context.config.prompt_reports && (inputs.has_news || can_send_backlog)
     }
 }
 

@@ -1,6 +1,7 @@
 /* A host that a test drives: each line of tab-separated words on stdin is one call of the C API,
  * answered by "RESULT TEXT" on stdout. */
 #define _GNU_SOURCE
+#include <pthread.h>
 #include <string.h>
 #include <synapsys.h>
 #include <unistd.h>
@@ -37,9 +38,11 @@ static synapsys_run **place_of(const char *name) {
     abort();
 }
 
-static int accept_run(const char *name, int timeout) {
+typedef synapsys_result take_fn(synapsys_worker *, const char *, int32_t, synapsys_run **);
+
+static int take_run(take_fn *take, const char *name, int timeout) {
     synapsys_run *run;
-    int result = synapsys_worker_accept(worker, name, timeout, &run);
+    int result = take(worker, name, timeout, &run);
     if (run) {
         synapsys_run **place = place_of(name);
         synapsys_run_free(*place);
@@ -53,6 +56,34 @@ static int accept_and_leave(int count) {
     synapsys_run *run;
     int result = SYNAPSYS_OK;
     while (count-- && !result) result = synapsys_worker_accept(worker, NULL, 30000, &run);
+    return result;
+}
+
+static int complete_all(int count) {
+    static synapsys_run *all[1000];
+    int result = SYNAPSYS_OK;
+    for (int i = 0; i < count && !result; i++)
+        result = synapsys_worker_accept(worker, NULL, 30000, &all[i]);
+    for (int i = 0; i < count && !result; i++) {
+        result = synapsys_run_complete(all[i]);
+        synapsys_run_free(all[i]);
+    }
+    return result;
+}
+
+static void *confirm(void *run) { return synapsys_run_confirm(run), NULL; }
+
+static int confirm_aside(synapsys_run *run) {
+    pthread_t thread;
+    return pthread_create(&thread, NULL, confirm, run) || pthread_detach(thread);
+}
+
+/* Skips events of other kinds. */
+static int event_of_kind(int kind) {
+    synapsys_event event;
+    int result;
+    while (!(result = synapsys_worker_next_event(worker, 30000, &event)) && event.kind != kind) {}
+    if (!result) strcpy(text, event.text);
     return result;
 }
 
@@ -98,7 +129,14 @@ static int call(const char *verb, const char *a, const char *b, const char *c,
     ON("stuck_logger", synapsys_worker_set_logger(worker, stuck_logger, NULL));
     ON("start", synapsys_worker_start(worker, error));
     ON("begin_start", synapsys_worker_begin_start(worker, error));
-    ON("accept", accept_run(a, atoi(b)));
+    ON("accept", take_run(synapsys_worker_accept, a, atoi(b)));
+    ON("reserve", take_run(synapsys_worker_reserve, a, atoi(b)));
+    ON("confirm", synapsys_run_confirm(run));
+    ON("wait_to_begin", synapsys_run_wait_to_begin(run, atoi(b)));
+    ON("set_stop_seen", synapsys_run_set_stop_seen(run, atoi(b)));
+    ON("event_of_kind", event_of_kind(atoi(a)));
+    ON("confirm_aside", confirm_aside(run));
+    ON("complete_all", complete_all(atoi(a)));
     ON("status", synapsys_worker_status(worker, text, sizeof text) >= (int64_t)sizeof text);
     ON("request_shutdown", (synapsys_worker_request_shutdown(worker), 0));
     ON("shutdown", synapsys_worker_shutdown(worker, atoi(a)));

@@ -25,9 +25,11 @@ static int endless(synapsys_run *run, void *unused) {
 }
 
 static int progressive(synapsys_run *run, void *unused) {
+    bool fails = !unused && synapsys_run_id(run) % 7 == 0;
     note("began", run);
+    if (synapsys_run_wait_stop(run, (int)(synapsys_run_id(run) % 1999))) note("told", run);
     note("ended", run);
-    return !unused && synapsys_run_id(run) % 7 == 0;
+    return fails;
 }
 
 int main(void) {

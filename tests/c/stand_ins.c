@@ -50,6 +50,7 @@ char *getenv(const char *name) {
 int fdatasync(int descriptor) {
     syncs++;
     while (disk_mode == DISK_HANGS) usleep(1000);
+    if (disk_mode == DISK_IS_SLOW) usleep(100000);
     if (disk_mode == DISK_IS_FULL) return errno = ENOSPC, -1;
     return REAL(fdatasync)(descriptor);
 }

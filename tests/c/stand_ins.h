@@ -18,7 +18,7 @@ extern atomic_int clock_step, uptime_step;
 extern atomic_int variables_read;
 
 /* What becomes of `fdatasync`, and how often it has been called. */
-enum { DISK_WORKS, DISK_IS_FULL, DISK_HANGS };
+enum { DISK_WORKS, DISK_IS_FULL, DISK_HANGS, DISK_IS_SLOW };
 extern atomic_int disk_mode, syncs;
 
 #endif

@@ -275,18 +275,20 @@ CASE(shutting_down_again_sends_nothing_more) {
     setenv("SYNAPSYS_HEARTBEAT_INTERVAL", "1h", 1);
     setenv("SYNAPSYS_PROMPT_REPORTS", "no", 1);
     worker = started_with("once", until_stopped, NULL);
-    UNTIL(IS(worker, "running"));
+    UNTIL(status_has(worker, "\"beats\":2,"));
     CHECK(!pthread_create(&other, NULL, shut_down, NULL));
     shut_down(NULL);
     pthread_join(other, NULL);
     shut_down(NULL);
-    /* The first, the last states, and the line about the shutdown. */
-    CHECK(status_has(worker, "\"beats\":3,") && IS(worker, "idle"));
+    /* The first, the start, the last states, and the line about the shutdown. */
+    CHECK(status_has(worker, "\"beats\":4,") && IS(worker, "idle"));
     synapsys_worker_free(worker);
 }
 
 CASE(workers_are_independent) {
-    synapsys_worker *other = started_with("once", NULL, NULL);
+    synapsys_worker *other = new_with("once", NULL, NULL);
+    OK(synapsys_worker_set(other, "worker-name", "other", NULL));
+    OK(synapsys_worker_start(other, NULL));
     worker = started_with("once", until_stopped, NULL);
     synapsys_run *run = accepted(other);
     UNTIL(IS(worker, "running"));
