@@ -49,6 +49,27 @@ def test_keywords_beat_the_environment_and_durations_take_three_forms(monkeypatc
     assert TOKEN not in repr(config)
 
 
+@pytest.mark.parametrize("number", [5, 0.5, 99])
+def test_a_small_bare_number_is_refused_with_what_to_write(number):
+    advice = f'timeout={number} is ambiguous: write "{number}s" for seconds or "{number}ms"'
+    with pytest.raises(SynapsysConfigError, match=f"shutdown_{advice}"):
+        Synapsys(shutdown_timeout=number)
+    with pytest.raises(SynapsysConfigError, match=f" {advice}"):
+        Synapsys().stop(number)
+    assert Synapsys(shutdown_timeout=f"{number}s").config["shutdown_timeout"] == number
+    assert Synapsys(shutdown_timeout=100).config["shutdown_timeout"] == 0.1
+
+
+@pytest.mark.parametrize("duration", ["1ms", "1001ms", "10s", "10m", timedelta(milliseconds=5)])
+@pytest.mark.parametrize("state_dir", [None, "off", "a folder"])
+def test_a_config_can_be_passed_back(duration, state_dir):
+    config = Synapsys(
+        shutdown_timeout=duration, heartbeat_interval="2m", state_dir=state_dir
+    ).config
+    assert Synapsys(**config).config == config
+    assert Synapsys(request_timeout=config["heartbeat_interval"]).config["request_timeout"] == 120
+
+
 @pytest.mark.parametrize(
     ("keyword", "value"),
     [

@@ -15,11 +15,21 @@ from ._native import NativeWorker
 if TYPE_CHECKING:
     from datetime import timedelta
 
-    # A number is milliseconds.
+    # A number is milliseconds, unless it comes from `Synapsys.config`.
     Duration = Union[str, float, timedelta]
 
 _KINDS = {key.replace("-", "_"): kind for key, kind in _native.settings().items()}
 _DEFAULTS = {"framework": "python", "log_target": "events"}
+# Whoever gives a smaller number of milliseconds has probably meant seconds.
+_LEAST_BARE_NUMBER = 100
+
+
+class _Seconds(float):
+    """A duration in `config`. Its type gives its unit, for when it is passed back."""
+
+
+class _WholeSeconds(int):
+    """Like `_Seconds`."""
 
 
 @contextlib.contextmanager
@@ -34,14 +44,27 @@ def naming_keywords() -> Iterator[None]:
         raise SynapsysConfigError(message) from None
 
 
+def _with_unit(keyword: str, duration: object) -> object:
+    """Returns a number or a `timedelta` as text, and anything else as it is."""
+    from datetime import timedelta  # Slow to import.
+
+    if isinstance(duration, timedelta):
+        duration = _Seconds(duration.total_seconds())
+    if isinstance(duration, (_Seconds, _WholeSeconds)):
+        return f"{duration * 1_000_000:.0f}us"
+    if not isinstance(duration, (int, float)) or isinstance(duration, bool):
+        return duration
+    if 0 < duration < _LEAST_BARE_NUMBER:
+        raise SynapsysConfigError(
+            f"{PREFIX}{keyword}={duration} is ambiguous: write "
+            f'"{duration}s" for seconds or "{duration}ms" for milliseconds, or give a timedelta'
+        )
+    return f"{duration * 1000:.0f}us"
+
+
 def _text(keyword: str, value: object) -> str:
     if _KINDS[keyword] == _native.SETTING_DURATION:
-        from datetime import timedelta  # Slow to import.
-
-        if isinstance(value, timedelta):
-            value = value / timedelta(milliseconds=1)
-        if isinstance(value, (int, float)) and not isinstance(value, bool):
-            return f"{value * 1000:.0f}us"
+        value = _with_unit(keyword, value)
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
     if isinstance(value, (str, int)):
@@ -52,7 +75,7 @@ def _text(keyword: str, value: object) -> str:
 def _value(native: NativeWorker, keyword: str) -> Any:
     text, kind = native.get(keyword.replace("_", "-")), _KINDS[keyword]
     if kind == _native.SETTING_DURATION:
-        return int(text.removesuffix("ms")) / 1000
+        return _Seconds(int(text.removesuffix("ms")) / 1000)
     if kind == _native.SETTING_NUMBER:
         return int(text)
     return text == "true" if kind == _native.SETTING_BOOLEAN else text or None
@@ -61,7 +84,7 @@ def _value(native: NativeWorker, keyword: str) -> Any:
 def seconds(timeout: Duration) -> float:
     native = NativeWorker()
     with naming_keywords():
-        native.set("shutdown-timeout", _text("shutdown_timeout", timeout))
+        native.set("shutdown-timeout", _text("shutdown_timeout", _with_unit("timeout", timeout)))
     return float(_value(native, "shutdown_timeout"))
 
 
@@ -82,5 +105,5 @@ class Settings:
 
         readable = (name for name, kind in _KINDS.items() if kind != _native.SETTING_SECRET)
         public = {name: _value(self.template, name) for name in readable}
-        public["heartbeat_interval"] = int(public["heartbeat_interval"])
+        public["heartbeat_interval"] = _WholeSeconds(public["heartbeat_interval"])
         self.public: Mapping[str, Any] = MappingProxyType(public)
