@@ -86,7 +86,7 @@ def test_helpers_can_write_to_the_run(core, worker):
         with ThreadPoolExecutor(1) as pool:
             pool.submit(bind(print), "pool").result()
             pool.submit(print, "not bound").result()
-        helper = threading.Thread(target=bind(logging.warning), args=["thread"])
+        helper = threading.Thread(target=bind(logging.Logger("app").warning), args=["thread"])
         helper.start()
         helper.join()
         with open_output() as out, open_output("stderr") as err:
@@ -95,7 +95,7 @@ def test_helpers_can_write_to_the_run(core, worker):
     job()
     worker.start()
     core.start("job", then="idle")
-    assert core.messages("job", "info") == ["pool", "WARNING root: thread", "child"]
+    assert core.messages("job", "info") == ["pool", "WARNING app: thread", "child"]
     assert core.messages("job", "error") == ["oops"]
 
 

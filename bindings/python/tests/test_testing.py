@@ -19,14 +19,16 @@ def test_ticker():
 
 
 def test_a_failure_has_its_error_and_its_output():
+    logger = logging.Logger("app")
+
     def job():
         print("one")
-        logging.error("two")
+        logger.error("two")
         raise KeyError("boom")
 
     console, outcome = sys.stdout, run_job(job)
     assert outcome.state == "failed" and isinstance(outcome.error, KeyError)
-    assert outcome.stdout == ["one"] and outcome.output[:2] == ["one", "ERROR root: two"]
+    assert outcome.stdout == ["one"] and outcome.output[:2] == ["one", "ERROR app: two"]
     assert outcome.stderr[-1] == "KeyError: 'boom'" and sys.stdout is console
 
 

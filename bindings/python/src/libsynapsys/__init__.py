@@ -6,6 +6,7 @@ from . import _native
 from ._context import bind, open_output, outside_run, print_to
 from ._errors import StopRequested, SynapsysConfigError, SynapsysError, SynapsysStartupError
 from ._process import ProcessState, ProcessType
+from ._records import RunLogHandler
 from ._stop_signal import StopSignal
 from ._worker import Synapsys
 
@@ -27,6 +28,7 @@ __all__ = [
     "ProcessState",
     "ProcessType",
     "RegisteredProcess",
+    "RunLogHandler",
     "StopRequested",
     "StopSignal",
     "Synapsys",

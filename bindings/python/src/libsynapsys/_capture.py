@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from . import _forks, _records
+from . import _forks, _log_queues, _records
 from ._context import STREAMS, current_run
 from ._native import NativeRun, encode
 from ._patches import Patch, SharedPatch
@@ -32,8 +32,7 @@ class Tee:
     def write(self, data: Any) -> Any:
         run = current_run.get()
         if run is None:
-            _records.note_written(data)
-            return self._real.write(data)
+            return _records.write_to_console(self._real, data)
         if Tee.are_jobs_muted:
             return len(data)
         return self._write_to_both(run, data) if self._patch.is_active else self._real.write(data)
@@ -107,16 +106,18 @@ class _UnknownTee(_TextTee):
 
 
 def finish_lines(run: NativeRun) -> None:
+    _log_queues.wait_for_listeners(run)
     for (tee, _), text in list(_unfinished.pop(run, {}).items()):
         tee.copy(run, text)
 
 
 def _install(patch: Patch) -> None:
+    consoles = [it for it in (sys.stdout, sys.stderr) if it is not None]
     for name, stream in STREAMS.items():
         if (real := getattr(sys, name)) is not None:
             kind = _plain_tee if isinstance(real, (io.TextIOWrapper, io.StringIO)) else _UnknownTee
             patch.replace(sys, name, kind(real, stream, patch))
-    _records.install(patch, lambda: Tee.are_jobs_muted)
+    _records.install(patch, consoles, lambda: Tee.are_jobs_muted)
 
 
 console = SharedPatch(_install)

@@ -1,179 +1,200 @@
-"""Copies what a job logs to its run, and no more of it than the application's handlers let out."""
+"""Copies to a job's run those of its log records that a handler writes to the console.
+
+It only watches. A second call of a filter or a formatter would change the application's log.
+"""
 
 from __future__ import annotations
 
 import copy
+import functools
 import logging
 import sys
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection
 from contextvars import ContextVar
 from typing import Any
+from weakref import WeakKeyDictionary
 
+from . import _log_queues
 from ._context import current_run, writing_to
+from ._log_queues import Origin, fingerprint
 from ._native import STDERR, STDOUT, encode
 from ._patches import Patch
 
-_PLAIN = logging.Formatter("%(message)s")
+_CONSOLE_PATHS = (
+    *("/dev/stdout", "/dev/fd/1", "/proc/self/fd/1", "/proc/1/fd/1"),
+    *("/dev/stderr", "/dev/fd/2", "/proc/self/fd/2", "/proc/1/fd/2"),
+)
 
 
 class _Watch:
-    """What becomes of one record."""
+    """What one thread's handlers put on the console for a record. Only a job's has an origin."""
 
-    def __init__(self) -> None:
-        self.shown: list[str] = []
-        # By the handler that is at work.
-        self.written: list[str] = []
-        self.has_formatted = False
+    def __init__(self, record: logging.LogRecord, origin: Origin | None) -> None:
+        self.record, self.origin = record, origin
+        # A text for each handler. The last is that of the handler at work.
+        self.texts = [""]
+
+    def during(self, work: Callable[[], Any]) -> Any:
+        watching = _watch.set(self)
+        try:
+            with writing_to(None):  # A handler may well write to a tee.
+                return work()
+        finally:
+            _watch.reset(watching)
+            if shown := [text.rstrip("\n") for text in self.texts if text]:
+                self.send(_for_core(self.record, shown))
+
+    def send(self, text: str) -> None:
+        if self.origin is not None and (run := self.origin.claim()) is not None:
+            stream = STDERR if self.record.levelno >= logging.ERROR else STDOUT
+            run.write(stream, encode(text + "\n"))
 
 
 _watch: ContextVar[_Watch | None] = ContextVar("libsynapsys_watch", default=None)
 _count: ContextVar[int] = ContextVar("libsynapsys_records", default=0)
+# Not an attribute of the record, which a formatter might print, or a handler fail to pickle.
+_origins: WeakKeyDictionary[logging.LogRecord, Origin] = WeakKeyDictionary()
+
+
+class RunLogHandler(logging.Handler):
+    """Sends a job's records to its run, whether or not they reach the console.
+
+    It ignores records that no job logged. Its level, filters and formatter apply as usual.
+    """
+
+    def __init__(self, level: int | str = logging.NOTSET) -> None:
+        super().__init__(level)
+        self.setFormatter(logging.Formatter("%(levelname)s %(name)s: %(message)s"))
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (watch := _watch.get()) is not None and watch.origin is not None:
+            try:
+                # Formatting leaves a traceback on the record, which later handlers would reuse.
+                watch.send(self.format(copy.copy(record)))
+            except Exception:
+                self.handleError(record)
 
 
 def count() -> int:
-    """Rises with each record that the current job logs."""
+    """Rises with each record that the current thread or task logs."""
     return _count.get()
 
 
-def note_written(data: object) -> None:
-    if (watch := _watch.get()) is not None and isinstance(data, str):
-        watch.written.append(data)
+def write_to_console(console: Any, data: Any) -> Any:
+    """Writes, and notes the text if a handler is at work."""
+    if (watch := _watch.get()) is None:
+        return console.write(data)
+    records = count()
+    watching = _watch.set(None)  # There may be a tee below.
+    try:
+        written = console.write(data)
+    finally:
+        _watch.reset(watching)
+    if count() == records:  # Otherwise it leads back into `logging`, and perhaps to a file.
+        watch.texts[-1] += data if isinstance(data, str) else bytes(data).decode(errors="replace")
+    return written
 
 
-def handlers_of(logger: logging.Logger | None) -> Iterator[logging.Handler]:
-    while logger is not None:
-        yield from (it for it in logger.handlers if not isinstance(it, logging.NullHandler))
-        logger = logger.parent if logger.propagate else None
-
-
-def install(patch: Patch, are_jobs_muted: Callable[[], bool]) -> None:
+def install(patch: Patch, consoles: Collection[object], are_jobs_muted: Callable[[], bool]) -> None:
     def call_handlers(original: Any, logger: logging.Logger, record: logging.LogRecord) -> None:
+        _count.set(_count.get() + 1)
         run = current_run.get()
         if run is None:
             original(logger, record)
         elif not are_jobs_muted():
-            _count.set(_count.get() + 1)
-            watching = _watch.set(watch := _Watch())
-            try:
-                with writing_to(None):  # A handler may well write to a tee.
-                    original(logger, record)
-            finally:
-                _watch.reset(watching)
-            if text := _for_core(record, watch.shown if any(handlers_of(logger)) else None):
-                run.write(
-                    STDERR if record.levelno >= logging.ERROR else STDOUT, encode(text + "\n")
-                )
+            _origins[record] = origin = Origin(run)
+            _Watch(record, origin).during(lambda: original(logger, record))
+
+    def handle(original: Any, handler: logging.Handler, record: logging.LogRecord) -> Any:
+        watch = _watch.get()
+        origin = _origins.get(record) if isinstance(record, logging.LogRecord) else None
+        if watch is None and origin is None:
+            return original(handler, record)
+        if watch is None or not _is_about(watch, record, origin):
+            # A handler has held this record back, or has logged it while it handled another.
+            return _Watch(record, origin).during(lambda: handle(original, handler, record))
+        work = functools.partial(original, handler, record)
+        if watch.origin is None:
+            return work()
+        watch.texts.append("")
+        if _log_queues.has_listener(handler):
+            patch.wrap_once(sys.modules["logging.handlers"].QueueListener, "handle", _listen)
+            return _log_queues.enqueue(handler, record, watch.origin, work)
+        # A handler's own `emit` may write to its stream without calling the usual one.
+        has_own_emit = not type(handler).emit.__module__.startswith("logging")
+        return _spying(handler, consoles, work) if has_own_emit else work()
+
+    def emit(original: Any, handler: logging.Handler, record: logging.LogRecord) -> Any:
+        if _watch.get() is None:
+            return original(handler, record)
+        return _spying(handler, consoles, lambda: original(handler, record))
 
     # Not a handler: one on the root would disable basicConfig, and miss loggers that do not
     # propagate. Every record passes here exactly once.
     patch.wrap(logging.Logger, "callHandlers", call_handlers)
-    patch.wrap(logging.Handler, "handle", _handle)
-    patch.wrap(logging.Handler, "format", _format)
+    patch.wrap(logging.Handler, "handle", handle)
+    patch.wrap(logging.StreamHandler, "emit", emit)
 
 
-def _for_core(record: logging.LogRecord, shown: list[str] | None) -> str | None:
+def _listen(original: Any, listener: Any, record: logging.LogRecord) -> Any:
+    with _log_queues.dequeued(listener, record) as origin:
+        if origin is None:
+            return original(listener, record)
+        _origins[record] = origin
+        return _Watch(record, origin).during(lambda: original(listener, record))
+
+
+def _is_about(watch: _Watch, record: logging.LogRecord, origin: Origin | None) -> bool:
+    if origin is not None:
+        return origin is watch.origin
+    # A handler may pass a copy on to another.
+    return fingerprint(record) == fingerprint(watch.record)
+
+
+def _for_core(record: logging.LogRecord, shown: list[str]) -> str:
     """A handler's text if it shows less than the whole message, and otherwise the usual form."""
-    label, blank = f"{record.levelname} {record.name}: ", copy.copy(record)
-    blank.exc_text = None if record.exc_info else record.exc_text
+    # The application's formatter has left these on the record, unless it is an unusual one.
+    message = getattr(record, "message", None)
+    if not isinstance(message, str):
+        return shown[0]
+    whole = message
+    for more in filter(None, (record.exc_text, record.stack_info)):
+        whole = whole.removesuffix("\n") + f"\n{more}"
+    whole = whole.rstrip("\n")
+    usual = f"{record.levelname} {record.name}: {whole}"
+    return next((text for text in shown if whole not in text), usual)
+
+
+def _is_console(stream: Any, consoles: Collection[object]) -> bool:
+    if any(stream is console for console in consoles):
+        return True
     try:
-        whole = _PLAIN.format(blank)
-    except Exception as error:  # Logging never raises into its caller.
-        return label + f"cannot format the message: {type(error).__name__}"
-    if shown is None:
-        return label + whole
-    return next((text for text in shown if whole not in text), label + whole) if shown else None
-
-
-def _format(original: Any, handler: logging.Handler, record: logging.LogRecord) -> Any:
-    if (watch := _watch.get()) is not None:
-        watch.has_formatted = True
-    return original(handler, record)
-
-
-def _handle(original: Any, handler: logging.Handler, record: logging.LogRecord) -> Any:
-    watch = _watch.get()
-    if watch is None:
-        return original(handler, record)
-    watching = _watch.set(inner := _Watch())
-    try:
-        is_custom = not type(handler).emit.__module__.startswith("logging")
-        if is_custom and vars(handler).get("stream") is not None:
-            passed = _spying(handler, lambda: original(handler, record))
-        else:
-            passed = original(handler, record)
-    finally:
-        _watch.reset(watching)
-    if passed:
-        filtered = passed if isinstance(passed, logging.LogRecord) else record
-        # A handler that passes the record to other handlers shows what they do.
-        watch.shown += inner.shown or _shown_by(handler, filtered, inner)
-    return passed
-
-
-def _shown_by(handler: logging.Handler, record: logging.LogRecord, seen: _Watch) -> list[str]:
-    try:
-        if (later := _later_handlers(handler, record)) is not None:
-            return [text for it in later for text in _foreseen(it, record)]
-        if seen.written:
-            return ["".join(seen.written).rstrip("\n")]
-        # One that neither wrote nor formatted, such as a bridge to loguru, may hide anything.
-        has_formatted = seen.has_formatted or type(handler).format is not logging.Handler.format
-        return [handler.format(record)] if has_formatted else []
-    except Exception:  # The handler has reported it.
-        return []
-
-
-def _foreseen(handler: logging.Handler, record: logging.LogRecord) -> list[str]:
-    passed: Any = handler.filter(record := copy.copy(record))
-    if not passed or not isinstance(handler, logging.StreamHandler):
-        return []
-    return [handler.format(passed if isinstance(passed, logging.LogRecord) else record)]
-
-
-def _later_handlers(handler: Any, record: logging.LogRecord) -> list[logging.Handler] | None:
-    """For a handler that only holds records, those that will get them."""
-    kinds = sys.modules.get("logging.handlers")
-    if kinds is not None and isinstance(handler, kinds.MemoryHandler):
-        return [handler.target] if handler.target else []
-    if kinds is None or not isinstance(handler, kinds.QueueHandler):
-        return None
-    owners = (
-        getattr(getattr(it, "_target", None), "__self__", None) for it in threading.enumerate()
-    )
-    return [
-        later
-        for owner in owners
-        if isinstance(owner, kinds.QueueListener) and owner.queue is handler.queue
-        for later in owner.handlers
-        if not owner.respect_handler_level or record.levelno >= later.level
-    ]
+        return getattr(stream, "name", None) in _CONSOLE_PATHS or stream.fileno() in (1, 2)
+    except Exception:  # It is closed, or no file.
+        return False
 
 
 class _Spy:
-    def __init__(self, real: Any) -> None:
-        self._real = real
+    def __init__(self, console: Any) -> None:
+        self._console = console
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._real, name)
+        return getattr(self._console, name)
 
     def write(self, data: Any) -> Any:
-        note_written(data)
-        watching = _watch.set(None)
-        try:
-            return self._real.write(data)
-        finally:
-            _watch.reset(watching)
+        return write_to_console(self._console, data)
 
 
-def _spying(handler: Any, handle: Callable[[], Any]) -> Any:
-    """A handler's own `emit` may mask the text after formatting it, so only its stream can tell."""
+def _spying(handler: Any, consoles: Collection[object], work: Callable[[], Any]) -> Any:
+    """A handler may mask the text after formatting it, so only its stream can tell."""
+    if not _is_console(vars(handler).get("stream"), consoles):
+        return work()
     handler.acquire()
-    real = handler.stream
-    handler.stream = spy = _Spy(real)
+    console = handler.stream
+    handler.stream = spy = _Spy(console)
     try:
-        return handle()
+        return work()
     finally:
         if handler.stream is spy:
-            handler.stream = real
+            handler.stream = console
         handler.release()
