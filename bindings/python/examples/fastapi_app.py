@@ -27,5 +27,4 @@ app = FastAPI(lifespan=lifespan)
 
 @app.get("/health")
 def health() -> Response:
-    status = worker.status()
-    return Response(status_code=200 if status["connected"] or status["phase"] == "standby" else 503)
+    return Response(status_code=200 if worker.status()["connected"] else 503)

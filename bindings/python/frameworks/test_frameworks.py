@@ -84,6 +84,21 @@ def test_gevent(first, core, serve):
     ticks_until(core, server)
 
 
+def test_under_gevent_starts_wait_for_core_together(serve, stack):
+    app = """
+    import gevent.monkey; gevent.monkey.patch_all()
+    import libsynapsys
+    worker = libsynapsys.Synapsys()
+    for number in range(20):
+        worker.register_progressive(lambda: print("ran"), name=f"once-{number}")
+    worker.run_forever()
+    """
+    core = stack.enter_context(Server())
+    serve(sys.executable, "app.py", app=app, **core.settings)
+    until(lambda: all(core.messages(f"once-{number}") for number in range(20)))
+    assert {entry["ackToken"] for entry in core.beats[1].body["processes"]} == {1}
+
+
 @pytest.mark.parametrize("options", [[], ["--preload"], ["-k", "gevent"]])
 def test_gunicorn(options, core, port, serve):
     configuration = ["-c", EXAMPLES / "gunicorn_conf.py", "-b", f"127.0.0.1:{port}", *options]
@@ -123,7 +138,8 @@ def test_uwsgi_forks_after_the_messages_of_the_start(options, port, uwsgi):
     """
     server = uwsgi(options, slow_handler)
     get(port)
-    assert server.stderr.index(UNSAFE_FORKS) < server.stderr.index("spawned uWSGI")
+    before_the_forks = server.stderr[: server.stderr.index("spawned uWSGI")]
+    assert UNSAFE_FORKS in before_the_forks and "reports to" in before_the_forks
 
 
 @pytest.mark.parametrize("option", ["--py-call-uwsgi-fork-hooks", "--lazy-apps"])
@@ -189,7 +205,7 @@ def test_pyinstaller(core, serve, tmp_path):
         "django-admin runserver {address} --pythonpath .",
     ],
 )
-def test_one_setting_gives_one_worker(command, port, serve, stack, tmp_path):
+def test_siblings_make_one_worker(command, port, serve, stack, state_home, tmp_path):
     shutil.copy(EXAMPLES / "django_wsgi.py", tmp_path)
     # An app that starts its worker on import does so in the reloader and in its child.
     (tmp_path / "eager.py").write_text(textwrap.dedent(APP) + "worker.start()")
@@ -202,13 +218,36 @@ def test_one_setting_gives_one_worker(command, port, serve, stack, tmp_path):
         address=f"127.0.0.1:{port}", port=port, examples=EXAMPLES
     ).split()
     core = stack.enter_context(Server())
-    settings = {"state_dir": "state", "DJANGO_SETTINGS_MODULE": "settings"}
+    settings = {"DJANGO_SETTINGS_MODULE": "settings"}
     serve(BIN / program, *words, app=APP, **settings | core.settings)
     get(port, "/health")
     starts = 1 if command.endswith("--preload django_wsgi") else 2
-    until(lambda: core.beats and len(openers(tmp_path / "state")) == starts, "every sibling")
+    until(lambda: core.beats and len(openers(state_home / "synapsys")) == starts, "every sibling")
     core.next_beats(3)
     assert len(core.connections) == 1
+
+
+@pytest.mark.parametrize("server", ["gunicorn", "uwsgi"])
+def test_a_sibling_resumes_the_job_of_one_that_is_killed(server, core, port, serve, uwsgi):
+    job = """
+    @worker.endless
+    def where(stop):
+        print("in", os.getpid()), stop.wait()
+    """
+    if server == "uwsgi":
+        uwsgi("--master --processes=2 --lazy-apps", job)
+    else:
+        options = ["-c", EXAMPLES / "gunicorn_conf.py", "-b", f"127.0.0.1:{port}", "-w", 2]
+        serve(BIN / "gunicorn", *options, "app:application", app=APP + job)
+
+    def hosts():
+        return [int(line[3:]) for line in core.messages("where") if line.startswith("in ")]
+
+    core.start("where")
+    os.kill(until(hosts)[0], signal.SIGKILL)
+    until(lambda: len(set(hosts())) == 2, "the job to resume")
+    core.stop("where")
+    assert len(hosts()) == 2
 
 
 def openers(folder):

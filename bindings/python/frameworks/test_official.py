@@ -73,6 +73,16 @@ ROWS = {
         "failed",
         "idle",
     ),
+    "cut short": (
+        """
+        worker.register_progressive(lambda stop: (steps.append(1), stop.wait()), name="once")
+        worker.start(), wait(lambda: steps), worker.stop()
+        see(worker.processes[0].current_state)
+        """,
+        "idle",
+        "failed",
+    ),
+    "a duration of 5": ("see(refuses(lambda: sdk.Synapsys(shutdown_timeout=5)))", False, True),
     "exit without stop": (
         """
         import atexit

@@ -173,7 +173,8 @@ def test_start_again_after_stop(core, worker, caplog):
     worker.register_endless(lambda stop: run_ids.append(stop.run_id) or stop.wait(), name="a")
     for count in (1, 2):
         assert worker.start() is worker.start() is worker and worker.is_started
-        core.start("a")
+        if count == 1:  # The second run is this one, resumed.
+            core.start("a")
         until(lambda count=count: len(run_ids) == count)
         assert run_ids[-1] == core.process("a")["runId"]
         assert worker.stop() is worker.stop() is worker and not worker.is_started
@@ -182,8 +183,12 @@ def test_start_again_after_stop(core, worker, caplog):
     assert core.process("a")["framework"] == "python"
 
 
-def test_a_straggler_is_named_and_never_overlaps_a_run_after_a_restart(core, worker, caplog):
+@pytest.mark.parametrize("state_dir", [None, "off"])
+def test_a_straggler_is_named_and_never_overlaps_a_later_run(state_dir, core, stack, caplog):
     release, runs = threading.Event(), []
+    quick = {"heartbeat_interval": "1s", "prompt_reports": True}
+    worker = Synapsys(worker_name="w", state_dir=state_dir, **quick, **core.settings)
+    stack.callback(worker.stop)
     worker.register_endless(lambda: runs.append(1) or release.wait(), name="deaf")
     worker.start()
     core.start("deaf")
@@ -193,7 +198,10 @@ def test_a_straggler_is_named_and_never_overlaps_a_run_after_a_restart(core, wor
     worker.start()
     core.command("deaf", "running")
     worker.register_progressive(lambda: 0, name="registered late")
-    core.start("registered late", then="idle")
+    if state_dir == "off":
+        core.start("registered late", then="idle")
+    else:
+        until(lambda: worker.status()["phase"] == "standby")
     assert len(runs) == 1
     release.set()
     core.settles("deaf", "idle")

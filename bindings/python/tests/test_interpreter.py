@@ -34,7 +34,8 @@ def test_an_ordinary_beat_wakes_no_python_thread(script):
 
         def switches():
             tasks = Path(f"/proc/{program.process.pid}/task").glob("*/status")
-            texts = [text for text in map(Path.read_text, tasks) if "synapsys-beat" not in text]
+            native = ("synapsys-beat", "synapsys-state")
+            texts = [it for it in map(Path.read_text, tasks) if it.split()[1] not in native]
             return [text[text.index("voluntary_ctxt") :] for text in texts]
 
         server.next_beats(3)
@@ -183,6 +184,7 @@ def test_a_forked_child_finds_the_worker_inert_and_can_start_it(core, script):
         assert os.wait()[1] == 0 and worker.is_started
         """,
         prompt_reports="off",
+        state_dir="off",  # Otherwise the second child would stand by.
     )
     core.start("loop")
     program.send_line()

@@ -79,8 +79,8 @@ def test_a_removal_just_after_a_start_was_reserved_withdraws_that_start(
 ) -> None:
     reserve, has_run = NativeWorker.reserve, threading.Event()
 
-    def reserve_and_remove(native: NativeWorker, name: bytes, has_record: bool) -> NativeRun | None:
-        run = reserve(native, name, has_record)
+    def reserve_and_remove(native: NativeWorker, name: bytes) -> NativeRun | None:
+        run = reserve(native, name)
         if name == b"removed":
             worker.remove("removed")
         return run

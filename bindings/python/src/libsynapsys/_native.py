@@ -11,12 +11,13 @@ from typing import Any
 from ._errors import PREFIX, SynapsysConfigError, SynapsysError, SynapsysStartupError
 from ._platform import LIBRARY
 
-OK = 0
+OK, TIMEOUT = 0, 1
 ERR_ARGUMENT, ERR_CONFIG = -1, -2
 ERR_LIMIT = -5
 ENDLESS, PROGRESSIVE = 1, 2
 STDOUT, STDERR = 1, 2
 EVENT_START, EVENT_STOP, EVENT_STARTED, EVENT_FINISHED, EVENT_MESSAGES = 1, 2, 5, 6, 7
+EVENT_BEGIN = 8
 LOG_DEBUG, LOG_INFO, LOG_WARNING, LOG_ERROR = 1, 2, 3, 4
 SETTING_SECRET, SETTING_BOOLEAN, SETTING_DURATION, SETTING_NUMBER = 2, 3, 4, 5
 
@@ -59,6 +60,8 @@ SIGNATURES: dict[str, list[Any]] = {
     "synapsys_run_transcript": [c_int64, c_void_p, c_char_p, c_size_t],
     "synapsys_run_id": [c_int64, c_void_p],
     "synapsys_run_confirm": _CALL,
+    "synapsys_run_wait_to_begin": [*_CALL, c_int32],
+    "synapsys_run_set_stop_seen": [*_CALL, c_bool],
     "synapsys_run_request_stop": _CALL,
     "synapsys_run_begin_stop_hook": [c_bool, c_void_p],
     "synapsys_run_end_stop_hook": _CALL,
@@ -71,17 +74,15 @@ SIGNATURES: dict[str, list[Any]] = {
 }
 
 
-_MAY_WAIT_FOR_THE_DISK = [
-    *(f"synapsys_run_{verb}" for verb in ("confirm", "complete", "fail", "end_stop_hook")),
-    "synapsys_worker_free",
-]
+# The others that take a timeout are only ever given 0.
+_MAY_WAIT = ("synapsys_run_confirm", "synapsys_worker_free")
 
 
 def _load() -> ctypes.CDLL:
     path = os.path.join(os.path.dirname(__file__), LIBRARY)
     # Calls keep the GIL, unless they can wait. Beside a busy thread, giving it up would cost 5 ms.
     loaded, yielding = ctypes.PyDLL(path), ctypes.CDLL(path)
-    for name in _MAY_WAIT_FOR_THE_DISK:
+    for name in _MAY_WAIT:
         setattr(loaded, name, getattr(yielding, name))
     for name, (result, *arguments) in SIGNATURES.items():
         function = getattr(loaded, name)
@@ -94,8 +95,6 @@ library = _load()
 _write = library.synapsys_run_write
 _write.argtypes = None  # type: ignore[assignment]
 _size = functools.lru_cache(maxsize=1024)(c_size_t.from_param)
-# Without state-dir it cannot wait, and so can keep the GIL.
-_confirm_at_once = library["synapsys_run_confirm"]
 
 
 def encode(text: str) -> bytes:
@@ -143,9 +142,8 @@ def settings() -> dict[str, int]:
 class NativeRun:
     """Freed only when nothing refers to it, so a write that comes late is merely refused."""
 
-    def __init__(self, handle: int | None, has_record: bool = False) -> None:
+    def __init__(self, handle: int | None) -> None:
         self._handle, self._free = c_void_p.from_param(handle), library.synapsys_run_free
-        self._confirm = library.synapsys_run_confirm if has_record else _confirm_at_once
         self.id: int = library.synapsys_run_id(handle)
 
     def __del__(self) -> None:
@@ -159,7 +157,14 @@ class NativeRun:
         return _printed(library.synapsys_run_transcript, self._handle)
 
     def confirm(self) -> bool:
-        return bool(self._confirm(self._handle) == OK)
+        return bool(library.synapsys_run_confirm(self._handle) == OK)
+
+    def must_wait_to_begin(self) -> bool:
+        """If so, a BEGIN event will say when to ask again."""
+        return bool(library.synapsys_run_wait_to_begin(self._handle, 0) == TIMEOUT)
+
+    def set_stop_seen(self, seen: bool) -> None:
+        library.synapsys_run_set_stop_seen(self._handle, seen)
 
     def request_stop(self) -> None:
         library.synapsys_run_request_stop(self._handle)
@@ -243,9 +248,9 @@ class NativeWorker:
     def log(self, level: int, message: str) -> None:
         library.synapsys_worker_log(self._handle, level, encode(message.replace("\0", "\\0")))
 
-    def reserve(self, name: bytes, has_record: bool) -> NativeRun | None:
+    def reserve(self, name: bytes) -> NativeRun | None:
         result = library.synapsys_worker_reserve(self._handle, name, 0, run := c_void_p())
-        return NativeRun(run.value, has_record) if result == OK else None
+        return NativeRun(run.value) if result == OK else None
 
     def status(self) -> str:
         return _printed(library.synapsys_worker_status, self._handle)

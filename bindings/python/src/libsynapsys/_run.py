@@ -15,7 +15,7 @@ from ._context import current_run, writing_to
 from ._errors import StopRequested
 from ._native import LOG_ERROR, LOG_WARNING, STDERR, NativeRun, encode
 from ._process import Hook, Process
-from ._stop_signal import StopSignal
+from ._stop_signal import StopSignal, was_seen
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     from typing_extensions import TypeGuard
 
     from ._tasks import Family
+
+# A session that has finished hands out no more events, so a run that waits also asks by itself.
+_ASK_AGAIN_SECONDS = 1
 
 
 class _StopHook:
@@ -42,12 +45,13 @@ class Run:
     ) -> None:
         self.native = native
         self.ended: Future[None] = Future()
+        self.may_begin = threading.Event()
         self.error: BaseException | None = None
         self._process, self._loop, self._log = process, loop, log
         self._signal = StopSignal(process.name, native.id or None)
         self._lock = threading.Lock()
         self._family: Family | None = None
-        self._was_stopped = self._body_has_ended = False
+        self._was_stopped = self._body_has_ended = self._body_was_told = False
         self._hook = None if process.on_stop is None else _StopHook()
 
     def launch(self, needs_thread: bool = True) -> bool:
@@ -98,6 +102,13 @@ class Run:
     def _end_body(self) -> Future[None] | None:
         """Returns the end of the stop hook, if it was called."""
         with self._lock:
+            if not self._body_has_ended:
+                # Fixed now, since what `after_stop` or a helper learns later cut nothing short.
+                self._body_was_told = self._was_stopped and (
+                    self._hook is not None
+                    or was_seen(self._signal)
+                    or (self._family is not None and self._family.was_body_cancelled)
+                )
             self._body_has_ended = True
         if self._hook is None:
             return None
@@ -105,18 +116,29 @@ class Run:
         return self._hook.ended if self._was_stopped else None
 
     def _run_body(self) -> None:
-        error = self._call_body() if self.native.confirm() else None
+        error = None
+        if self.native.confirm():
+            self._wait_to_begin()
+            error = self._call_body()
         if (hook := self._end_body()) is not None:
             hook.result()
         if self._was_stopped:
             self._call_hook("after_stop", self._process.after_stop)
         _capture.finish_lines(self.native)
+        has_given_up = error is not None and not isinstance(error, SystemExit)
+        self.native.set_stop_seen(self._body_was_told or has_given_up)
         self.error = error = None if error is None or self._is_clean(error) else error
         whole, summary = self._describe(error) if error is not None else ("", None)
         self.native.report(summary)
         self.ended.set_result(None)
         # Last, since stderr may be blocked.
         _print(whole)
+
+    def _wait_to_begin(self) -> None:
+        """Not in native code, where under gevent it would hold up every other greenlet."""
+        while self.native.must_wait_to_begin():
+            self.may_begin.wait(_ASK_AGAIN_SECONDS)
+            self.may_begin.clear()
 
     def _call_body(self) -> BaseException | None:
         process = self._process

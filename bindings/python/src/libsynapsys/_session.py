@@ -50,7 +50,6 @@ class Session:
         self._is_waiting = self._is_delivering = False
         self.started, self.finished = Milestone(), Milestone()
         self._config, self._logger, self._deadline = settings.public, logger, 0.0
-        self._has_record = settings.public["state_dir"] is not None
         self._loop: AbstractEventLoop | None = None
         self._processes: dict[bytes, Process] = {}
         # A run's threads keep it alive, so its entry and its functions go when they have ended.
@@ -126,6 +125,11 @@ class Session:
 
     def _is_quiet(self) -> bool:
         """Looks in the order that work flows, so that none slips past."""
+        import json
+
+        # The default folder is opened, with messages, between the start and the heartbeat's turn.
+        if json.loads(self.native.status())["lastTurnAgeMs"] is None:
+            return False
         if _platform.is_raised(self._pollable) or not self._is_waiting:
             return False
         return not self._has_messages.is_set() and not self._is_delivering
@@ -190,7 +194,7 @@ class Session:
 
     def _take_start(self, name: bytes) -> Run | None:
         """Returns the run if the calling thread must execute it."""
-        if (native := self.native.reserve(name, self._has_record)) is None:
+        if (native := self.native.reserve(name)) is None:
             return None
         if (process := self._processes.get(name)) is None:
             return None  # It has just been removed, which also withdrew the reserved start.
@@ -202,6 +206,9 @@ class Session:
         if event.kind == _native.EVENT_STOP:
             if (run := self._runs.get(event.text)) is not None:
                 run.stop()
+        elif event.kind == _native.EVENT_BEGIN:
+            if (run := self._runs.get(event.text)) is not None:
+                run.may_begin.set()
         elif event.kind == _native.EVENT_MESSAGES:
             self._has_messages.set()
         elif event.kind == _native.EVENT_STARTED and event.level == _native.OK:

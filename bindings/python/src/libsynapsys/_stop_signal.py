@@ -9,12 +9,27 @@ from collections.abc import Callable
 from ._errors import StopRequested
 
 
-class _AwaitableEvent(threading.Event):
-    """Also wakes coroutines, whoever sets it."""
+class _StopEvent(threading.Event):
+    """Also wakes coroutines, whoever sets it, and notes whether anyone has found it set."""
 
     def __init__(self) -> None:
         super().__init__()
         self.wakers: set[Callable[[], object]] = set()
+        self.was_seen = False
+
+    def is_set(self) -> bool:
+        if is_set := super().is_set():
+            self.was_seen = True
+        return is_set
+
+    def isSet(self) -> bool:
+        """Before Python 3.10, the inherited one does not call `is_set`."""
+        return self.is_set()
+
+    def wait(self, timeout: float | None = None) -> bool:
+        if is_set := super().wait(timeout):
+            self.was_seen = True
+        return is_set
 
     def set(self) -> None:
         super().set()
@@ -28,7 +43,7 @@ class StopSignal:
 
     def __init__(self, process_name: str, run_id: int | None = None) -> None:
         self._process_name, self._run_id = process_name, run_id
-        self._event = _AwaitableEvent()
+        self._event = _StopEvent()
 
     @property
     def requested(self) -> bool:
@@ -74,3 +89,8 @@ class StopSignal:
         finally:
             self._event.wakers.discard(wake)
         return self.requested
+
+
+def was_seen(signal: StopSignal) -> bool:
+    """Whether a poll or a wait has told anyone of the stop."""
+    return signal._event.was_seen

@@ -49,7 +49,7 @@ class Family:
     def __init__(self, owns_tasks: bool, on_cancel: Callable[[str], None]) -> None:
         self.loop = asyncio.get_running_loop()
         self._owns_tasks, self._on_cancel = owns_tasks, on_cancel
-        self.is_ending = self.has_ended = False
+        self.is_ending = self.has_ended = self.was_body_cancelled = False
         self._members: dict[_Member, None] = {}
         self._head: asyncio.Task[BaseException | None] | None = None
 
@@ -67,7 +67,10 @@ class Family:
         self.is_ending = True
         if self._head is not None:
             # Queued behind its first step, so that the body has begun and its `finally` runs.
-            self.loop.call_soon(self._head.cancel)
+            self.loop.call_soon(self._cancel_body, self._head)
+
+    def _cancel_body(self, head: asyncio.Task[Any]) -> None:
+        self.was_body_cancelled = head.cancel()
 
     async def run(
         self, body: Awaitable[object], after_body: Callable[[], Future[None] | None]

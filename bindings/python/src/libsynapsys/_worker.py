@@ -60,7 +60,7 @@ class Synapsys:
 
     @property
     def config(self) -> Mapping[str, Any]:
-        """The settings in force, without the token. Durations are seconds, and can be passed back."""
+        """The settings, without the token. Durations are in seconds, and can be passed back."""
         return self._settings.public
 
     def status(self) -> dict[str, Any]:
