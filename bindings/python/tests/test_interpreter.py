@@ -34,7 +34,7 @@ def test_an_ordinary_beat_wakes_no_python_thread(script):
 
         def switches():
             tasks = Path(f"/proc/{program.process.pid}/task").glob("*/status")
-            native = ("synapsys-beat", "synapsys-state")
+            native = ("synapsys-beat", "synapsys-store")
             texts = [it for it in map(Path.read_text, tasks) if it.split()[1] not in native]
             return [text[text.index("voluntary_ctxt") :] for text in texts]
 
