@@ -49,6 +49,27 @@ def test_keywords_beat_the_environment_and_durations_take_three_forms(monkeypatc
     assert TOKEN not in repr(config)
 
 
+@pytest.mark.parametrize("number", [5, 0.5, 99])
+def test_a_small_bare_number_is_refused_with_what_to_write(number):
+    advice = f'timeout={number} is ambiguous: write "{number}s" for seconds or "{number}ms"'
+    with pytest.raises(SynapsysConfigError, match=f"shutdown_{advice}"):
+        Synapsys(shutdown_timeout=number)
+    with pytest.raises(SynapsysConfigError, match=f" {advice}"):
+        Synapsys().stop(number)
+    assert Synapsys(shutdown_timeout=f"{number}s").config["shutdown_timeout"] == number
+    assert Synapsys(shutdown_timeout=100).config["shutdown_timeout"] == 0.1
+
+
+@pytest.mark.parametrize("duration", ["1ms", "1001ms", "10s", "10m", timedelta(milliseconds=5)])
+@pytest.mark.parametrize("state_dir", [None, "off", "a folder"])
+def test_a_config_can_be_passed_back(duration, state_dir):
+    config = Synapsys(
+        shutdown_timeout=duration, heartbeat_interval="2m", state_dir=state_dir
+    ).config
+    assert Synapsys(**config).config == config
+    assert Synapsys(request_timeout=config["heartbeat_interval"]).config["request_timeout"] == 120
+
+
 @pytest.mark.parametrize(
     ("keyword", "value"),
     [
@@ -152,7 +173,8 @@ def test_start_again_after_stop(core, worker, caplog):
     worker.register_endless(lambda stop: run_ids.append(stop.run_id) or stop.wait(), name="a")
     for count in (1, 2):
         assert worker.start() is worker.start() is worker and worker.is_started
-        core.start("a")
+        if count == 1:  # The second run is this one, resumed.
+            core.start("a")
         until(lambda count=count: len(run_ids) == count)
         assert run_ids[-1] == core.process("a")["runId"]
         assert worker.stop() is worker.stop() is worker and not worker.is_started
@@ -161,8 +183,12 @@ def test_start_again_after_stop(core, worker, caplog):
     assert core.process("a")["framework"] == "python"
 
 
-def test_a_straggler_is_named_and_never_overlaps_a_run_after_a_restart(core, worker, caplog):
+@pytest.mark.parametrize("state_dir", [None, "off"])
+def test_a_straggler_is_named_and_never_overlaps_a_later_run(state_dir, core, stack, caplog):
     release, runs = threading.Event(), []
+    quick = {"heartbeat_interval": "1s", "prompt_reports": True}
+    worker = Synapsys(worker_name="w", state_dir=state_dir, **quick, **core.settings)
+    stack.callback(worker.stop)
     worker.register_endless(lambda: runs.append(1) or release.wait(), name="deaf")
     worker.start()
     core.start("deaf")
@@ -172,7 +198,10 @@ def test_a_straggler_is_named_and_never_overlaps_a_run_after_a_restart(core, wor
     worker.start()
     core.command("deaf", "running")
     worker.register_progressive(lambda: 0, name="registered late")
-    core.start("registered late", then="idle")
+    if state_dir == "off":
+        core.start("registered late", then="idle")
+    else:
+        until(lambda: worker.status()["phase"] == "standby")
     assert len(runs) == 1
     release.set()
     core.settles("deaf", "idle")
