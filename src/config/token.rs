@@ -47,4 +47,9 @@ impl Token {
         redacted.push_str(&text[copied_up_to..]);
         redacted
     }
+
+    /// Returns the length of the longest first part of the token that `text` ends with.
+    pub(crate) fn prefix_length_at_end(&self, text: &str) -> usize {
+        (1..=self.0.len()).rev().find(|&length| text.ends_with(&self.0[..length])).unwrap_or(0)
+    }
 }

@@ -26,7 +26,7 @@ impl HeartbeatContext {
         waker: Arc<HeartbeatWaker>,
     ) -> Arc<Self> {
         let backlog_waker = config.prompt_reports.then(|| Arc::clone(&waker));
-        let output = Arc::new(Buffer::new(move || {
+        let output = Arc::new(Buffer::new(log.hidden_tokens(), move || {
             if let Some(waker) = &backlog_waker {
                 waker.wake();
             }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::buffer::{Buffer, Outbox, RunOutput};
+use super::mask::mask;
 use super::queue::Line;
 use crate::sync::lock;
 use crate::wire::request::{LogLine, Stream};
@@ -105,7 +106,7 @@ impl Batch {
             sequence: outbox.last_sequence + *taken as u64 + 1,
             unix_ms: line.unix_ms,
             source: line.stream,
-            message: &line.text,
+            message: &mask(&line.text, &buffer.hidden_tokens),
         }
         .append_to(&mut self.encoded);
         if self.encoded.len() > limit && self.lines > 0 {

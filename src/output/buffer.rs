@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use super::lines::{SplitLine, Splitter};
 use super::queue::{Line, LineQueue};
+use crate::log::HiddenTokens;
 use crate::sync::lock;
 use crate::wire::request::{Stream, unix_ms_now};
 
@@ -36,16 +37,21 @@ pub struct Buffer {
     pub(super) total_cost: AtomicUsize,
     /// These are in the order of their turns. This lock is taken before any run's.
     pub(super) runs_with_lines: Mutex<VecDeque<Arc<RunOutput>>>,
+    pub(super) hidden_tokens: Arc<HiddenTokens>,
     on_backlog: Box<dyn Fn() + Send + Sync>,
 }
 
 impl Buffer {
     /// `on_backlog` is called, on a writer's thread, each time that output becomes backed up.
-    pub fn new(on_backlog: impl Fn() + Send + Sync + 'static) -> Self {
+    pub fn new(
+        hidden_tokens: Arc<HiddenTokens>,
+        on_backlog: impl Fn() + Send + Sync + 'static,
+    ) -> Self {
         Self {
             counters: Counters::default(),
             total_cost: AtomicUsize::default(),
             runs_with_lines: Mutex::default(),
+            hidden_tokens,
             on_backlog: Box::new(on_backlog),
         }
     }

@@ -143,14 +143,11 @@ impl Splitter {
     fn emit_line(&mut self, sink: &mut impl LineSink) {
         let cursor = self.before_cursor.len();
         self.before_cursor.extend(self.after_cursor.iter().rev());
-        let mut line = String::from_utf8_lossy(&self.before_cursor);
-        let was_cut = line.len() > MAX_CHARS && line.chars().count() > MAX_CHARS;
-        if was_cut {
-            let kept = line.chars().take(MAX_CHARS - CUT_MARK.len());
-            line = kept.chain(CUT_MARK.chars()).collect::<String>().into();
-        }
-        if !line.trim_start().is_empty() {
-            sink.line(SplitLine { text: &line, was_cut });
+        let whole = String::from_utf8_lossy(&self.before_cursor);
+        let cut = cut_if_too_long(&whole);
+        let text = cut.as_deref().unwrap_or(&whole);
+        if !text.trim_start().is_empty() {
+            sink.line(SplitLine { text, was_cut: cut.is_some() });
         }
         self.before_cursor.truncate(cursor);
     }
@@ -200,6 +197,13 @@ impl Splitter {
             self.after_cursor.pop();
         }
     }
+}
+
+/// Returns the start of the line and `CUT_MARK`, if it has more than `MAX_CHARS` characters.
+pub fn cut_if_too_long(line: &str) -> Option<String> {
+    let is_too_long = line.len() > MAX_CHARS && line.chars().count() > MAX_CHARS;
+    let kept = line.chars().take(MAX_CHARS - CUT_MARK.len());
+    is_too_long.then(|| kept.chain(CUT_MARK.chars()).collect())
 }
 
 /// In UTF-8, every byte of a character but its first has the form `10xxxxxx`.

@@ -2,12 +2,13 @@
 //!
 //! `lines` splits the bytes into lines, and `buffer` holds those until Core has them, packed in a
 //! `queue` for each run. For each beat, `batcher` asks `pace` how much may go, and takes that much
-//! from the buffer as a `batch`.
+//! from the buffer as a `batch`, in which `mask` hides the token.
 
 mod batch;
 mod batcher;
 mod buffer;
 mod lines;
+mod mask;
 mod pace;
 mod queue;
 #[cfg(test)]

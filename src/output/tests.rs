@@ -12,6 +12,7 @@ use super::buffer::{Buffer, CAPACITY, RunOutput};
 use super::lines::{CUT_MARK, LineSink, MAX_CHARS, SplitLine, Splitter};
 use super::pace::{Delivery, MAX_BATCH_BYTES, PaceSettings};
 use super::queue::LineQueue;
+use crate::config::Token;
 use crate::sync::lock;
 use crate::wire::request::Stream::{Stderr, Stdout};
 
@@ -94,8 +95,74 @@ fn a_line_that_keeps_being_redrawn_shows_a_frame_every_ten_seconds() {
     }
 }
 
+const TOKEN: &str = "syn_0123456789";
+
+/// Returns what Core gets of these writes. The tokens become known only after them.
+fn masked(tokens: &[&str], writes: &[&str]) -> Vec<String> {
+    let (buffer, run) = one_run();
+    for text in writes {
+        buffer.write(&run, Stdout, text.as_bytes());
+    }
+    buffer.finish_lines(&run);
+    for token in tokens {
+        buffer.hidden_tokens.add(Token::parse(token).unwrap());
+    }
+    messages(&deliver_all(&buffer), "a").iter().map(ToString::to_string).collect()
+}
+
+#[test]
+fn the_token_is_masked_however_it_is_written() {
+    let cases = [
+        ("a=syn_0123456789, xsyn_0123456789x", "a=[redacted], x[redacted]x"),
+        ("\x1b[1msyn_0123456789\x1b[0m", "[redacted]"),
+        ("syn_\x1b[31m01234\x1b]0;title\x0756789", "[redacted]"),
+        ("old\rsyn_01x\x0823456789", "[redacted]"),
+        ("syn_012345678 and syn_", "syn_012345678 and syn_"),
+    ];
+    for (text, expected) in cases {
+        for at in 0..=text.len() {
+            assert_eq!(masked(&[TOKEN], &[&text[..at], &text[at..]]), [expected], "{text:?} {at}");
+        }
+    }
+}
+
+#[test]
+fn a_cut_leaves_no_part_of_the_token() {
+    for character in ["x", "🦀"] {
+        for before_cut in 0..=TOKEN.len() {
+            let start = character.repeat(MAX_CHARS - CUT_MARK.len() - before_cut);
+            let mask = if before_cut == TOKEN.len() { "[redacted]" } else { "" };
+            let lines = masked(&[TOKEN], &[&start, TOKEN, &"y".repeat(100)]);
+            assert!(lines == [format!("{start}{mask}{CUT_MARK}")], "{character} {before_cut}");
+        }
+    }
+}
+
+#[test]
+fn a_short_token_is_masked_as_a_word_and_makes_no_line_too_long() {
+    assert_eq!(masked(&["dev"], &["device \x1b[1mdev\x1b[0m"]), ["device [redacted]"]);
+    let line = masked(&["dev"], &[&"dev ".repeat(MAX_CHARS / 4)]).remove(0);
+    assert!(line.len() == MAX_CHARS && line.ends_with(CUT_MARK) && !line.contains("dev"));
+}
+
+#[test]
+fn a_token_that_holds_another_is_masked_whole() {
+    for tokens in [[TOKEN, "syn_0123456789_b"], ["syn_0123456789_b", TOKEN]] {
+        assert_eq!(
+            masked(&tokens, &["syn_0123456789_b syn_0123456789"]),
+            ["[redacted] [redacted]"]
+        );
+    }
+}
+
+#[test]
+fn a_token_that_is_read_again_and_again_displaces_no_other() {
+    let tokens = [[TOKEN].as_slice(), &["syn_rotated"; 100]].concat();
+    assert_eq!(masked(&tokens, &[TOKEN]), ["[redacted]"]);
+}
+
 fn one_run() -> (Arc<Buffer>, Arc<RunOutput>) {
-    (Buffer::new(|| {}).into(), RunOutput::new("a".into(), 1, 0))
+    (Buffer::new(Arc::default(), || {}).into(), RunOutput::new("a".into(), 1, 0))
 }
 
 fn write_numbered(
@@ -207,7 +274,7 @@ fn a_flood_loses_its_own_oldest_lines_and_says_how_many() {
 
 #[test]
 fn runs_share_a_beat() {
-    let buffer = Buffer::new(|| {});
+    let buffer = Buffer::new(Arc::default(), || {});
     for (name, lines) in [("a", 5000), ("b", 5000), ("c", 1)] {
         write_numbered(&buffer, &RunOutput::new(name.into(), 1, 0), 0..lines, 200);
     }
@@ -221,7 +288,7 @@ fn runs_share_a_beat() {
 
 #[test]
 fn runs_take_turns_when_a_beat_cannot_hold_them_all() {
-    let buffer = Buffer::new(|| {});
+    let buffer = Buffer::new(Arc::default(), || {});
     for number in 0..6 {
         write_numbered(&buffer, &RunOutput::new(format!("{number}").into(), 1, 0), 0..9, 1000);
     }

@@ -39,7 +39,8 @@ impl Run {
     pub fn rehearse(name: &str) -> HostedRun {
         sys::host::stay_loaded();
         sys::fork::watch();
-        let (name, buffer) = (Arc::<str>::from(name.trim()), Arc::new(Buffer::new(|| {})));
+        let (name, buffer) =
+            (Arc::<str>::from(name.trim()), Arc::new(Buffer::new(Arc::default(), || {})));
         let capture = Capture::new(Some((buffer.clone(), RunOutput::new(name.clone(), 1, 0))));
         let owner = Arc::new(RehearsalOwner { buffer, transcript: Mutex::default() });
         let context = RunContext::new(Log::new(Level::Silent, |_, _| {}).into());
