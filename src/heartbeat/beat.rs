@@ -89,7 +89,7 @@ impl BeatSender {
         &mut self,
         driver: &Driver,
         output: OutputPolicy,
-        cutoff: impl FnMut(ScheduleInputs) -> Deadline,
+        mut cutoff: impl FnMut(ScheduleInputs) -> Deadline,
     ) -> BeatResult {
         // States are taken before lines. A run queues its last line before it ends, so the beat
         // that reports the end can carry that line.
@@ -100,6 +100,9 @@ impl BeatSender {
             OutputPolicy::WithinShare => self.batcher.pacer.plan(Some(began - self.created)),
             OutputPolicy::Most => self.batcher.pacer.plan(None),
         };
+        if !matches!(plan, BatchPlan::NoOutput) && self.context.output.has_lines() {
+            driver.drive(self.transport.hide_token_in_file(), &mut cutoff);
+        }
         let batch = self.batcher.gather(plan);
         let lines = batch.lines;
         let body =

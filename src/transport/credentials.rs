@@ -54,6 +54,19 @@ impl Credentials {
         false
     }
 
+    /// Hides the token that the file holds now, and goes on using the old one until it is refused.
+    pub async fn hide_token_in_file(&self) {
+        let Some(file) = self.file.clone() else { return };
+        let read = self.reader.run("synapsys-file", RELOAD_TIMEOUT, move || read_token(&file));
+        if let Ok(Ok(token)) = read.await {
+            self.log.hide(token);
+        }
+        // Only the latest few are hidden, and the one in use must stay among them.
+        if let Some(token) = &self.token {
+            self.log.hide(token.clone());
+        }
+    }
+
     fn set_token(&mut self, token: Token) {
         if self.file.is_some() && is_quoted(token.reveal()) {
             self.log.warn(format_args!("the token in {FILE_KEY} {QUOTED}"));

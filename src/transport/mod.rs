@@ -147,6 +147,11 @@ impl Transport {
         self.reply.clone()
     }
 
+    /// Call it before output is encoded. A job may print a new token before Core refuses the old.
+    pub async fn hide_token_in_file(&self) {
+        self.credentials.hide_token_in_file().await;
+    }
+
     /// Drops the connection and reads the token again. Call it after a reply that made no sense,
     /// which may be a gateway's login page.
     pub async fn start_afresh(&mut self) {
