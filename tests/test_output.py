@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from harness import SHUT_DOWN, until
+from harness import SHUT_DOWN, TOKEN, until
 from harness.devcore import Devcore
 from harness.programs import OK
 from harness.server import always, by_name, hang, hang_up, order, status, through
@@ -136,3 +136,48 @@ def test_a_dead_core_does_not_hold_up_a_shutdown_without_a_budget(dead, server, 
     server.answer = dead
     assert host.ask("shutdown", -1)[0] == OK
     assert 2 <= len(server.beats[1:]) <= 4
+
+
+def test_the_token_is_masked_in_lines_and_in_a_failure(devcore, puppet):
+    host = puppet(devcore).start("a")
+    devcore.command("a", "running")
+    host.accept("a")
+    host.do("write", "a", f"TOKEN=\x1b[1m{TOKEN[:5]}\x1b[0m{TOKEN[5:]}")
+    host.do("fail", "a", f"Bearer {TOKEN} was refused")
+    host.finish()
+    assert devcore.messages("a") == ["TOKEN=[redacted]", "Bearer [redacted] was refused"]
+
+
+@pytest.mark.parametrize("is_old_token_refused", [False, True])
+def test_a_token_from_a_file_is_masked_before_and_after_a_rotation(
+    is_old_token_refused, server, puppet, tmp_path
+):
+    file, refused = tmp_path / "token", []
+    server.answer = lambda it: (status(401) if it.headers["Authorization"] in refused else by_name)(
+        it
+    )
+    file.write_text(TOKEN)
+    host = puppet(server, core_token="", core_token_file=file).start("once")
+    host.accept("once")
+    host.do("write", "once", f"before {TOKEN}")
+    until(lambda: host.counter("linesSent") == 1)
+
+    file.write_text("syn_rotated\n")
+    host.do("write", "once", f"after {TOKEN} syn_rotated")
+    if is_old_token_refused:
+        refused.append(f"Bearer {TOKEN}")
+    until(lambda: host.counter("linesSent") == 2)
+    assert server.messages("once") == ["before [redacted]", "after [redacted] [redacted]"]
+    assert not any(b"syn_" in beat.raw for beat in server.beats)
+
+
+def test_the_token_in_use_stays_masked_however_often_its_file_changes(server, puppet, tmp_path):
+    file = tmp_path / "token"
+    file.write_text(TOKEN)
+    host = puppet(server, core_token="", core_token_file=file).start("once")
+    host.accept("once")
+    for number in range(1, 10):
+        file.write_text(f"syn_rotated_{number}")
+        host.do("write", "once", f"{TOKEN} syn_rotated_{number}")
+        until(lambda sent=number: host.counter("linesSent") == sent)
+    assert server.messages("once") == ["[redacted] [redacted]"] * 9
