@@ -46,7 +46,7 @@ local jobs = {
 }
 
 local worker, failure = lib.synapsys_worker_new(), ffi.new("synapsys_error")
-local running = {}
+local waiting, running = {}, {}
 
 local function check(result, message)
   if result == lib.SYNAPSYS_OK then return end
@@ -69,10 +69,23 @@ local function resume(name)
   running[name] = nil
 end
 
+-- After a TIMEOUT, a BEGIN event says when to ask again.
+local function begin_if_due(name)
+  local run = waiting[name]
+  if not run or lib.synapsys_run_wait_to_begin(run, 0) ~= lib.SYNAPSYS_OK then return end
+  waiting[name] = nil
+  running[name] = { run = run, thread = coroutine.create(jobs[name].body), wake_at = 0 }
+end
+
 local function launch(name)
   local run = ffi.new("synapsys_run *[1]")
-  if lib.synapsys_worker_accept(worker, name, 0, run) ~= lib.SYNAPSYS_OK then return end
-  running[name] = { run = run[0], thread = coroutine.create(jobs[name].body), wake_at = 0 }
+  if lib.synapsys_worker_reserve(worker, name, 0, run) ~= lib.SYNAPSYS_OK then return end
+  if lib.synapsys_run_confirm(run[0]) == lib.SYNAPSYS_OK then
+    waiting[name] = run[0]
+    begin_if_due(name)
+  else
+    lib.synapsys_run_free(run[0])
+  end
 end
 
 -- Lua must not run in a signal handler, so signals come through a descriptor.
@@ -114,6 +127,8 @@ repeat
     check(event.level, event.text)
   elseif kind == lib.SYNAPSYS_EVENT_START then
     launch(name)
+  elseif kind == lib.SYNAPSYS_EVENT_BEGIN then
+    begin_if_due(name)
   elseif kind == lib.SYNAPSYS_EVENT_STOP and running[name] then
     running[name].wake_at = 0
   elseif kind == lib.SYNAPSYS_EVENT_SHUTDOWN then

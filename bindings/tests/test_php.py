@@ -1,11 +1,13 @@
 import os
 import re
+import signal
 from collections.abc import Callable
 from pathlib import Path
 
 import pytest
 
-from harness import ROOT, SHUT_DOWN, environment, until
+from harness import ROOT, SHUT_DOWN, TOKEN, environment, until
+from harness.devcore import Devcore
 from harness.docs import commands
 from harness.programs import Program
 
@@ -44,6 +46,7 @@ def test_composer_installs_it_and_the_example_runs(core, launch, shell, tmp_path
         ("eval('function strlen() {}')", "failed", "Cannot redeclare strlen"),
         ("exit(3)", "failed", "exited with 3"),
         ("posix_kill(getmypid(), SIGKILL)", "failed", "killed by signal 9"),
+        ("pcntl_signal(15, SIG_DFL); posix_kill(getmypid(), 15)", "failed", "killed by signal 15"),
         ("ob_start(); echo 'buffered'", "idle", "buffered"),
         ("echo 'done'; exit", "idle", "done"),
         ("fwrite(STDERR, $run->name)", "idle", "^job$"),
@@ -142,3 +145,32 @@ def test_a_job_that_is_refused_is_not_kept(script: Callable[[str], Program]) -> 
         exit($watched->get() === null ? 0 : 1)
     """)
     program.succeeds()
+
+
+def test_a_job_that_is_signalled_with_its_worker_is_cut_short(
+    core: Devcore, script: Callable[[str], Program]
+) -> None:
+    """As by systemd, which signals every process of a service."""
+    job = "function ($run) { echo getmypid(), PHP_EOL; $run->waitStop(); }"
+    program = script(f"$worker->progressive('job', {job})")
+    core.start("job")
+    program.prints("\n")
+    child = int(program.stdout)
+    program.process.send_signal(signal.SIGSTOP)
+    os.kill(child, signal.SIGTERM)
+    until(lambda: ") Z " in Path(f"/proc/{child}/stat").read_text())
+    program.process.terminate()
+    program.process.send_signal(signal.SIGCONT)
+    program.succeeds()
+    assert core.process("job")["currentState"] == "failed"
+
+
+def test_the_cut_of_a_long_reason_leaves_no_part_of_the_token(
+    core: Devcore, script: Callable[[str], Program]
+) -> None:
+    padding = 32768 - len("Exception: ") - len(TOKEN) + 1
+    reason = f"str_repeat(PHP_EOL, {padding}) . getenv('SYNAPSYS_CORE_TOKEN')"
+    program = script(f"$worker->progressive('job', fn () => throw new Exception({reason}))")
+    core.start("job", then="failed")
+    program.terminate()
+    assert [line.strip() for line in core.messages("job")] == ["Exception:"]

@@ -13,20 +13,31 @@ final class Child
     private const FATAL = E_ERROR | E_PARSE | E_CORE_ERROR | E_COMPILE_ERROR | E_USER_ERROR;
     /** Fits an empty pipe, so that the child can leave it there and exit. */
     private const REASON_BYTES = 32768;
+    /** The child writes this, which no reason holds, as soon as its job has learned of a stop. */
+    private const STOP_SEEN = "\0";
 
-    /** @param list<Relay> $relays */
-    private function __construct(private CData $run, private int $pid, private int $reasons, public array $relays)
-    {
+    /**
+     * @param int $reports the pipe that brings STOP_SEEN and the reason for a failure
+     * @param int|null $gate the pipe on which the child waits to begin, until it has been told to
+     * @param list<Relay> $relays
+     */
+    private function __construct(
+        private CData $run,
+        private int $pid,
+        private int $reports,
+        private ?int $gate,
+        public array $relays,
+    ) {
     }
 
-    /** Takes over a reserved run. Returns null if it did not begin. */
+    /** Takes over a reserved run. Returns null if it was not confirmed. The job waits for beginIfDue(). */
     public static function launch(CData $run, \Closure $job): ?self
     {
         $library = Native::library();
         $identity = [$library->synapsys_run_name($run), $library->synapsys_run_id($run)];
         $parent = getmypid();
         $pipes = Native::pipes(4);
-        [$out, $err, $reasons, $gate] = $pipes;
+        [$out, $err, $reports, $gate] = $pipes;
         // A stop that comes before the child has its handler waits for it.
         pcntl_sigprocmask(SIG_BLOCK, [SIGTERM], $mask);
         $pid = $pipes ? @pcntl_fork() : -1;
@@ -39,15 +50,16 @@ final class Child
                 continue;
             }
             if (posix_getppid() === $parent) {
-                self::perform($job, new Run(...$identity), $reasons[1]);
+                $onStopSeen = fn () => Native::libc()->write($reports[1], self::STOP_SEEN, 1);
+                self::perform($job, new Run(...$identity, onStopSeen: $onStopSeen), $reports[1]);
             }
             Native::libc()->_exit(1);
         }
         pcntl_sigprocmask(SIG_SETMASK, $mask);
         if ($pid > 0 && $library->synapsys_run_confirm($run) === $library->SYNAPSYS_OK) {
-            Native::libc()->write($gate[1], '!', 1);
-            Native::close($out[1], $err[1], $reasons[1], ...$gate);
-            return new self($run, $pid, $reasons[0], [new Relay($out[0], 1, $run), new Relay($err[0], 2, $run)]);
+            Native::close($out[1], $err[1], $reports[1], $gate[0]);
+            $relays = [new Relay($out[0], 1, $run), new Relay($err[0], 2, $run)];
+            return new self($run, $pid, $reports[0], $gate[1], $relays);
         }
         if ($pid > 0) {
             posix_kill($pid, SIGKILL);
@@ -58,6 +70,16 @@ final class Child
         Native::close(...array_merge(...$pipes ?? []));
         $library->synapsys_run_free($run);
         return null;
+    }
+
+    /** Lets the job begin if it may. Otherwise a BEGIN event says when to ask again. */
+    public function beginIfDue(): void
+    {
+        $library = Native::library();
+        if ($this->gate !== null && $library->synapsys_run_wait_to_begin($this->run, 0) === $library->SYNAPSYS_OK) {
+            Native::libc()->write($this->gate, '!', 1);
+            $this->closeGate();
+        }
     }
 
     public function passOnStop(): void
@@ -81,31 +103,62 @@ final class Child
             return false;
         }
         array_walk($this->relays, fn (Relay $relay) => $relay->finish());
-        $reason = Native::read($this->reasons) ?: match (true) {
-            $reaped < 0 => 'something else took its exit status',
+        $this->closeGate();
+        $this->report($reaped < 0 ? null : $status);
+        return true;
+    }
+
+    private function closeGate(): void
+    {
+        if ($this->gate !== null) {
+            Native::close($this->gate);
+            $this->gate = null;
+        }
+    }
+
+    private function report(?int $status): void
+    {
+        $library = Native::library();
+        $reported = Native::read($this->reports) ?? '';
+        $hasDiedOfStop = $status !== null && pcntl_wifsignaled($status) && pcntl_wtermsig($status) === SIGTERM
+            && $library->synapsys_run_should_stop($this->run);
+        $reason = str_replace(self::STOP_SEEN, '', $reported) ?: match (true) {
+            $status === null => 'something else took its exit status',
+            $hasDiedOfStop => null,
             pcntl_wifsignaled($status) => 'killed by signal ' . pcntl_wtermsig($status),
             pcntl_wexitstatus($status) !== 0 => 'exited with ' . pcntl_wexitstatus($status),
             default => null,
         };
-        Native::close($this->reasons);
-        $library = Native::library();
+        Native::close($this->reports);
+        $library->synapsys_run_set_stop_seen($this->run, $hasDiedOfStop || str_contains($reported, self::STOP_SEEN));
         if ($reason === null) {
             $library->synapsys_run_complete($this->run);
         } else {
-            $library->synapsys_run_fail($this->run, str_replace("\0", '', $reason));
+            $library->synapsys_run_fail($this->run, $reason);
         }
         $library->synapsys_run_free($this->run);
-        return true;
+    }
+
+    /** Makes a reason fit the pipe. A cut takes its whole word, or the library could not mask a token there. */
+    private static function fit(string $reason): string
+    {
+        $reason = str_replace(self::STOP_SEEN, '', $reason);
+        if (strlen($reason) <= self::REASON_BYTES) {
+            return $reason;
+        }
+        // A longer word is in a line that the library cuts earlier.
+        return preg_replace('/(?<![!-~])[!-~]{1,16000}+$/D', '', substr($reason, 0, self::REASON_BYTES));
     }
 
     /** Ends with _exit, or destructors would close connections that the parent still uses. */
-    private static function perform(\Closure $job, Run $run, int $reasons): never
+    private static function perform(\Closure $job, Run $run, int $reports): never
     {
-        $end = function (string $reason) use ($reasons): never {
+        $end = function (string $reason) use ($reports): never {
             while (@ob_end_flush()) {
                 continue;
             }
-            Native::libc()->write($reasons, $reason, min(strlen($reason), self::REASON_BYTES));
+            $text = self::fit($reason);
+            Native::libc()->write($reports, $text, strlen($text));
             Native::libc()->_exit($reason === '' ? 0 : 1);
         };
         register_shutdown_function(function () use ($end): void {

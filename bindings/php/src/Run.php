@@ -8,11 +8,15 @@ namespace Synapsys;
 final class Run
 {
     private bool $isStopped = false;
+    private bool $hasSeenStop = false;
     /** @var list<callable(): mixed> */
     private array $hooks = [];
 
-    /** @internal */
-    public function __construct(public readonly string $name, public readonly int $id)
+    /**
+     * @internal
+     * @param \Closure(): mixed $onStopSeen is called when the job first learns of a stop
+     */
+    public function __construct(public readonly string $name, public readonly int $id, private \Closure $onStopSeen)
     {
         pcntl_async_signals(true);
         pcntl_signal(SIGTERM, $this->stop(...));
@@ -20,7 +24,11 @@ final class Run
 
     public function shouldStop(): bool
     {
-        return $this->isStopped;
+        if (!$this->isStopped) {
+            return false;
+        }
+        $this->noteStopSeen();
+        return true;
     }
 
     /** Sleeps until a stop, or for that many seconds. Returns whether there is a stop. */
@@ -38,7 +46,7 @@ final class Run
         if ($hasArrived) {
             $this->stop();
         }
-        return $this->isStopped;
+        return $this->shouldStop();
     }
 
     /** Calls the hook at a stop, between two statements of the job, or now if that has come. */
@@ -54,7 +62,16 @@ final class Run
     {
         $this->isStopped = true;
         while ($hook = array_shift($this->hooks)) {
+            $this->noteStopSeen();
             $hook();
+        }
+    }
+
+    private function noteStopSeen(): void
+    {
+        if (!$this->hasSeenStop) {
+            $this->hasSeenStop = true;
+            ($this->onStopSeen)();
         }
     }
 }

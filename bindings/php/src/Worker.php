@@ -111,6 +111,7 @@ final class Worker
             match ($result === $c->SYNAPSYS_OK ? $event->kind : null) {
                 null => $this->tendChildren(),
                 $c->SYNAPSYS_EVENT_START => $this->launch($text),
+                $c->SYNAPSYS_EVENT_BEGIN => ($this->children[$text] ?? null)?->beginIfDue(),
                 $c->SYNAPSYS_EVENT_STOP => ($this->children[$text] ?? null)?->passOnStop(),
                 $c->SYNAPSYS_EVENT_LOG => error_log($text),
                 $c->SYNAPSYS_EVENT_STARTED => $event->level === $c->SYNAPSYS_OK
@@ -135,6 +136,7 @@ final class Worker
         if ($child = Child::launch($run, $this->jobs[$number - 1])) {
             $this->children[$name] = $child;
             array_push($this->relays, ...$child->relays);
+            $child->beginIfDue();
         }
     }
 
@@ -144,8 +146,12 @@ final class Worker
         $interests = array_map(fn (Relay $relay) => $relay->interest(), $this->relays);
         $interests[] = [$this->library->synapsys_worker_event_fd($this->handle), Native::POLLIN];
         Native::poll($interests, self::LONGEST_POLL_MS);
-        pcntl_signal_dispatch();
         array_walk($this->relays, fn (Relay $relay) => $relay->step());
+        pcntl_signal_dispatch();
+        if ($this->isQuitting && $this->children) {
+            // A supervisor may signal the children too. Their runs must count as stopped before they are reported.
+            $this->library->synapsys_worker_begin_shutdown($this->handle, $this->library->SYNAPSYS_CONFIGURED_TIMEOUT);
+        }
         $this->children = array_filter($this->children, fn (Child $child) => !$child->reap());
     }
 }

@@ -25,6 +25,7 @@ module Synapsys
     EVENT_LOG = 4
     EVENT_STARTED = 5
     EVENT_FINISHED = 6
+    FOREVER = -1
     CONFIGURED_TIMEOUT = -2
 
     # synapsys_event
@@ -34,8 +35,8 @@ module Synapsys
       def text = self[:text].to_s.force_encoding(Encoding::UTF_8)
     end
 
-    # These may wait for the disk, so other threads run meanwhile.
-    WAITING = %i[run_confirm run_complete run_fail].freeze
+    # These may wait, for the disk or for Core, so other threads run meanwhile.
+    WAITING = %i[run_confirm run_wait_to_begin worker_free].freeze
 
     # Each function's result, and then its arguments.
     SIGNATURES = {
@@ -51,10 +52,12 @@ module Synapsys
       worker_begin_shutdown: %i[int32 pointer int32],
       worker_free: %i[void pointer],
       run_confirm: %i[int32 pointer],
+      run_wait_to_begin: %i[int32 pointer int32],
       run_user_data: %i[pointer pointer],
       run_id: %i[int64 pointer],
       run_should_stop: %i[bool pointer],
       run_stop_requested: %i[bool pointer],
+      run_set_stop_seen: %i[int32 pointer bool],
       run_begin_stop_hook: %i[bool pointer],
       run_end_stop_hook: %i[int32 pointer],
       run_write: %i[int32 pointer int32 buffer_in size_t],

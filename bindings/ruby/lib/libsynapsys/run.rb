@@ -15,11 +15,16 @@ module Synapsys
       @lock = Mutex.new
       @stopped = ConditionVariable.new
       @hooks = []
+      # The library cannot tell the job's questions about a stop from this class's own.
+      @has_seen_stop = false
     end
 
     def id = Native.run_id(@handle)
-    def stop? = Native.run_should_stop(@handle)
     def logger = @logger ||= Logger.new(out, progname: name)
+
+    def stop?
+      Native.run_should_stop(@handle).tap { @has_seen_stop = true if _1 }
+    end
 
     # Sleeps until a stop, or for that many seconds. Returns whether there is a stop.
     def wait_stop(seconds = nil)
@@ -54,6 +59,7 @@ module Synapsys
 
     def perform(job)
       reason = 'its thread was killed'
+      Native.run_wait_to_begin(@handle, Native::FOREVER)
       job.arity.zero? ? job.call : job.call(self)
       reason = nil
     rescue SystemExit => e
@@ -67,6 +73,7 @@ module Synapsys
     def report(reason)
       [out, err].each(&:close)
     ensure
+      Native.run_set_stop_seen(@handle, @has_seen_stop)
       reason ? Native.run_fail(@handle, reason) : Native.run_complete(@handle)
       @lock.synchronize { @stopped.broadcast }
     end
@@ -76,7 +83,10 @@ module Synapsys
         @stopped.broadcast
         stop_requested? ? @hooks.slice!(0..) : []
       end
-      Thread.new { call_hooks(hooks) } if hooks.any? && Native.run_begin_stop_hook(@handle)
+      return unless hooks.any? && Native.run_begin_stop_hook(@handle)
+
+      @has_seen_stop = true
+      Thread.new { call_hooks(hooks) }
     rescue ThreadError
       call_hooks(hooks)
     end
