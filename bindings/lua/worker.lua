@@ -15,6 +15,8 @@ int signalfd(int, const void *, int);
 local C, lib = ffi.C, ffi.load("libsynapsys.so.1")
 local POLLIN, CLOCK_MONOTONIC, SIG_BLOCK, SIGINT, SIGTERM = 1, 1, 0, 2, 15
 
+io.stdout:setvbuf("line")
+
 local function now()
   local time = ffi.new("struct timespec")
   C.clock_gettime(CLOCK_MONOTONIC, time)

@@ -110,7 +110,7 @@ final class Worker
             }
             match ($result === $c->SYNAPSYS_OK ? $event->kind : null) {
                 null => $this->tendChildren(),
-                $c->SYNAPSYS_EVENT_START => $this->launch($text),
+                $c->SYNAPSYS_EVENT_START => $this->launchAll(),
                 $c->SYNAPSYS_EVENT_BEGIN => ($this->children[$text] ?? null)?->beginIfDue(),
                 $c->SYNAPSYS_EVENT_STOP => ($this->children[$text] ?? null)?->passOnStop(),
                 $c->SYNAPSYS_EVENT_LOG => error_log($text),
@@ -125,12 +125,27 @@ final class Worker
         return true;
     }
 
-    private function launch(string $name): void
+    /** The beat that acknowledges starts waits for those that are reserved, so they all share it. */
+    private function launchAll(): void
+    {
+        $runs = [];
+        while ($run = $this->reserve()) {
+            $runs[] = $run;
+        }
+        foreach ($runs as $run) {
+            $this->launch($run);
+        }
+    }
+
+    private function reserve(): ?CData
     {
         $run = $this->library->new('synapsys_run *');
-        if ($this->library->synapsys_worker_reserve($this->handle, $name, 0, FFI::addr($run)) !== 0) {
-            return;
-        }
+        return $this->library->synapsys_worker_reserve($this->handle, null, 0, FFI::addr($run)) === 0 ? $run : null;
+    }
+
+    private function launch(CData $run): void
+    {
+        $name = $this->library->synapsys_run_name($run);
         $data = $this->library->synapsys_run_user_data($run);
         $number = $this->library->cast('uintptr_t *', FFI::addr($data))[0];
         if ($child = Child::launch($run, $this->jobs[$number - 1])) {

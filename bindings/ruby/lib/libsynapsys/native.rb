@@ -54,6 +54,7 @@ module Synapsys
       run_confirm: %i[int32 pointer],
       run_wait_to_begin: %i[int32 pointer int32],
       run_user_data: %i[pointer pointer],
+      run_name: %i[string pointer],
       run_id: %i[int64 pointer],
       run_should_stop: %i[bool pointer],
       run_stop_requested: %i[bool pointer],

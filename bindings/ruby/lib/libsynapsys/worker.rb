@@ -114,7 +114,7 @@ module Synapsys
 
     def dispatch(event)
       case event[:kind]
-      when Native::EVENT_START then launch(event.text)
+      when Native::EVENT_START then reserve_all.each { launch(_1) }
       when Native::EVENT_STOP then @runs[event.text]&.send(:deliver_stop)
       when Native::EVENT_LOG then warn(event.text)
       when Native::EVENT_STARTED then @outcomes << [event[:level], event.text]
@@ -123,12 +123,18 @@ module Synapsys
       end
     end
 
-    def launch(name)
+    # The beat that acknowledges starts waits for those that are reserved, so they all share it.
+    def reserve_all
       slot = FFI::MemoryPointer.new(:pointer)
-      return unless Native.worker_reserve(@handle, name, 0, slot) == Native::OK
+      pointers = []
+      pointers << slot.read_pointer while Native.worker_reserve(@handle, nil, 0, slot) == Native::OK
+      pointers
+    end
 
-      @runs[name] = Run.new(name, slot.read_pointer)
-      @runs[name].send(:launch, @jobs.fetch(Native.run_user_data(slot.read_pointer).address))
+    def launch(pointer)
+      name = Native.run_name(pointer).force_encoding(Encoding::UTF_8)
+      @runs[name] = Run.new(name, pointer)
+      @runs[name].send(:launch, @jobs.fetch(Native.run_user_data(pointer).address))
     end
   end
 end
