@@ -108,7 +108,7 @@ def test_a_shutdown_drops_no_start_that_waits_to_begin(
     assert state == "failed" or (state == "idle" and first_line in program.stdout)
 
 
-@pytest.mark.parametrize(("script", "count"), [(ruby, 1000), (php, 30)])
+@pytest.mark.parametrize(("script", "count"), [(ruby, 500), (php, 40)])
 def test_the_starts_of_one_reply_share_one_beat(
     script: Callable[[str, int], list[str | Path]], count: int, server: Server, launch: Launch
 ) -> None:

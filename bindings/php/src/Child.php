@@ -23,6 +23,7 @@ final class Child
      */
     private function __construct(
         private CData $run,
+        public readonly string $name,
         private int $pid,
         private int $reports,
         private ?int $gate,
@@ -30,8 +31,8 @@ final class Child
     ) {
     }
 
-    /** Takes over a reserved run. Returns null if it was not confirmed. The job waits for beginIfDue(). */
-    public static function launch(CData $run, \Closure $job): ?self
+    /** Takes over a reserved run, or fails it and returns null. The job waits for confirm() and beginIfDue(). */
+    public static function fork(CData $run, \Closure $job): ?self
     {
         $library = Native::library();
         $identity = [$library->synapsys_run_name($run), $library->synapsys_run_id($run)];
@@ -56,20 +57,30 @@ final class Child
             Native::libc()->_exit(1);
         }
         pcntl_sigprocmask(SIG_SETMASK, $mask);
-        if ($pid > 0 && $library->synapsys_run_confirm($run) === $library->SYNAPSYS_OK) {
+        if ($pid > 0) {
             Native::close($out[1], $err[1], $reports[1], $gate[0]);
             $relays = [new Relay($out[0], 1, $run), new Relay($err[0], 2, $run)];
-            return new self($run, $pid, $reports[0], $gate[1], $relays);
+            return new self($run, $identity[0], $pid, $reports[0], $gate[1], $relays);
         }
-        if ($pid > 0) {
-            posix_kill($pid, SIGKILL);
-            pcntl_waitpid($pid, $status);
-        } else {
-            $library->synapsys_run_fail($run, 'no process or pipe was to be had for it');
-        }
+        $library->synapsys_run_fail($run, 'no process or pipe was to be had for it');
         Native::close(...array_merge(...$pipes ?? []));
         $library->synapsys_run_free($run);
         return null;
+    }
+
+    /** Acknowledges the start. If that was withdrawn, ends the process, frees the run and returns false. */
+    public function confirm(): bool
+    {
+        $library = Native::library();
+        if ($library->synapsys_run_confirm($this->run) === $library->SYNAPSYS_OK) {
+            return true;
+        }
+        posix_kill($this->pid, SIGKILL);
+        pcntl_waitpid($this->pid, $status);
+        array_walk($this->relays, fn (Relay $relay) => $relay->finish());
+        Native::close($this->reports, $this->gate);
+        $library->synapsys_run_free($this->run);
+        return false;
     }
 
     /** Lets the job begin if it may. Otherwise a BEGIN event says when to ask again. */

@@ -125,15 +125,22 @@ final class Worker
         return true;
     }
 
-    /** The beat that acknowledges starts waits for those that are reserved, so they all share it. */
+    /**
+     * The beat that acknowledges starts waits for those that are reserved, but not for long after
+     * the first is confirmed. So that all share it, none is confirmed until each has its process.
+     */
     private function launchAll(): void
     {
         $runs = [];
         while ($run = $this->reserve()) {
             $runs[] = $run;
         }
-        foreach ($runs as $run) {
-            $this->launch($run);
+        foreach (array_filter(array_map($this->fork(...), $runs)) as $child) {
+            if ($child->confirm()) {
+                $this->children[$child->name] = $child;
+                array_push($this->relays, ...$child->relays);
+                $child->beginIfDue();
+            }
         }
     }
 
@@ -143,16 +150,11 @@ final class Worker
         return $this->library->synapsys_worker_reserve($this->handle, null, 0, FFI::addr($run)) === 0 ? $run : null;
     }
 
-    private function launch(CData $run): void
+    private function fork(CData $run): ?Child
     {
-        $name = $this->library->synapsys_run_name($run);
         $data = $this->library->synapsys_run_user_data($run);
         $number = $this->library->cast('uintptr_t *', FFI::addr($data))[0];
-        if ($child = Child::launch($run, $this->jobs[$number - 1])) {
-            $this->children[$name] = $child;
-            array_push($this->relays, ...$child->relays);
-            $child->beginIfDue();
-        }
+        return Child::fork($run, $this->jobs[$number - 1]);
     }
 
     private function tendChildren(): void

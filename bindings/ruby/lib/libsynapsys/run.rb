@@ -51,8 +51,12 @@ module Synapsys
     def now = Process.clock_gettime(Process::CLOCK_MONOTONIC)
     def stop_requested? = Native.run_stop_requested(@handle)
 
-    def launch(job)
-      Thread.new { perform(job) if Native.run_confirm(@handle) == Native::OK }.name = name
+    def launch(job, gate)
+      thread = Thread.new do
+        gate.pop
+        perform(job) if Native.run_confirm(@handle) == Native::OK
+      end
+      thread.name = name
     rescue ThreadError => e
       Native.run_fail(@handle, e.message)
     end

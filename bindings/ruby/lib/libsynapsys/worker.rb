@@ -114,7 +114,7 @@ module Synapsys
 
     def dispatch(event)
       case event[:kind]
-      when Native::EVENT_START then reserve_all.each { launch(_1) }
+      when Native::EVENT_START then launch_all
       when Native::EVENT_STOP then @runs[event.text]&.send(:deliver_stop)
       when Native::EVENT_LOG then warn(event.text)
       when Native::EVENT_STARTED then @outcomes << [event[:level], event.text]
@@ -123,7 +123,15 @@ module Synapsys
       end
     end
 
-    # The beat that acknowledges starts waits for those that are reserved, so they all share it.
+    # The beat that acknowledges starts waits for those that are reserved, but not for long after
+    # the first is confirmed. So that all share it, none is confirmed until each has its thread.
+    def launch_all
+      gate = Queue.new
+      reserve_all.each { launch(_1, gate) }
+    ensure
+      gate.close
+    end
+
     def reserve_all
       slot = FFI::MemoryPointer.new(:pointer)
       pointers = []
@@ -131,10 +139,10 @@ module Synapsys
       pointers
     end
 
-    def launch(pointer)
+    def launch(pointer, gate)
       name = Native.run_name(pointer).force_encoding(Encoding::UTF_8)
       @runs[name] = Run.new(name, pointer)
-      @runs[name].send(:launch, @jobs.fetch(Native.run_user_data(pointer).address))
+      @runs[name].send(:launch, @jobs.fetch(Native.run_user_data(pointer).address), gate)
     end
   end
 end
