@@ -122,9 +122,11 @@ def test_a_shutdown_sends_the_last_states_first_and_insists(server, puppet):
     assert host.ask("wait_stop", "once", 30_000)[0] == OK
     host.do("fail", "once", "the reason")
     server.script = [status(503), hang_up, by_name]
+    earlier = len(server.beats)
     assert host.ask("shutdown", -1)[0] == OK
-    assert ["logs" in beat.body for beat in server.beats[1:5]] == [False, False, False, True]
-    assert server.beats[3].entry("once")["currentState"] == "failed"
+    final = server.beats[earlier:]
+    assert ["logs" in beat.body for beat in final[:4]] == [False, False, False, True]
+    assert final[2].entry("once")["currentState"] == "failed"
     assert server.messages("once")[999:] == ["999".zfill(100), SHUT_DOWN, "the reason"]
 
 
@@ -134,8 +136,9 @@ def test_a_dead_core_does_not_hold_up_a_shutdown_without_a_budget(dead, server, 
     host.accept("once")
     host.do("fail", "once", "never heard")
     server.answer = dead
+    earlier = len(server.beats)
     assert host.ask("shutdown", -1)[0] == OK
-    assert 2 <= len(server.beats[1:]) <= 4
+    assert 2 <= len(server.beats[earlier:]) <= 4
 
 
 def test_the_token_is_masked_in_lines_and_in_a_failure(devcore, puppet):
