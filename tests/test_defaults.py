@@ -13,7 +13,7 @@ from harness.server import always, by_name, hang, order, status
 
 CUT_SHORT = "cut short by the worker's shutdown"
 EVENT_BEGIN = 8
-DISK_HANGS = 2
+DISK_HANGS, DISK_IS_SLOW = 2, 3
 
 
 def crash(host):
@@ -55,6 +55,14 @@ def test_work_begins_anyway_if_core_hangs(server, puppet):
     assert host.ask("wait_to_begin", "once", -1)[0] == OK
 
 
+def test_core_hears_of_a_start_only_once_it_is_on_record(server, puppet, state_home):
+    host = puppet(server, heartbeat_interval="1h")
+    host.do("disk", DISK_IS_SLOW)
+    host.start(bodies=["once"])
+    server.reports("once", "running", 1)
+    assert on_record(state_home, "once")
+
+
 def test_a_named_folder_costs_no_extra_beat(server, puppet, tmp_path):
     host = puppet(server, heartbeat_interval="1h", state_dir=tmp_path).start("once")
     host.accept("once"), host.do("complete", "once"), host.finish()
@@ -66,10 +74,13 @@ def test_a_thousand_starts_cost_one_extra_beat(verb, server, puppet):
     host = puppet(server, heartbeat_interval="1h", log_level="warning", flags=())
     for number in range(1000):
         host.do(verb, f"once-{number}")
+    began = time.monotonic()
     host.start().do("accept_and_leave", 1000 if verb == "register" else 0)
     until(lambda: all(it["ackToken"] for it in host.status()["processes"]))
     until(lambda: host.counter("beats") >= 2)
-    assert len(server.beats) == 2
+    # The beat waits 0.7 s at most, so on a busy machine the threads that miss it get another.
+    late = 0 if verb == "register" else (time.monotonic() - began) // 0.7
+    assert len(server.beats) <= 2 + late
 
 
 def test_an_extra_beat_does_not_move_the_schedule(server, puppet):
@@ -183,7 +194,9 @@ def test_a_job_resumes_only_within_15_minutes(minutes, has_crashed, devcore, pup
     crash(first) if has_crashed else first.finish()
     then = time.time() - minutes * 60
     os.utime(next(state_home.glob("synapsys/*.lock")), (then, then))
-    second = puppet(devcore, heartbeat_interval="1h").start(bodies=["loop"])
+    # A resume is reported at once, and needs no second regular beat.
+    interval = "1h" if minutes == 14 else "1s"
+    second = puppet(devcore, heartbeat_interval=interval).start(bodies=["loop"])
     second.says("resumed" if minutes == 14 else "over 15 minutes ago")
     second.connects()
     devcore.settles("loop", "running" if minutes == 14 else "failed" if has_crashed else "idle")

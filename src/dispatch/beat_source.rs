@@ -5,6 +5,7 @@ use std::time::Instant;
 use super::dispatcher::Dispatcher;
 use super::transaction::Transaction;
 use crate::heartbeat::BeatSource;
+use crate::run::Run;
 use crate::wire::reply::Reply;
 use crate::wire::request::{self, Identity, ProcessEntry};
 
@@ -17,7 +18,7 @@ impl BeatSource for Dispatcher {
         let state = &mut *self.state();
         state.table.mark_reported();
         if let Some(serving) = &mut state.serving {
-            serving.start_beat.mark_reported(state.table.open_offers(), Instant::now());
+            serving.start_beat.mark_reported(state.table.pending_starts(), Instant::now());
         }
         let reports = state.table.reports();
         let entries =
@@ -45,14 +46,13 @@ impl BeatSource for Dispatcher {
 
 impl Transaction<'_> {
     fn core_has_heard(&mut self, revision: u64) {
-        let heard = self.serving.start_beat.take_heard(revision);
-        self.release(heard);
+        let table = &*self.table;
         if let Some(recorder) = self.serving.recorder() {
-            let table = &*self.table;
-            let was_in_beat =
-                |name: &str| table.find(name).is_some_and(|id| table.slot(id).is_state_known);
-            recorder.record_what_core_has(revision, was_in_beat);
+            recorder.record_what_core_has(|name| table.is_heard(name, revision));
         }
+        let is_heard = |run: &Run| table.is_heard(run.name(), revision);
+        let heard = self.serving.start_beat.take_heard(is_heard, Instant::now());
+        self.release(heard);
         self.delete_removed(revision);
     }
 }

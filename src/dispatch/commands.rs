@@ -20,7 +20,6 @@ impl Transaction<'_> {
                 looks_reset = true;
             }
         });
-        self.serving.start_beat.expect(self.urgent_offers);
         if looks_reset && !self.serving.has_warned_of_reset {
             self.warn_of_reset();
         }
@@ -87,7 +86,7 @@ impl Transaction<'_> {
         let name = &self.table.slot(id).name;
         if let Some(recorder) = self.serving.recorder() {
             recorder.record_command(name, command.into());
-            recorder.expect_to_be_heard(name, self.table.revision());
+            recorder.expect_to_be_heard(name);
         }
     }
 

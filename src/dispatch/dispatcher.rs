@@ -115,14 +115,7 @@ impl Dispatcher {
     ) -> Option<Transaction<'a>> {
         let DispatchState { table, waiters, serving, .. } = state;
         let takes_commands = self.takes_commands();
-        Some(Transaction {
-            table,
-            waiters,
-            serving: serving.as_mut()?,
-            effects,
-            takes_commands,
-            urgent_offers: 0,
-        })
+        Some(Transaction { table, waiters, serving: serving.as_mut()?, effects, takes_commands })
     }
 
     pub(super) fn takes_commands(&self) -> bool {
@@ -175,9 +168,12 @@ impl Dispatcher {
     /// Does what the disk's progress, or the time, has made due.
     pub fn run_timers(&self) {
         self.transact(|transaction| {
-            let overdue = transaction.serving.start_beat.take_overdue(Instant::now());
+            let now = Instant::now();
+            let overdue = transaction.serving.start_beat.take_overdue(now);
             transaction.release(overdue);
-            transaction.release_recorded_ends();
+            if let Some(record) = &transaction.serving.record {
+                transaction.table.show_changes(|unrecorded| unrecorded.check(record, now));
+            }
             transaction.run_recovery_timers();
         });
     }
@@ -186,17 +182,17 @@ impl Dispatcher {
     pub fn schedule_inputs(&self) -> ScheduleInputs {
         let DispatchState { table, serving, .. } = &*self.state();
         let Some(serving) = serving else { return ScheduleInputs::default() };
-        let first_end = table.unrecorded_ends().map(|end| end.give_up_at).min();
-        let mut next_timer = sync::earlier(first_end, serving.start_beat.next_timer());
+        let first_unrecorded = table.unrecorded().map(|it| it.deadline).min();
+        let mut next_timer = sync::earlier(first_unrecorded, serving.start_beat.next_timer());
         if let Some(ownership) = &serving.ownership {
             next_timer = sync::earlier(next_timer, ownership.previous.next_timer());
             next_timer = sync::earlier(next_timer, ownership.recorder.next_timer());
         }
         ScheduleInputs {
             has_news: table.has_news(),
-            has_runs: table.has_runs() || first_end.is_some(),
+            has_runs: table.has_runs() || first_unrecorded.is_some(),
             is_standing_by: serving.is_standing_by(),
-            start_beat_due: serving.start_beat.due(table.open_offers()),
+            start_beat_due: serving.start_beat.due(table.pending_starts()),
             next_timer,
             deadlines: None,
         }

@@ -17,6 +17,7 @@ mod start_beat;
 mod stop;
 mod table;
 mod transaction;
+mod unrecorded;
 mod waiters;
 mod work;
 

@@ -123,6 +123,14 @@ impl Dispatcher {
         })
     }
 
+    /// The caller has reserved a start, and will confirm it and wait for Core inside `accept`.
+    pub fn expect_blocking_accept(&self) {
+        let DispatchState { table, serving, .. } = &mut *self.state();
+        if let Some(serving) = serving {
+            serving.start_beat.expect_blocking_accept(table.pending_starts());
+        }
+    }
+
     fn add_waiter(
         &self,
         state: &mut DispatchState,

@@ -15,6 +15,7 @@ use std::time::Instant;
 use super::effects::Notice;
 use super::table::SlotId;
 use super::transaction::Transaction;
+use super::unrecorded::{Change, Unrecorded};
 use super::work::Work;
 use crate::config::Level;
 use crate::output::RunOutput;
@@ -36,7 +37,7 @@ impl Transaction<'_> {
             recorder.record_offer(&name, command.into());
         }
         if offer == Offer::Resume || self.serving.holds_starts {
-            self.urgent_offers += 1;
+            self.serving.start_beat.expect_starts();
         }
         match work {
             Work::Hosted => {
@@ -174,20 +175,27 @@ impl Transaction<'_> {
         }
         let verb = if is_resume { "resumed" } else { "started" };
         self.effects.log(Level::Info, format!("process \"{}\" {verb}", run.name()));
-        self.table.begin_run(id, run.share());
+        // A named folder has been waited for already.
+        let record = self.serving.record.as_ref().filter(|_| self.serving.holds_starts);
+        let unrecorded =
+            record.and_then(|record| Unrecorded::new(Change::Start, self.table.report(id), record));
+        self.table.begin_run(id, run.share(), unrecorded);
 
-        let (revision, now) = (self.table.revision(), Instant::now());
+        let now = Instant::now();
         let is_acknowledged = self.table.slot(id).process.report().ack_token > 0;
         if let Some(recorder) = self.serving.recorder() {
             recorder.keep_beginning(run.name());
             if is_acknowledged {
-                recorder.expect_to_be_heard(run.name(), revision);
+                recorder.expect_to_be_heard(run.name());
             }
+        }
+        if unrecorded.is_some() {
+            self.effects.wakes_heartbeat = true;
         }
         let start_beat = &mut self.serving.start_beat;
         if (is_resume || self.serving.holds_starts) && start_beat.request(now) {
             self.effects.wakes_heartbeat = true;
-            if !is_resume && start_beat.hold(run.share(), revision, now) {
+            if !is_resume && start_beat.hold(run.share(), now) {
                 run.hold();
             }
         }

@@ -18,14 +18,14 @@ const LONGEST_HOLD: Duration = Duration::from_secs(1);
 const LONGEST_GATHERING: Duration = Duration::from_millis(700);
 /// A host that has taken no start for this long is busy, or is itself waiting for the beat.
 const HOST_PAUSE: Duration = Duration::from_millis(50);
-/// A thread that waits in each `accept` cannot let starts share a beat. Up to this many in a reply
-/// get a beat each. More get one between them, which is enough for every launch to use one up.
-const FEW_STARTS: usize = 5;
+/// Starts that miss the beat get another, but one reply never costs more than this many.
+const MOST_BEATS: usize = 5;
 
-/// How many offers have not been confirmed yet.
+/// How many starts a beat could not show yet.
 #[derive(Clone, Copy, Default)]
-pub struct OpenOffers {
-    pub reserved: usize,
+pub struct PendingStarts {
+    /// They are reserved, or confirmed and on their way to the disk, so they will soon be ready.
+    pub under_way: usize,
     pub waiting_for_host: usize,
 }
 
@@ -35,22 +35,30 @@ pub struct StartBeat {
     beats_left: usize,
     /// When the first and the latest start that no beat has shown yet were confirmed.
     unreported: Option<(Instant, Instant)>,
-    /// Each with the first revision whose beat acknowledges it.
-    held: Vec<(u64, Arc<Run>)>,
+    held: Vec<Arc<Run>>,
     /// It stays in the past while Core does not answer, so that later starts are not held in turn.
     hold_until: Deadline,
 }
 
 impl StartBeat {
-    /// A reply has brought so many starts or resumes that Core is to hear of at once.
-    pub fn expect(&mut self, offers: usize) {
-        self.beats_left = self.beats_left.max(if offers <= FEW_STARTS { offers } else { 1 });
+    /// A reply has brought starts or resumes that Core is to hear of at once.
+    pub fn expect_starts(&mut self) {
+        self.beats_left = MOST_BEATS;
         if self.held.is_empty() {
             self.hold_until = None;
         }
     }
 
-    /// One of them has been confirmed. Returns whether there will be a beat for it.
+    /// A thread is about to wait inside `accept`, and can take no other start meanwhile. If too
+    /// many wait for each to get a beat, they get one between them. That is enough for a job which
+    /// kills its program to come first, and be heard of, after a few launches.
+    pub fn expect_blocking_accept(&mut self, pending: PendingStarts) {
+        if pending.waiting_for_host >= MOST_BEATS {
+            self.beats_left = self.beats_left.min(1);
+        }
+    }
+
+    /// A start has been confirmed. Returns whether there will be a beat for it.
     pub fn request(&mut self, now: Instant) -> bool {
         if self.beats_left > 0 {
             let first = self.unreported.map_or(now, |(first, _)| first);
@@ -60,51 +68,56 @@ impl StartBeat {
     }
 
     /// Returns whether the run is held.
-    pub fn hold(&mut self, run: Arc<Run>, revision: u64, now: Instant) -> bool {
+    pub fn hold(&mut self, run: Arc<Run>, now: Instant) -> bool {
         let is_held = now < *self.hold_until.get_or_insert(now + LONGEST_HOLD);
         if is_held {
-            self.held.push((revision, run));
+            self.held.push(run);
         }
         is_held
     }
 
     /// When the extra beat is to go, if one is wanted.
-    pub fn due(&self, open: OpenOffers) -> Option<Instant> {
+    pub fn due(&self, pending: PendingStarts) -> Option<Instant> {
         let (first, latest) = self.unreported?;
         let at_the_latest = first + LONGEST_GATHERING;
-        Some(match (open.reserved, open.waiting_for_host) {
+        Some(match (pending.under_way, pending.waiting_for_host) {
             (0, 0) => first,
             (0, _) => at_the_latest.min(latest + HOST_PAUSE),
             _ => at_the_latest,
         })
     }
 
-    /// A beat is about to show every start so far. A regular one that comes early costs nothing.
-    pub fn mark_reported(&mut self, open: OpenOffers, now: Instant) {
-        if self.due(open).is_some_and(|due| due <= now) {
-            self.beats_left -= 1;
+    /// A beat is about to show the starts that are ready. A regular one that comes before the extra
+    /// one is due does not count.
+    pub fn mark_reported(&mut self, pending: PendingStarts, now: Instant) {
+        let Some(due) = self.due(pending) else { return };
+        if due <= now {
+            self.beats_left = self.beats_left.saturating_sub(1);
         }
-        if open.reserved + open.waiting_for_host == 0 {
-            self.beats_left = 0;
+        if pending.under_way == 0 || self.beats_left == 0 {
+            self.unreported = None;
+        } else if due <= now {
+            self.unreported = Some((now, now));
         }
-        self.unreported = None;
     }
 
-    /// Takes the runs that a beat of this revision, now answered, has acknowledged.
-    pub fn take_heard(&mut self, revision: u64) -> Vec<Arc<Run>> {
-        let heard = self.held.extract_if(.., |(needed, _)| *needed <= revision);
-        let runs = heard.map(|(_, run)| run).collect();
+    /// A beat has been answered. Takes the runs that it has acknowledged.
+    pub fn take_heard(&mut self, is_heard: impl Fn(&Run) -> bool, now: Instant) -> Vec<Arc<Run>> {
+        let heard: Vec<_> = self.held.extract_if(.., |run| is_heard(run)).collect();
         if self.held.is_empty() {
             self.hold_until = None;
+        } else if !heard.is_empty() {
+            // The rest came too late for this beat, and their wait for the next begins now.
+            self.hold_until = Some(now + LONGEST_HOLD);
         }
-        runs
+        heard
     }
 
     pub fn take_overdue(&mut self, now: Instant) -> Vec<Arc<Run>> {
         if self.next_timer().is_none_or(|until| now < until) {
             return Vec::new();
         }
-        self.held.drain(..).map(|(_, run)| run).collect()
+        std::mem::take(&mut self.held)
     }
 
     /// When `take_overdue` next has something to give.
@@ -118,14 +131,17 @@ mod tests {
     use super::*;
 
     /// A host takes `offers` starts, and waits for the beat after each. Returns the extra beats.
-    fn beats_for_one_thread(offers: usize) -> usize {
+    fn beats_for_one_thread(offers: usize, uses_accept: bool) -> usize {
         let (mut beat, mut now, mut beats) = (StartBeat::default(), Instant::now(), 0);
-        beat.expect(offers);
+        beat.expect_starts();
         for waiting_for_host in (0..offers).rev() {
-            let open = OpenOffers { reserved: 0, waiting_for_host };
+            let pending = PendingStarts { under_way: 0, waiting_for_host };
+            if uses_accept {
+                beat.expect_blocking_accept(pending);
+            }
             if beat.request(now) {
-                now = beat.due(open).unwrap();
-                beat.mark_reported(open, now);
+                now = beat.due(pending).unwrap();
+                beat.mark_reported(pending, now);
                 beats += 1;
             }
         }
@@ -133,30 +149,36 @@ mod tests {
     }
 
     #[test]
-    fn one_thread_gets_a_beat_for_each_of_a_few_starts_and_one_for_many() {
-        assert_eq!([1, 5, 6, 1000].map(beats_for_one_thread), [1, 5, 1, 1]);
+    fn one_thread_gets_a_beat_for_each_of_a_few_starts_and_not_for_each_of_many() {
+        assert_eq!([1, 5, 6, 1000].map(|offers| beats_for_one_thread(offers, true)), [1, 5, 1, 1]);
+        assert_eq!(beats_for_one_thread(1000, false), MOST_BEATS);
     }
 
     #[test]
-    fn the_beat_waits_for_reserved_starts_but_not_for_long() {
+    fn the_beat_waits_for_starts_that_are_under_way_but_not_for_long() {
         let (mut beat, now) = (StartBeat::default(), Instant::now());
-        beat.expect(1000);
-        assert!(beat.due(OpenOffers::default()).is_none() && beat.request(now));
-        let some_reserved = OpenOffers { reserved: 999, waiting_for_host: 0 };
-        assert_eq!(beat.due(some_reserved), Some(now + LONGEST_GATHERING));
-        beat.mark_reported(some_reserved, now);
-        assert!(beat.request(now), "a regular beat in between must not use the extra one up");
-        assert_eq!(beat.due(OpenOffers::default()), Some(now));
+        beat.expect_starts();
+        assert!(beat.due(PendingStarts::default()).is_none() && beat.request(now));
+        let under_way = PendingStarts { under_way: 999, waiting_for_host: 0 };
+        assert_eq!(beat.due(under_way), Some(now + LONGEST_GATHERING));
+        beat.mark_reported(under_way, now);
+        assert_eq!(
+            beat.due(PendingStarts::default()),
+            Some(now),
+            "a regular beat is no substitute"
+        );
     }
 
     #[test]
     fn a_core_that_hangs_holds_runs_for_one_second_in_all() {
         let (mut beat, now, run) = (StartBeat::default(), Instant::now(), Run::rehearse("a"));
-        assert!(beat.hold(run.share(), 1, now) && beat.take_overdue(now).is_empty());
-        assert_eq!(beat.take_overdue(now + LONGEST_HOLD).len(), 1);
-        assert!(!beat.hold(run.share(), 2, now + LONGEST_HOLD));
-        beat.expect(1);
-        assert!(beat.hold(run.share(), 3, now + LONGEST_HOLD));
-        assert_eq!((beat.take_heard(2).len(), beat.take_heard(3).len()), (0, 1));
+        let later = now + LONGEST_HOLD;
+        assert!(beat.hold(run.share(), now) && beat.take_overdue(now).is_empty());
+        assert_eq!(beat.take_overdue(later).len(), 1);
+        assert!(!beat.hold(run.share(), later));
+        beat.expect_starts();
+        assert!(beat.hold(run.share(), later));
+        assert!(beat.take_heard(|_| false, later).is_empty());
+        assert_eq!(beat.take_heard(|_| true, later).len(), 1);
     }
 }

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
-use super::start_beat::OpenOffers;
+use super::start_beat::PendingStarts;
+use super::unrecorded::{Change, Unrecorded};
 use super::work::Work;
 use crate::error::{Kind, Result};
-use crate::process::{Offer, Process, ProcessType, Report, State};
+use crate::process::{Offer, Process, ProcessType, Report};
 use crate::recovery::rules::Restored;
 use crate::run::{Ending, Outcome, Run, Runner};
-use crate::state_dir::Position;
 
 const MAX_NAME_BYTES: usize = 255;
 const MAX_PROCESSES: usize = 30_000;
@@ -35,6 +35,8 @@ pub struct Slot {
     pub last_outcome: Option<Box<Outcome>>,
     /// It has been in a beat, so Core may be showing it.
     was_reported: bool,
+    /// The first revision that shows it as it is now.
+    changed_at: u64,
     /// The last offer that drew a warning or an error, so that each draws only one.
     warned_of: Option<Offer>,
     taker: Taker,
@@ -59,13 +61,6 @@ enum Taker {
     Reserved(Weak<Run>),
 }
 
-/// The end of a run, on its way to the disk.
-#[derive(Clone, Copy)]
-pub struct UnrecordedEnd {
-    pub position: Position,
-    pub give_up_at: Instant,
-}
-
 #[derive(Default)]
 pub struct Table {
     /// Boxed, because the nodes of a map that is filled in order stay half empty.
@@ -75,10 +70,9 @@ pub struct Table {
     /// The starts that wait for the host, oldest first.
     waiting_offers: BTreeSet<(Instant, SlotId)>,
     reserved_offers: usize,
-    /// Each with the state that beats show meanwhile.
-    unrecorded_ends: BTreeMap<SlotId, (UnrecordedEnd, State)>,
-    /// Each removed process, with the revision that Core must hear before it can go.
-    removed: BTreeMap<SlotId, u64>,
+    unrecorded: BTreeMap<SlotId, Unrecorded>,
+    /// The processes that are removed, and go once Core has heard their last state.
+    removed: BTreeSet<SlotId>,
     live_runs: usize,
     /// It rises with every change that a beat shows, or that changes what a reply would do.
     revision: u64,
@@ -129,6 +123,7 @@ impl Table {
             run: None,
             last_outcome: None,
             was_reported: false,
+            changed_at: self.revision,
             warned_of: None,
             taker: Taker::Nobody,
         };
@@ -137,14 +132,13 @@ impl Table {
     }
 
     /// Withdraw any offer first. Returns its work, to be dropped outside the lock. The slot stays
-    /// until Core has heard its last state,
-    /// unless Core never heard of it or `is_beating` says that it never will.
+    /// until Core has heard its last state, unless Core never heard of it, or beats have ended.
     pub fn remove(&mut self, id: SlotId, is_beating: bool) -> Option<Work> {
-        self.add_news();
+        self.add_news_of(id);
         let slot = self.slot_mut(id);
         let work = slot.work.take();
         if slot.run.is_some() || (slot.was_reported && is_beating) {
-            self.removed.insert(id, self.revision);
+            self.removed.insert(id);
         } else {
             self.delete(id);
         }
@@ -153,11 +147,8 @@ impl Table {
 
     /// Deletes the removed processes whose last state Core has heard, and returns their names.
     pub fn delete_removed(&mut self, heard: u64) -> Vec<Arc<str>> {
-        let can_go = |(&id, &needed): (&SlotId, &u64)| {
-            let is_over = self.slot(id).run.is_none() && !self.unrecorded_ends.contains_key(&id);
-            (needed <= heard && is_over).then_some(id)
-        };
-        let ids: Vec<_> = self.removed.iter().filter_map(can_go).collect();
+        let can_go = |&id: &SlotId| self.slot(id).run.is_none() && self.is_shown_in(id, heard);
+        let ids: Vec<_> = self.removed.iter().copied().filter(can_go).collect();
         ids.into_iter().filter_map(|id| self.delete(id)).collect()
     }
 
@@ -165,7 +156,7 @@ impl Table {
         let slot = self.slots.remove(&id)?;
         self.by_name.remove(&slot.name);
         self.removed.remove(&id);
-        self.unrecorded_ends.remove(&id);
+        self.unrecorded.remove(&id);
         self.revision += 1;
         Some(slot.name)
     }
@@ -231,16 +222,25 @@ impl Table {
     /// Forgets all that a process with no run has been through.
     pub fn reset(&mut self, id: SlotId) {
         self.update(id, |process| *process = Process::default());
-        self.unrecorded_ends.remove(&id);
+        self.unrecorded.remove(&id);
         let slot = self.slot_mut(id);
         (slot.restored, slot.last_outcome) = (None, None);
     }
 
     fn add_news_of(&mut self, id: SlotId) {
         self.add_news();
-        if let Some(needed) = self.removed.get_mut(&id) {
-            *needed = self.revision;
-        }
+        self.slot_mut(id).changed_at = self.revision;
+    }
+
+    /// Whether a beat of this revision had the process as it is now.
+    fn is_shown_in(&self, id: SlotId, revision: u64) -> bool {
+        self.slot(id).changed_at <= revision && !self.unrecorded.contains_key(&id)
+    }
+
+    /// Whether Core knows a process's state and token, having answered a beat of this revision.
+    pub fn is_heard(&self, name: &str, revision: u64) -> bool {
+        self.find(name)
+            .is_some_and(|id| self.slot(id).is_state_known && self.is_shown_in(id, revision))
     }
 
     fn add_news(&mut self) {
@@ -251,7 +251,7 @@ impl Table {
     pub fn set_state_known(&mut self, id: SlotId, is_known: bool) {
         if self.slot(id).is_state_known != is_known {
             self.slot_mut(id).is_state_known = is_known;
-            self.add_news();
+            self.add_news_of(id);
         }
     }
 
@@ -291,8 +291,10 @@ impl Table {
         }
     }
 
-    pub fn open_offers(&self) -> OpenOffers {
-        OpenOffers { reserved: self.reserved_offers, waiting_for_host: self.waiting_offers.len() }
+    pub fn pending_starts(&self) -> PendingStarts {
+        let unrecorded = self.unrecorded().filter(|it| it.change == Change::Start).count();
+        let waiting_for_host = self.waiting_offers.len();
+        PendingStarts { under_way: self.reserved_offers + unrecorded, waiting_for_host }
     }
 
     /// The starts that wait for the host, oldest first, each with the moment it was offered.
@@ -300,49 +302,59 @@ impl Table {
         self.waiting_offers.iter().copied()
     }
 
-    pub fn begin_run(&mut self, id: SlotId, run: Arc<Run>) {
-        self.update(id, Process::accept);
-        self.unrecorded_ends.remove(&id);
+    pub fn begin_run(&mut self, id: SlotId, run: Arc<Run>, unrecorded: Option<Unrecorded>) {
+        self.update_once_recorded(id, Process::accept, unrecorded);
         self.slot_mut(id).run = Some(run);
         self.live_runs += 1;
     }
 
-    pub fn end_run(&mut self, id: SlotId, outcome: Outcome, unrecorded: Option<UnrecordedEnd>) {
-        let (state_before, had_news) = (self.slot(id).process.report().state, self.has_news);
-        self.update(id, |process| process.end(outcome.result == Ending::Failed));
+    pub fn end_run(&mut self, id: SlotId, outcome: Outcome, unrecorded: Option<Unrecorded>) {
+        let has_failed = outcome.result == Ending::Failed;
+        self.update_once_recorded(id, |process| process.end(has_failed), unrecorded);
         self.set_outcome(id, outcome);
         self.slot_mut(id).run = None;
         self.live_runs -= 1;
-        if let Some(end) = unrecorded {
-            self.unrecorded_ends.insert(id, (end, state_before));
+    }
+
+    /// Makes a change that is no news for a beat while it is `unrecorded`.
+    fn update_once_recorded(
+        &mut self,
+        id: SlotId,
+        change: impl FnOnce(&mut Process),
+        unrecorded: Option<Unrecorded>,
+    ) {
+        let had_news = self.has_news;
+        self.update(id, change);
+        self.unrecorded.remove(&id);
+        if let Some(unrecorded) = unrecorded {
+            self.unrecorded.insert(id, unrecorded);
             self.has_news = had_news;
         }
     }
 
-    pub fn unrecorded_ends(&self) -> impl ExactSizeIterator<Item = &UnrecordedEnd> {
-        self.unrecorded_ends.values().map(|(end, _)| end)
+    pub fn unrecorded(&self) -> impl Iterator<Item = &Unrecorded> {
+        self.unrecorded.values()
     }
 
-    /// Lets beats show those ends for which `is_recorded` is true.
-    pub fn release_ends(&mut self, is_recorded: impl Fn(&UnrecordedEnd) -> bool) {
-        let recorded = self.unrecorded_ends.iter().filter(|(_, (end, _))| is_recorded(end));
-        let ids: Vec<_> = recorded.map(|(&id, _)| id).collect();
+    /// Lets beats show the unrecorded changes for which `may_show` is true.
+    pub fn show_changes(&mut self, may_show: impl Fn(&Unrecorded) -> bool) {
+        let shown = self.unrecorded.iter().filter(|(_, unrecorded)| may_show(unrecorded));
+        let ids: Vec<_> = shown.map(|(&id, _)| id).collect();
         for id in ids {
-            self.unrecorded_ends.remove(&id);
+            self.unrecorded.remove(&id);
             self.add_news_of(id);
         }
+    }
+
+    /// What a beat says of a process.
+    pub fn report(&self, id: SlotId) -> Report {
+        self.unrecorded.get(&id).map_or(self.slot(id).process.report(), |it| it.shown)
     }
 
     /// The processes that a beat lists, with what it says of each.
     pub fn reports(&self) -> impl Iterator<Item = (&Slot, Report)> {
         let known = self.slots.iter().filter(|(_, slot)| slot.is_state_known);
-        known.map(|(id, slot)| {
-            let mut report = slot.process.report();
-            if let Some(&(_, state_before)) = self.unrecorded_ends.get(id) {
-                report.state = state_before;
-            }
-            (&**slot, report)
-        })
+        known.map(|(&id, slot)| (&**slot, self.report(id)))
     }
 
     pub fn runs(&self) -> impl Iterator<Item = &Arc<Run>> {

@@ -57,6 +57,4 @@ pub struct Transaction<'a> {
     pub effects: &'a mut Effects,
     /// It is false from the moment that a shutdown is requested.
     pub takes_commands: bool,
-    /// How many of this change's new offers Core is to hear of at once when they are taken.
-    pub urgent_offers: usize,
 }

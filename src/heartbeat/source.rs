@@ -29,7 +29,7 @@ pub trait BeatSource: Send + Sync {
 pub struct ScheduleInputs {
     /// A state or a token has changed since the last report.
     pub has_news: bool,
-    /// Some run has not ended, or its end is not on record yet.
+    /// Some run has not ended, or a start or an end is not on record yet.
     pub has_runs: bool,
     /// Another worker beats under this name.
     pub is_standing_by: bool,

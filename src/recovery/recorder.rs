@@ -1,6 +1,6 @@
 //! Keeps the record in step with the runs. No call here waits for the disk.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -22,8 +22,8 @@ pub struct Recorder {
     boot: Option<String>,
     /// Runs that are on record and not confirmed yet, each with the entry that it replaced.
     unconfirmed: HashMap<String, (RecordedRun, RecordEntry)>,
-    /// Commands on record, each with the first revision whose beat acknowledges it.
-    unheard: HashMap<String, u64>,
+    /// The processes whose command on record is acknowledged, in no beat that Core has answered.
+    unheard: HashSet<String>,
     /// The output of ended runs, until Core has all of it.
     unsent: HashMap<String, Arc<RunOutput>>,
     /// When each recent resume stops counting towards a crash loop, earliest first.
@@ -36,7 +36,7 @@ impl Recorder {
             record,
             boot,
             unconfirmed: HashMap::new(),
-            unheard: HashMap::new(),
+            unheard: HashSet::new(),
             unsent: HashMap::new(),
             crash_windows: VecDeque::new(),
         }
@@ -113,18 +113,17 @@ impl Recorder {
         });
     }
 
-    /// Beats acknowledge the command on record from this revision on.
-    pub fn expect_to_be_heard(&mut self, name: &str, revision: u64) {
+    /// Beats acknowledge the command on record from now on.
+    pub fn expect_to_be_heard(&mut self, name: &str) {
         let entry = self.record.get(name);
         if entry.run.is_some() && !entry.is_heard {
-            self.unheard.insert(name.into(), revision);
+            self.unheard.insert(name.into());
         }
     }
 
-    /// Core has answered a beat of this revision. `was_in_beat` tells if it listed a process.
-    pub fn record_what_core_has(&mut self, revision: u64, was_in_beat: impl Fn(&str) -> bool) {
-        let is_heard = |name: &String, needed: &mut u64| *needed <= revision && was_in_beat(name);
-        for (name, _) in self.unheard.extract_if(is_heard) {
+    /// Core has answered a beat. `is_heard` tells whether that showed a process as it is now.
+    pub fn record_what_core_has(&mut self, is_heard: impl Fn(&str) -> bool) {
+        for name in self.unheard.extract_if(|name| is_heard(name)) {
             self.record.change(&name, Durability::Written, |entry| entry.is_heard = true);
         }
         for (name, _) in self.unsent.extract_if(|_, output| !output.has_unconfirmed_lines()) {

@@ -27,6 +27,9 @@ impl Worker {
         let deadline = sync::after(timeout.into());
         loop {
             let run = self.reserve_by(name, deadline)?;
+            if !sync::has_passed(deadline) {
+                self.shared.dispatcher.expect_blocking_accept();
+            }
             if run.confirm().is_ok() {
                 run.wait_for_release(deadline);
                 return Ok(run);

@@ -110,7 +110,8 @@ final class Worker
             }
             match ($result === $c->SYNAPSYS_OK ? $event->kind : null) {
                 null => $this->tendChildren(),
-                $c->SYNAPSYS_EVENT_START => $this->launch($text),
+                $c->SYNAPSYS_EVENT_START => $this->launchAll(),
+                $c->SYNAPSYS_EVENT_BEGIN => ($this->children[$text] ?? null)?->beginIfDue(),
                 $c->SYNAPSYS_EVENT_STOP => ($this->children[$text] ?? null)?->passOnStop(),
                 $c->SYNAPSYS_EVENT_LOG => error_log($text),
                 $c->SYNAPSYS_EVENT_STARTED => $event->level === $c->SYNAPSYS_OK
@@ -124,18 +125,36 @@ final class Worker
         return true;
     }
 
-    private function launch(string $name): void
+    /**
+     * The beat that acknowledges starts waits for those that are reserved, but not for long after
+     * the first is confirmed. So that all share it, none is confirmed until each has its process.
+     */
+    private function launchAll(): void
+    {
+        $runs = [];
+        while ($run = $this->reserve()) {
+            $runs[] = $run;
+        }
+        foreach (array_filter(array_map($this->fork(...), $runs)) as $child) {
+            if ($child->confirm()) {
+                $this->children[$child->name] = $child;
+                array_push($this->relays, ...$child->relays);
+                $child->beginIfDue();
+            }
+        }
+    }
+
+    private function reserve(): ?CData
     {
         $run = $this->library->new('synapsys_run *');
-        if ($this->library->synapsys_worker_reserve($this->handle, $name, 0, FFI::addr($run)) !== 0) {
-            return;
-        }
+        return $this->library->synapsys_worker_reserve($this->handle, null, 0, FFI::addr($run)) === 0 ? $run : null;
+    }
+
+    private function fork(CData $run): ?Child
+    {
         $data = $this->library->synapsys_run_user_data($run);
         $number = $this->library->cast('uintptr_t *', FFI::addr($data))[0];
-        if ($child = Child::launch($run, $this->jobs[$number - 1])) {
-            $this->children[$name] = $child;
-            array_push($this->relays, ...$child->relays);
-        }
+        return Child::fork($run, $this->jobs[$number - 1]);
     }
 
     private function tendChildren(): void
@@ -144,8 +163,12 @@ final class Worker
         $interests = array_map(fn (Relay $relay) => $relay->interest(), $this->relays);
         $interests[] = [$this->library->synapsys_worker_event_fd($this->handle), Native::POLLIN];
         Native::poll($interests, self::LONGEST_POLL_MS);
-        pcntl_signal_dispatch();
         array_walk($this->relays, fn (Relay $relay) => $relay->step());
+        pcntl_signal_dispatch();
+        if ($this->isQuitting && $this->children) {
+            // A supervisor may signal the children too. Their runs must count as stopped before they are reported.
+            $this->library->synapsys_worker_begin_shutdown($this->handle, $this->library->SYNAPSYS_CONFIGURED_TIMEOUT);
+        }
         $this->children = array_filter($this->children, fn (Child $child) => !$child->reap());
     }
 }
