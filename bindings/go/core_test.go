@@ -10,6 +10,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -24,6 +25,7 @@ func TestMain(m *testing.M) {
 			os.Unsetenv(name)
 		}
 	}
+	os.Unsetenv("STATE_DIRECTORY")
 	os.Exit(m.Run())
 }
 
@@ -44,6 +46,9 @@ type core struct {
 	t         *testing.T
 	mutex     sync.Mutex
 	processes map[string]*process
+
+	beats      atomic.Int32
+	beforeBeat func(number int32) // Set it before the worker starts.
 }
 
 func (c *core) ServeHTTP(response http.ResponseWriter, request *http.Request) {
@@ -56,6 +61,9 @@ func (c *core) ServeHTTP(response http.ResponseWriter, request *http.Request) {
 		Logs []struct{ ProcessName, Level, Message string }
 	}
 	_ = json.NewDecoder(request.Body).Decode(&beat)
+	if number := c.beats.Add(1); c.beforeBeat != nil {
+		c.beforeBeat(number)
+	}
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	reply := []*process{}
@@ -110,9 +118,15 @@ func (c *core) output(name string) string {
 }
 
 func setUp(t *testing.T, options ...synapsys.Option) (*core, *synapsys.Worker) {
+	// The default state folder is made in here. Each test has its own, so no two share a worker.
+	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	c := &core{t: t, processes: map[string]*process{}}
 	c.Server = httptest.NewServer(c)
 	t.Cleanup(c.Close)
+	return c, c.newWorker(options...)
+}
+
+func (c *core) newWorker(options ...synapsys.Option) *synapsys.Worker {
 	worker, err := synapsys.New(append([]synapsys.Option{
 		synapsys.WithCoreURL(c.URL),
 		synapsys.WithCoreToken("syn_token"),
@@ -121,9 +135,9 @@ func setUp(t *testing.T, options ...synapsys.Option) (*core, *synapsys.Worker) {
 		synapsys.WithPromptReports(true),
 		synapsys.WithLogger(slog.New(slog.NewTextHandler(io.Discard, nil))),
 	}, options...)...)
-	must(t, err)
-	t.Cleanup(func() { _ = worker.Stop(context.Background()) })
-	return c, worker
+	must(c.t, err)
+	c.t.Cleanup(func() { _ = worker.Stop(context.Background()) })
+	return worker
 }
 
 func serve(t *testing.T, processes ...synapsys.Process) (*core, *synapsys.Worker) {

@@ -44,6 +44,11 @@ func (w *Worker) handle(event event) bool {
 	case eventStart:
 		w.takeStart(event.text)
 		runtime.Gosched() // This thread is awake already, and another is not.
+	case eventBegin:
+		if r := w.liveRun(event.text); r != nil {
+			r.wakeToBegin()
+			runtime.Gosched()
+		}
 	case eventStop:
 		if r := w.liveRun(event.text); r != nil {
 			r.stop()
@@ -67,12 +72,22 @@ func (w *Worker) finish(outcome error) {
 		last = append(last, next)
 	}
 	w.native.free()
+	w.wakeEveryRun()
 	w.outcome = outcome
 	close(w.stopped)
 	go func() {
 		w.deliver(last)
 		close(w.delivered)
 	}()
+}
+
+// wakeEveryRun is for the end of the events, after which a run would wait for its own in vain.
+func (w *Worker) wakeEveryRun() {
+	w.mutex.RLock()
+	defer w.mutex.RUnlock()
+	for _, r := range w.runs {
+		r.wakeToBegin()
+	}
 }
 
 // deliver is a goroutine of its own, so that a slow logger delays no command.
@@ -88,8 +103,8 @@ func (w *Worker) deliver(taken []message) {
 }
 
 // newRun makes the live run of a process. Pass it to forgetRun when it has ended.
-func (w *Worker) newRun(process Process, native *nativeRun) (*run, context.Context) {
-	r, ctx := newRun(process, native, func(text string) {
+func (w *Worker) newRun(process Process, native *nativeRun) *run {
+	r := newRun(process, native, func(text string) {
 		if w.native.logError(text) != nil {
 			go w.deliver([]message{{slog.LevelError, prefix + text}})
 		}
@@ -97,7 +112,7 @@ func (w *Worker) newRun(process Process, native *nativeRun) (*run, context.Conte
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	w.runs[process.name] = r
-	return r, ctx
+	return r
 }
 
 func (w *Worker) takeStart(name string) {
@@ -108,8 +123,8 @@ func (w *Worker) takeStart(name string) {
 	if native == nil {
 		return
 	}
-	r, ctx := w.newRun(process, native)
-	go r.execute(ctx, func() {
+	r := w.newRun(process, native)
+	go r.execute(func() {
 		native.free()
 		w.forgetRun(r)
 	})

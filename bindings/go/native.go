@@ -20,6 +20,7 @@ const (
 	kindProgressive = C.SYNAPSYS_PROGRESSIVE
 
 	eventStart    = C.SYNAPSYS_EVENT_START
+	eventBegin    = C.SYNAPSYS_EVENT_BEGIN
 	eventStop     = C.SYNAPSYS_EVENT_STOP
 	eventStarted  = C.SYNAPSYS_EVENT_STARTED
 	eventFinished = C.SYNAPSYS_EVENT_FINISHED
@@ -244,7 +245,11 @@ func (w *nativeWorker) reserve(name string) *nativeRun {
 }
 
 // A goroutine that waits for a lock inside C holds an OS thread, so runs enter it a few at a time.
-var turnstile = make(chan struct{}, 32)
+var turnstile = make(chan struct{}, 16)
+
+// A confirm waits for the disk, so it has a limit of its own and holds up no other call. Those that
+// are inside together share a sync.
+var confirmTurnstile = make(chan struct{}, 32)
 
 // nativeRun refuses calls once it has ended.
 type nativeRun struct {
@@ -259,18 +264,36 @@ func newRehearsal(name string) *nativeRun {
 }
 
 func (r *nativeRun) call(function func() C.synapsys_result) error {
+	return r.callThrough(turnstile, function)
+}
+
+func (r *nativeRun) callThrough(limit chan struct{}, function func() C.synapsys_result) error {
 	r.lifetime.RLock()
 	defer r.lifetime.RUnlock()
 	if r.handle == nil {
 		return ErrRunEnded
 	}
-	turnstile <- struct{}{}
-	defer func() { <-turnstile }()
+	limit <- struct{}{}
+	defer func() { <-limit }()
 	return toError(function())
 }
 
 func (r *nativeRun) confirm() bool {
-	return r.call(func() C.synapsys_result { return C.synapsys_run_confirm(r.handle) }) == nil
+	return r.callThrough(confirmTurnstile, func() C.synapsys_result { return C.synapsys_run_confirm(r.handle) }) == nil
+}
+
+// mayBegin does not wait. After false, a BEGIN event says when to ask again.
+func (r *nativeRun) mayBegin() bool {
+	var result C.synapsys_result
+	_ = r.call(func() C.synapsys_result {
+		result = C.synapsys_run_wait_to_begin(r.handle, 0)
+		return result
+	})
+	return result != C.SYNAPSYS_TIMEOUT
+}
+
+func (r *nativeRun) setStopSeen(seen bool) {
+	_ = r.call(func() C.synapsys_result { return C.synapsys_run_set_stop_seen(r.handle, C.bool(seen)) })
 }
 
 func (r *nativeRun) requestStop() {

@@ -130,7 +130,7 @@ func WithPromptReports(prompt bool) Option {
 	return WithSetting("prompt-reports", strconv.FormatBool(prompt))
 }
 
-// WithResyncTokens follows Core's tokens down after its database was reset.
+// WithResyncTokens follows Core's tokens down after its database was reset. It is on by default.
 func WithResyncTokens(resync bool) Option {
 	return WithSetting("resync-tokens", strconv.FormatBool(resync))
 }
@@ -141,6 +141,7 @@ func WithOutputShare(percent int) Option {
 }
 
 // WithStateDir names a folder on a local disk, for one owner among siblings and a record of runs.
+// Without it they are kept in a default folder, and with "off" nowhere.
 func WithStateDir(path string) Option {
 	return WithSetting("state-dir", path)
 }

@@ -24,11 +24,11 @@ func rehearse(worker *Worker, process Process) rehearsal.Run {
 		returned = body(ctx)
 		return returned
 	}
-	r, ctx := newRun(process, native, func(string) {})
+	r := newRun(process, native, func(string) {})
 	if worker != nil {
-		r, ctx = worker.newRun(process, native)
+		r = worker.newRun(process, native)
 	}
-	go r.execute(ctx, func() {
+	go r.execute(func() {
 		if worker != nil {
 			worker.forgetRun(r)
 		}

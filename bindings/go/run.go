@@ -20,8 +20,12 @@ type runKey struct{}
 type run struct {
 	process  Process
 	native   *nativeRun
+	context  *bodyContext
 	cancel   context.CancelFunc
 	logError func(string)
+
+	beginEvents chan struct{} // Holds one notice that it is time to ask mayBegin again.
+	waitEnded   chan struct{} // Closed when the body is about to be called.
 
 	turns        sync.Mutex
 	wasStopped   bool
@@ -38,25 +42,33 @@ func RunID(ctx context.Context) int64 {
 	return 0
 }
 
-func newRun(process Process, native *nativeRun, logError func(string)) (*run, context.Context) {
-	r := &run{process: process, native: native, logError: logError}
+func newRun(process Process, native *nativeRun, logError func(string)) *run {
+	r := &run{
+		process:     process,
+		native:      native,
+		logError:    logError,
+		beginEvents: make(chan struct{}, 1),
+		waitEnded:   make(chan struct{}),
+	}
 	ctx, cancel := context.WithCancel(context.WithValue(context.Background(), runKey{}, r))
-	r.cancel = cancel
-	return r, ctx
+	r.context, r.cancel = &bodyContext{Context: ctx}, cancel
+	return r
 }
 
 // execute calls ended once the run has been reported.
-func (r *run) execute(ctx context.Context, ended func()) {
+func (r *run) execute(ended func()) {
 	body := func() error {
-		if !r.native.confirm() {
+		if !r.waitToBegin() {
 			return nil
 		}
-		return r.process.body(ctx)
+		return r.process.body(r.context)
 	}
 	guard(body, func(err error) {
 		r.turns.Lock()
 		r.bodyHasEnded = true
 		r.turns.Unlock()
+		// An error that is no failure in itself is the body's way of giving up.
+		r.native.setStopSeen(err != nil || r.wasToldOfStop())
 		r.cancel()
 		r.hooks.Wait()
 		if r.wasStopped {
@@ -71,6 +83,31 @@ func (r *run) execute(ctx context.Context, ended func()) {
 		}
 		ended()
 	})
+}
+
+// waitToBegin acknowledges the start, and gives Core time to hear of it. It returns false if the
+// start was withdrawn first.
+func (r *run) waitToBegin() bool {
+	defer close(r.waitEnded)
+	if !r.native.confirm() {
+		return false
+	}
+	for !r.native.mayBegin() {
+		<-r.beginEvents
+	}
+	return true
+}
+
+func (r *run) wakeToBegin() {
+	select {
+	case r.beginEvents <- struct{}{}:
+	default:
+	}
+}
+
+// wasToldOfStop leaves out the after-stop hook, which comes too late to cut the body short.
+func (r *run) wasToldOfStop() bool {
+	return r.wasStopped && (r.context.hasTold.Load() || r.process.onStop != nil)
 }
 
 func (r *run) stop() {
@@ -88,7 +125,11 @@ func (r *run) launchHook(kind string, hook func() error) {
 		return
 	}
 	r.hooks.Add(1)
-	go guard(hook, func(err error) {
+	afterTheWait := func() error {
+		<-r.waitEnded
+		return hook()
+	}
+	go guard(afterTheWait, func(err error) {
 		defer r.hooks.Done()
 		if err != nil {
 			message := fmt.Sprintf("the %s hook of process %q failed: %s", kind, r.process.name, describe(err))

@@ -40,7 +40,7 @@ type ProcessStatus struct {
 	CurrentState string // "idle", "running", "stopping" or "failed".
 	AckToken     int64
 	RunID        int64    // 0 if there is none.
-	LastOutcome  *Outcome // Nil until a run has ended.
+	LastOutcome  *Outcome // Nil until a run has ended. It outlasts a restart.
 }
 
 // An Outcome is what became of a run.
@@ -52,8 +52,8 @@ type Outcome struct {
 
 // Health says whether Core answers.
 type Health struct {
-	Phase       string // "new", "started", "standby" or "stopping".
-	Connected   bool
+	Phase       string    // "new", "started", "standby" or "stopping".
+	Connected   bool      // A standby counts as connected.
 	LastError   string    // The cause of the last beat that failed.
 	LastBeat    time.Time // When one last succeeded, or zero.
 	Beats       int64

@@ -27,7 +27,7 @@ func TestEverySettingHasAnOption(t *testing.T) {
 		synapsys.WithShutdownTimeout(500*time.Microsecond), synapsys.WithFailFast(true),
 		synapsys.WithCaptureConsole(false), synapsys.WithLogLevel("ERROR"),
 		synapsys.WithLogTarget("stderr"), synapsys.WithCAFile("a"), synapsys.WithClientCertFile("c"),
-		synapsys.WithClientKeyFile("k"), synapsys.WithPromptReports(true), synapsys.WithResyncTokens(true),
+		synapsys.WithClientKeyFile("k"), synapsys.WithPromptReports(true), synapsys.WithResyncTokens(false),
 		synapsys.WithOutputShare(5), synapsys.WithStateDir("s"), synapsys.WithResume(false),
 	)
 	must(t, err)
@@ -38,7 +38,7 @@ func TestEverySettingHasAnOption(t *testing.T) {
 	equal(t, fmt.Sprint(status.Settings), "map[ca-file:a capture-console:false client-cert-file:c "+
 		"client-key-file:k connect-timeout:1500ms core-token-file:t core-url:https://core.invalid "+
 		"enabled:false fail-fast:true framework:f heartbeat-interval:90000ms host:h log-level:error "+
-		"log-target:stderr output-share:5 prompt-reports:true request-timeout:3600000ms resume:false resync-tokens:true "+
+		"log-target:stderr output-share:5 prompt-reports:true request-timeout:3600000ms resume:false resync-tokens:false "+
 		"shutdown-timeout:0ms state-dir:s worker-name:w]")
 }
 
