@@ -55,7 +55,8 @@ struct Event {
         shutdown,
         log,
         started,
-        finished
+        finished,
+        begin = SYNAPSYS_EVENT_BEGIN
     };
     Kind kind;
     LogLevel level;   ///< Of a log event.
@@ -141,6 +142,7 @@ struct RunState : std::enable_shared_from_this<RunState> {
     void add(Callback callback) {
         const void *key = callback.target.get();
         std::unique_lock lock(mutex);
+        moved.wait(lock, [&] { return !is_disarming; });
         callbacks.push_back(std::move(callback));
         if (std::exchange(is_armed, true)) return;
         lock.unlock();
@@ -168,6 +170,18 @@ struct RunState : std::enable_shared_from_this<RunState> {
             moved.wait(lock, [&] { return running != key; });
         }
         forget(key);
+        if (is_armed && !is_disarming && handle && callbacks.empty() && !running) disarm(lock);
+    }
+
+    /// The library takes a call of the C hook to mean that the job has learned of the stop, so the
+    /// hook must not outlast the callbacks. None is added meanwhile, so this waits for none.
+    void disarm(std::unique_lock<std::mutex> &lock) noexcept {
+        is_disarming = true;
+        lock.unlock();
+        synapsys_run_on_stop(handle, nullptr, nullptr);
+        lock.lock();
+        is_armed = is_disarming = false;
+        moved.notify_all();
     }
 
     void forget(const void *key) noexcept {
@@ -202,6 +216,11 @@ struct RunState : std::enable_shared_from_this<RunState> {
             synapsys_run_write(handle, SYNAPSYS_STDERR, part.data(), part.size());
     }
 
+    bool has_token() noexcept {
+        std::lock_guard lock(extras_mutex);
+        return stop_source.has_value();
+    }
+
     /// The end of a run stops its token too, so that whatever watches it wakes.
     void stop_the_token() noexcept {
         std::unique_lock lock(extras_mutex);
@@ -214,6 +233,7 @@ struct RunState : std::enable_shared_from_this<RunState> {
         synapsys_run_on_stop(handle, nullptr, nullptr);
         stop_the_token();
         std::unique_lock lock(mutex);
+        moved.wait(lock, [&] { return !is_disarming; });
         synapsys_run *const run = std::exchange(handle, nullptr);
         const std::list<Callback> uncalled = std::exchange(callbacks, {});
         lock.unlock();
@@ -221,10 +241,11 @@ struct RunState : std::enable_shared_from_this<RunState> {
     }
 
     synapsys_run *handle;
-    std::mutex mutex; ///< For the five below. It is not held while a callback runs.
+    std::mutex mutex; ///< For the six below. It is not held while a callback runs.
     std::condition_variable moved;
     std::list<Callback> callbacks;
     bool is_armed = false; ///< The C hook is set, or is calling the callbacks.
+    bool is_disarming = false;
     const void *running = nullptr;
     std::thread::id caller;
     std::mutex extras_mutex;             ///< For the two below, which are made on first use.
@@ -280,6 +301,12 @@ public:
     std::string_view name() const noexcept { return synapsys_run_name(native_handle()); }
     std::int64_t id() const noexcept { return synapsys_run_id(native_handle()); }
 
+    /// For a run that `accept` gave with a timeout: whether Core has had time to hear of it, so that
+    /// its work may begin. After false, a `begin` event says when to ask again.
+    [[nodiscard]] bool wait_to_begin(Timeout timeout = forever) {
+        return !detail::check(synapsys_run_wait_to_begin(native_handle(), timeout.ms()));
+    }
+
     bool should_stop() const noexcept { return synapsys_run_should_stop(native_handle()); }
     /// Sleeps until a stop or the timeout, and returns `should_stop()`.
     bool wait_stop(Timeout timeout = forever) const noexcept {
@@ -292,7 +319,7 @@ public:
     void request_stop() { detail::check(synapsys_run_request_stop(native_handle())); }
 
 #ifdef __cpp_lib_jthread
-    /// Stopped by a stop of the run, and by its end.
+    /// Stopped by a stop of the run, and by its end. A job that has one counts as told of a stop.
     std::stop_token stop_token() {
         struct Stop {
             std::stop_source source;
@@ -351,7 +378,8 @@ private:
     }
     void reported(synapsys_result result) {
         detail::check(result);
-        if (should_stop()) state_->stop_the_token();
+        // A poll counts as the job's, so it is made only for a token, which counts anyway.
+        if (state_->has_token() && should_stop()) state_->stop_the_token();
     }
     inline std::ostream &stream_for(Stream stream);
 
@@ -470,7 +498,8 @@ public:
     /// Returns at once. A `started` event follows.
     void begin_start() { detail::explain(synapsys_worker_begin_start, native_handle()); }
 
-    /// Empty after the timeout, and once a shutdown has been requested.
+    /// Empty after the timeout, and once a shutdown has been requested. What is left of the timeout
+    /// goes to `Run::wait_to_begin`.
     [[nodiscard]] std::optional<Run> accept(Timeout timeout = forever) {
         return take(nullptr, timeout);
     }

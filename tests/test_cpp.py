@@ -1,15 +1,23 @@
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
 from harness import ROOT, SHUT_DOWN
 from harness.programs import SANITIZERS, WARNINGS, build, cases
+from harness.server import by_name
 
 WRAPPER = "tests/cpp/wrapper.cpp"
+CUT_SHORT = "cut short by the worker's shutdown"
 # Each case's lines at Core: (info, error).
 OUTPUT = {
-    "host_run_processes_suit_an_event_loop": ([SHUT_DOWN], []),
+    "host_run_processes_suit_an_event_loop": ([], [CUT_SHORT]),
+    "a_job_that_polls_is_cut_short": ([], [CUT_SHORT]),
+    "a_job_whose_callback_is_called_is_cut_short": ([], [CUT_SHORT]),
+    "cpp20_a_job_with_a_token_is_cut_short": ([], [CUT_SHORT]),
+    "the_wrappers_own_polls_and_hook_tell_the_job_nothing": ([SHUT_DOWN], []),
+    "a_host_run_job_that_never_looks_has_finished": ([SHUT_DOWN], []),
     "an_exception_is_a_failure": ([], ["boom"]),
     "any_exception_is_a_failure": ([], ["an exception that is not a std::exception"]),
     "a_status_is_a_failure": ([], ["the body returned 3"]),
@@ -24,8 +32,15 @@ RUNS = [
 ]
 
 
+def slowly(exchange):
+    time.sleep(0.5)
+    by_name(exchange)
+
+
 @pytest.mark.parametrize(("standard", "case"), RUNS)
 def test_wrapper(standard, case, server, launch):
+    if case == "an_event_loop_is_told_when_to_begin":
+        server.script = [by_name, slowly]
     launch(server, build(WRAPPER, flags=(*SANITIZERS, f"-std={standard}")), case).succeeds()
     assert (server.messages("once", "info"), server.messages("once", "error")) == OUTPUT.get(
         case, ([], [])

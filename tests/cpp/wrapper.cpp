@@ -37,6 +37,18 @@ template <class F> static void ends_as(const char *state, F body) {
     UNTIL(has(worker, "\"ackToken\":1") && is(worker, state));
 }
 
+/// `body` gets the run, and a function that returns once a shutdown has stopped it. That function
+/// does not ask the run, so the job learns nothing from it.
+template <class F> static void after_a_shutdown_is(const char *state, F body) {
+    Worker worker;
+    const auto shut_down = [&] {
+        worker.request_shutdown();
+        UNTIL(is(worker, "stopping"));
+    };
+    worker.progressive("once", [&](Run &run) { body(run, shut_down); }).start();
+    CHECK(worker.wait() && worker.shutdown() && is(worker, state));
+}
+
 CASE(errors_carry_the_code_and_the_message) {
     Worker worker;
     CHECK(throws(SYNAPSYS_ERR_CONFIG, "whole seconds",
@@ -136,6 +148,80 @@ CASE(a_stop_callback_waits_only_for_its_own_call) {
     });
 }
 
+CASE(a_job_that_polls_is_cut_short) {
+    after_a_shutdown_is("failed", [](Run &run, auto shut_down) {
+        shut_down();
+        CHECK(run.should_stop());
+    });
+}
+
+CASE(a_job_whose_callback_is_called_is_cut_short) {
+    after_a_shutdown_is("failed", [](Run &run, auto shut_down) {
+        {
+            StopCallback gone(run, [] {});
+        }
+        std::promise<void> called;
+        StopCallback callback(run, [&] { called.set_value(); });
+        shut_down();
+        called.get_future().wait();
+    });
+}
+
+CASE(the_wrappers_own_polls_and_hook_tell_the_job_nothing) {
+    after_a_shutdown_is("idle", [](Run &run, auto shut_down) {
+        {
+            StopCallback gone(run, [] { CHECK(!"it is gone"); });
+        }
+        CHECK(!run.should_stop());
+        shut_down();
+        run.complete();
+    });
+}
+
+CASE(a_host_run_job_that_never_looks_has_finished) {
+    Worker worker;
+    worker.progressive("once").start();
+    Run run = worker.accept().value();
+    worker.request_shutdown();
+    UNTIL(is(worker, "stopping"));
+    run.complete();
+    CHECK(worker.shutdown() && is(worker, "idle"));
+}
+
+CASE(stop_callbacks_may_come_and_go_on_many_threads) {
+    ends_as("idle", [](Run &run) {
+        const auto churn = [&] {
+            while (!run.should_stop()) StopCallback brief(run, [] {});
+            std::promise<void> called;
+            StopCallback last(run, [&] { called.set_value(); });
+            called.get_future().wait();
+        };
+        std::thread first(churn), second(churn);
+        for (int turn = 0; turn < 1000; turn++) StopCallback brief(run, [] {});
+        run.request_stop();
+        first.join(), second.join();
+    });
+}
+
+// test_cpp.py holds the extra beat's answer back.
+CASE(an_event_loop_is_told_when_to_begin) {
+    Worker worker;
+    worker.set("heartbeat-interval", 1h).progressive("once").progressive("once-more").start();
+    std::vector<Run> runs;
+    for (size_t begun = 0; begun < 2;) {
+        const Event event = worker.next_event().value();
+        if (event.kind == Event::Kind::start) {
+            runs.push_back(worker.accept(event.text, 0s).value());
+            CHECK(!runs.back().wait_to_begin(0s));
+        } else if (event.kind == Event::Kind::begin) {
+            Run &run = runs.at(runs[0].name() == event.text ? 0 : 1);
+            CHECK(run.wait_to_begin(0s));
+            run.complete();
+            begun++;
+        }
+    }
+}
+
 CASE(a_life_need_not_block) {
     Worker worker;
     worker.endless("gone", [] {}).remove("gone");
@@ -163,6 +249,7 @@ CASE(host_run_processes_suit_an_event_loop) {
     run = worker.accept(event.text, 0s).value();
     CHECK(is(worker, "failed") && !worker.accept(0s) && !worker.wait(0s));
 
+    CHECK(run.wait_to_begin());
     StopCallback finish(run, [&] { run.complete(); });
     worker.request_shutdown();
     CHECK(worker.wait() && worker.shutdown() && !worker.accept() && !run.write("late"));
@@ -220,6 +307,14 @@ CASE(a_removed_body_lasts_until_its_run_has_ended) {
 }
 
 #if __cplusplus >= 202002L
+CASE(cpp20_a_job_with_a_token_is_cut_short) {
+    after_a_shutdown_is("failed", [](Run &run, auto shut_down) {
+        const std::stop_token token = run.stop_token();
+        shut_down();
+        UNTIL(token.stop_requested());
+    });
+}
+
 CASE(cpp20_stop_token) {
     std::stop_token outlasting;
     ends_as("idle", [&](Run &run) { CHECK(!(outlasting = run.stop_token()).stop_requested()); });
