@@ -5,6 +5,7 @@ import re
 import signal
 import socket
 import subprocess
+import threading
 from pathlib import Path
 
 import pytest
@@ -12,9 +13,10 @@ import pytest
 from harness import ROOT, SHUT_DOWN, TOKEN, environment, until
 from harness.command import COMMAND, write_jobs
 from harness.docs import samples
-from harness.server import Server, status
+from harness.server import Server, by_name, status
 
 NOTE_A_CHILD = "sleep 600 & echo $!; wait"
+CUT_SHORT = "cut short by the worker's shutdown"
 
 
 @pytest.fixture
@@ -144,6 +146,82 @@ def test_a_job_that_dies_just_before_the_command_was_stopped_by_the_shutdown(dev
     assert (devcore.process("a")["currentState"], devcore.messages("a")[-1]) == ("idle", SHUT_DOWN)
 
 
+def test_how_a_progressive_job_ends_at_a_shutdown(devcore, serve):
+    def exits_with(code):
+        return {"command": f"trap 'exit {code}' TERM; {NOTE_A_CHILD}"}
+
+    def has_exited_with(code):
+        # What it leaves behind keeps its run open until the shutdown.
+        leftover = "trap '' TERM; sleep 600 & echo $$"
+        return {"command": f"{leftover}; exit {code}", "stop-grace": "1h"}
+
+    endings = {
+        "dies": ({"command": NOTE_A_CHILD}, "failed", CUT_SHORT),
+        "gives up": (exits_with(3), "failed", CUT_SHORT),
+        "finishes": (exits_with(0), "idle", SHUT_DOWN),
+        "tolerated": (exits_with(3) | {"ok-exit-codes": [3]}, "idle", SHUT_DOWN),
+        "had finished": (has_exited_with(0), "idle", SHUT_DOWN),
+        "had failed": (has_exited_with(3), "failed", "exit status 3"),
+        "endless": (exits_with(3) | {"type": "endless"}, "idle", SHUT_DOWN),
+    }
+    daemon = serve({name: it[0] for name, it in endings.items()}, shutdown_timeout="4s")
+    for name in endings:
+        devcore.command(name, "running")
+    pids = {name: noted(devcore, name) for name in endings}
+    until(lambda: not is_alive(pids["had finished"]) and not is_alive(pids["had failed"]))
+    daemon.terminate()
+    for name, (_, state, line) in endings.items():
+        assert (name, devcore.process(name)["currentState"]) == (name, state)
+        assert devcore.messages(name)[-1].endswith(line)
+    assert "exit status 3" in devcore.messages("gives up")
+
+
+def test_a_thousand_jobs_are_launched_after_one_extra_beat(server, launch, tmp_path):
+    (began := tmp_path / "began").touch()
+    early = []
+
+    def look_and_answer(exchange):
+        early.append(began.read_text())
+        by_name(exchange)
+
+    server.script = [by_name, look_and_answer]
+    jobs = {f"once-{number}": {"command": "echo >> began"} for number in range(1000)}
+    launch(server, *COMMAND, "run", write_jobs(tmp_path, jobs), heartbeat_interval="1h")
+    until(lambda: len(began.read_text()) == 1000)
+    assert [it["ackToken"] for it in server.beats[1].body["processes"]] == [1] * 1000
+    assert (early, len(server.beats)) == ([""], 2)
+
+
+def test_a_shutdown_while_jobs_wait_for_core_shows_no_false_success(server, launch, tmp_path):
+    launched = threading.Event()
+
+    def shut_down_and_then_answer(exchange):
+        launched.wait()
+        daemon.process.terminate()
+        daemon.says('"once" failed')
+        by_name(exchange)
+
+    server.script = [by_name, shut_down_and_then_answer]
+    jobs = {
+        "once": {"command": "touch ran"},
+        "once-endless": {"type": "endless", "command": ["sleep", "600"]},
+    }
+    daemon = launch(server, *COMMAND, "run", write_jobs(tmp_path, jobs), heartbeat_interval="1h")
+    launched.set()
+    daemon.succeeds()
+    server.reports("once", "failed", 1), server.reports("once-endless", "idle", 1)
+    assert server.messages("once")[-1] == "stopped before it was launched"
+    assert not (tmp_path / "ran").exists()
+
+
+def test_off_in_the_file_is_no_folder(devcore, launch, state_home, tmp_path):
+    file = write_jobs(tmp_path, {"a": {"command": "true"}}, **{"state-dir": " Off "})
+    daemon = launch(devcore, *COMMAND, "run", file, cwd=tmp_path)
+    devcore.start("a", then="idle")
+    daemon.terminate()
+    assert not [it for it in [*tmp_path.iterdir(), *state_home.iterdir()] if it.is_dir()]
+
+
 def test_after_kill_9_the_successor_waits_for_the_old_jobs_to_die(devcore, serve, tmp_path):
     jobs = {"loop": {"type": "endless", "command": NOTE_A_CHILD}, "cut": {"command": NOTE_A_CHILD}}
     owner = serve(jobs, state_dir=tmp_path / "state")
@@ -207,11 +285,15 @@ def test_a_reload(devcore, serve, tmp_path):
     assert devcore.process("removed")["currentState"] == "idle"
 
 
-@pytest.mark.parametrize("is_standby", [False, True])
-def test_systemd_is_told_even_while_core_is_down(is_standby, devcore, serve, stack, tmp_path):
+@pytest.mark.parametrize(
+    ("folder", "is_standby"),
+    [("named", False), ("named", True), ("default", False), ("default", True), ("off", False)],
+)
+def test_systemd_is_told_even_while_core_is_down(folder, is_standby, serve, stack, tmp_path):
     manager = stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
     manager.bind(str(tmp_path / "notify")), manager.settimeout(30)
-    options = {"core_url": "http://127.0.0.1:1", "state_dir": tmp_path}
+    state_dir = {"named": tmp_path, "default": "", "off": "off"}[folder]
+    options = {"core_url": "http://127.0.0.1:1", "state_dir": state_dir}
     if is_standby:
         serve({"a": {"command": "true"}}, **options).says("reports to")
     daemon = serve(
@@ -222,6 +304,8 @@ def test_systemd_is_told_even_while_core_is_down(is_standby, devcore, serve, sta
     )
     told = [manager.recv(99).strip() for _ in range(6)]
     assert (told.count(b"READY=1"), told.count(b"WATCHDOG=1")) == (1, 5)
+    if is_standby:
+        daemon.says("standing by")
     daemon.process.terminate()
     until(lambda: manager.recv(99).strip() == b"STOPPING=1")
     daemon.succeeds()

@@ -99,7 +99,7 @@ impl ConfigFile {
             // An empty value leaves the setting unset.
             return Ok(());
         }
-        if SETTINGS.iter().any(|setting| setting.key == key && setting.kind == SettingKind::Path) {
+        if is_path(&key, &value) {
             let path = folder.join(value.trim());
             value = path.to_str().ok_or("the file's folder is not UTF-8")?.into();
         }
@@ -148,6 +148,11 @@ impl ConfigFile {
         };
         Failure::new(FailureKind::BadSetting, message)
     }
+}
+
+fn is_path(key: &str, value: &str) -> bool {
+    let is_off = key == "state-dir" && value.trim().eq_ignore_ascii_case("off");
+    !is_off && SETTINGS.iter().any(|it| it.key == key && it.kind == SettingKind::Path)
 }
 
 fn read_text(path: &Path) -> std::result::Result<String, String> {

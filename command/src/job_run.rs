@@ -10,6 +10,7 @@ use humantime::format_duration;
 use rustix::process::{Pid, WaitStatus};
 use synapsys::{HostedRun, ProcessType, Stopper, Stream};
 
+use crate::confirmation::{Answer, Confirmation};
 use crate::exit::Exit;
 use crate::job_spec::JobSpec;
 use crate::launch::{Launch, LaunchEnd};
@@ -17,7 +18,7 @@ use crate::signal_names::signal_name;
 use crate::spawner::Spawner;
 
 /// A service manager signals the jobs and the command together, and a job may be first to die. So
-/// an exit that a shutdown would explain waits this long for one before it is reported.
+/// an endless job's exit waits this long for a shutdown to explain it before it is reported.
 const WAIT_FOR_SHUTDOWN: Duration = Duration::from_secs(1);
 /// With `restart`, the pause before the next launch doubles from this with each quick exit.
 const FIRST_RESTART_PAUSE: Duration = Duration::from_secs(1);
@@ -26,12 +27,19 @@ const QUICK_EXIT_LIMIT: Duration = Duration::from_secs(60);
 /// After this many quick exits in a row, the run has failed.
 const MAX_QUICK_EXITS: u32 = 5;
 
-/// What Core is told of a run's end: `idle`, or `failed` with a reason.
-pub type Verdict = Result<(), String>;
+/// What Core is told of a run's end.
+pub enum Verdict {
+    Idle,
+    Failed(String),
+    /// A shutdown ended a progressive job before it had finished, which the library calls a failure.
+    CutShort(Exit),
+}
 
 enum Stage {
-    /// No process exists, and the job is to be launched at this time.
-    AwaitingLaunch(Instant),
+    /// The job has not been launched yet.
+    Confirming(Confirmation),
+    /// No process exists, and the job is to be launched again at this time.
+    AwaitingRelaunch(Instant),
     Launched(Launch),
     /// The job ended by itself and its group is empty. See [`WAIT_FOR_SHUTDOWN`].
     AwaitingShutdown {
@@ -52,7 +60,8 @@ pub struct JobRun {
     /// The job as it was when the run began. A reload does not change it.
     pub spec: Arc<JobSpec>,
     stage: Stage,
-    /// The job's `timeout` falls due at this time. It is cleared once it has.
+    /// The job's `timeout` falls due at this time, counted from its first launch. It is cleared
+    /// once it has.
     timeout_at: Option<Instant>,
     has_timed_out: bool,
     /// During a shutdown, the job is killed at this time, even if its grace is not over.
@@ -61,11 +70,11 @@ pub struct JobRun {
 }
 
 impl JobRun {
-    pub fn new(run: HostedRun, spec: Arc<JobSpec>, now: Instant) -> Self {
+    pub fn new(run: HostedRun, spec: Arc<JobSpec>, confirmation: Confirmation) -> Self {
         Self {
             run,
-            stage: Stage::AwaitingLaunch(now),
-            timeout_at: spec.timeout.map(|timeout| now + timeout),
+            stage: Stage::Confirming(confirmation),
+            timeout_at: None,
             spec,
             has_timed_out: false,
             kill_deadline: None,
@@ -87,10 +96,13 @@ impl JobRun {
 
     /// Tells the library how the run ended.
     pub fn report(&self, verdict: Verdict) {
-        // This fails only if a shutdown has given up on the run, and has reported it already.
+        // The command polls for every stop, so the library cannot tell which one cut a job short.
+        let _ = self.run.set_stop_seen(matches!(verdict, Verdict::CutShort(_)));
+        // This fails only if the start was withdrawn, or a shutdown has given up on the run.
         let _ = match verdict {
-            Ok(()) => self.run.complete(),
-            Err(reason) => self.run.fail(reason),
+            Verdict::Idle => self.run.complete(),
+            Verdict::Failed(reason) => self.run.fail(reason),
+            Verdict::CutShort(exit) => self.run.fail_unless_stopped(exit),
         };
     }
 
@@ -101,7 +113,7 @@ impl JobRun {
             Progress::Pending(at) => Progress::Pending(earliest([at, self.timeout_at])),
             Progress::Ended(_) if self.has_timed_out => {
                 let limit = format_duration(self.spec.timeout.unwrap_or_default());
-                Progress::Ended(Err(format!("timed out after {limit} (timeout)")))
+                Progress::Ended(Verdict::Failed(format!("timed out after {limit} (timeout)")))
             }
             ended => ended,
         }
@@ -113,7 +125,7 @@ impl JobRun {
         }
         self.timeout_at = None;
         let has_program_ended = match &self.stage {
-            Stage::AwaitingLaunch(_) => false,
+            Stage::Confirming(_) | Stage::AwaitingRelaunch(_) => false,
             Stage::Launched(launch) => launch.has_leader_ended(),
             Stage::AwaitingShutdown { .. } => true,
         };
@@ -127,9 +139,15 @@ impl JobRun {
 
     fn advance_stage(&mut self, spawner: &mut Spawner, now: Instant) -> Progress {
         match self.stage {
-            Stage::AwaitingLaunch(_) if self.run.should_stop() => Progress::Ended(Ok(())),
-            Stage::AwaitingLaunch(at) if now < at => Progress::Pending(Some(at)),
-            Stage::AwaitingLaunch(_) => self.launch(spawner, now),
+            Stage::Confirming(ref confirmation) => match confirmation.answer() {
+                None => Progress::Pending(None),
+                // The library has ended the run already, and takes no notice of the verdict.
+                Some(Answer::Withdrawn) => Progress::Ended(Verdict::Idle),
+                Some(Answer::Begin) => self.begin(spawner, now),
+            },
+            Stage::AwaitingRelaunch(_) if self.run.should_stop() => Progress::Ended(Verdict::Idle),
+            Stage::AwaitingRelaunch(at) if now < at => Progress::Pending(Some(at)),
+            Stage::AwaitingRelaunch(_) => self.launch(spawner, now),
             Stage::Launched(ref mut launch) => {
                 if let Some(end) = launch.try_finish() {
                     spawner.drain_relays_of(&self.run);
@@ -145,23 +163,34 @@ impl JobRun {
         }
     }
 
+    /// A progressive job that is stopped already would be signalled before it had done anything. An
+    /// endless one is launched all the same, because one that has failed does not resume.
+    fn begin(&mut self, spawner: &mut Spawner, now: Instant) -> Progress {
+        if self.spec.kind == ProcessType::Progressive && self.run.should_stop() {
+            return Progress::Ended(Verdict::Failed("stopped before it was launched".into()));
+        }
+        self.timeout_at = self.spec.timeout.map(|timeout| now + timeout);
+        self.launch(spawner, now)
+    }
+
     fn launch(&mut self, spawner: &mut Spawner, now: Instant) -> Progress {
         match spawner.spawn(&self.spec, &self.run) {
             Ok((group, guard_entry)) => {
                 self.stage = Stage::Launched(Launch::new(group, guard_entry, now));
-                Progress::Pending(None)
+                // The event of a stop that came earlier will not come again.
+                Progress::Pending(self.run.should_stop().then_some(now))
             }
             Err(error) => {
                 let program = &self.spec.command[0];
                 let dir = self.spec.dir.display();
-                Progress::Ended(Err(format!("cannot run {program} in {dir}: {error}")))
+                Progress::Ended(Verdict::Failed(format!("cannot run {program} in {dir}: {error}")))
             }
         }
     }
 
     fn launch_ended(&mut self, end: LaunchEnd, now: Instant) -> Progress {
         match end {
-            LaunchEnd::Killed => Progress::Ended(Err(format!(
+            LaunchEnd::Killed => Progress::Ended(Verdict::Failed(format!(
                 "killed by SIGKILL: it did not end in time after {}",
                 signal_name(self.spec.stop_signal)
             ))),
@@ -176,6 +205,9 @@ impl JobRun {
                 if self.spec.restart && has_tries_left && !self.run.should_stop() {
                     return self.schedule_relaunch(exit, now);
                 }
+                if self.spec.kind == ProcessType::Progressive {
+                    return Progress::Ended(self.verdict_without_stop(exit));
+                }
                 let until = at + WAIT_FOR_SHUTDOWN;
                 self.stage = Stage::AwaitingShutdown { exit, until };
                 self.judge_own_exit(exit, until, now)
@@ -187,45 +219,53 @@ impl JobRun {
         let pause = FIRST_RESTART_PAUSE * 2_u32.pow(self.quick_exits_in_a_row.saturating_sub(1));
         let line = format!("[Synapsys] {exit}; launching it again in {}\n", format_duration(pause));
         let _ = self.run.write(Stream::Stderr, line.as_bytes());
-        self.stage = Stage::AwaitingLaunch(now + pause);
+        self.stage = Stage::AwaitingRelaunch(now + pause);
         Progress::Pending(Some(now + pause))
     }
 
-    /// Judges an exit that the command did not ask for. A shutdown before `until` explains it.
+    /// Judges an endless job's exit that the command did not ask for. A shutdown before `until`
+    /// explains it, and the job then resumes after a restart.
     fn judge_own_exit(&self, exit: Exit, until: Instant, now: Instant) -> Progress {
-        let verdict = self.verdict_without_stop(exit);
-        // A failure would become `idle`, and an endless job would resume after a restart.
-        let shutdown_would_matter = verdict.is_err() || self.spec.kind == ProcessType::Endless;
         match self.run.stopper() {
             Some(Stopper::Shutdown) if now < until => {
                 Progress::Ended(self.verdict_after_stop(exit))
             }
             // With `restart` one exit is no failure, and the stop has cancelled the next launch.
-            Some(_) if self.spec.restart => Progress::Ended(Ok(())),
-            None if shutdown_would_matter && now < until => Progress::Pending(Some(until)),
-            _ => Progress::Ended(verdict),
+            Some(_) if self.spec.restart => Progress::Ended(Verdict::Idle),
+            None if now < until => Progress::Pending(Some(until)),
+            _ => Progress::Ended(self.verdict_without_stop(exit)),
         }
     }
 
     fn verdict_without_stop(&self, exit: Exit) -> Verdict {
         if self.quick_exits_in_a_row >= MAX_QUICK_EXITS {
-            Err(format!("{exit}, and that makes five quick exits in a row"))
-        } else if self.spec.ok_exit_codes.iter().any(|&code| exit == Exit::Code(code.into())) {
-            Ok(())
+            Verdict::Failed(format!("{exit}, and that makes five quick exits in a row"))
+        } else if self.is_ok(exit) {
+            Verdict::Idle
         } else {
-            Err(exit.to_string())
+            Verdict::Failed(exit.to_string())
         }
     }
 
     fn verdict_after_stop(&self, exit: Exit) -> Verdict {
         let is_shutdown = self.run.stopper() == Some(Stopper::Shutdown);
-        match exit {
-            Exit::Code(_) => Ok(()),
-            Exit::Signal(signal) if signal == self.spec.stop_signal => Ok(()),
+        let comes_of_the_stop = match exit {
+            Exit::Code(_) => true,
             // A service manager sends SIGTERM to everything, whatever the job's `stop-signal` is.
-            Exit::Signal(libc::SIGTERM) if is_shutdown => Ok(()),
-            Exit::Signal(_) => Err(exit.to_string()),
+            Exit::Signal(libc::SIGTERM) if is_shutdown => true,
+            Exit::Signal(signal) => signal == self.spec.stop_signal,
+        };
+        if !comes_of_the_stop {
+            Verdict::Failed(exit.to_string())
+        } else if is_shutdown && self.spec.kind == ProcessType::Progressive && !self.is_ok(exit) {
+            Verdict::CutShort(exit)
+        } else {
+            Verdict::Idle
         }
+    }
+
+    fn is_ok(&self, exit: Exit) -> bool {
+        self.spec.ok_exit_codes.iter().any(|&code| exit == Exit::Code(code.into()))
     }
 }
 

@@ -1,7 +1,7 @@
 //! `synapsys run`: one loop over the worker's events, the command's signals and the jobs' pipes.
 //!
-//! The library sends the beats from its own thread, and offers each start as an event. Everything
-//! about the jobs happens on this one thread, so a child cannot be reaped before its run knows it.
+//! The library sends the beats from its own thread, and offers each start as an event. Jobs are
+//! launched and reaped on this one thread, so a child cannot be reaped before its run knows it.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
@@ -18,6 +18,7 @@ use signal_hook::iterator::exfiltrator::SignalOnly;
 use synapsys::{ErrorKind, Event, Job, Level, Worker};
 
 use crate::config_file::ConfigFile;
+use crate::confirmation::Confirmation;
 use crate::failure::Result;
 use crate::guard::Guard;
 use crate::job_run::{JobRun, Progress, earliest};
@@ -55,6 +56,7 @@ pub fn run(path: &Path) -> Result {
         worker.register(Job::hosted(name, spec.kind))?;
     }
     let (reader, writer) = UnixStream::pair()?;
+    let waker = Arc::new(writer.try_clone()?);
     let signals =
         SignalDelivery::with_pipe(reader, writer, SignalOnly, [SIGCHLD, SIGHUP, SIGINT, SIGTERM])?;
     let stdout = LocalOutput::start(io::stdout())?;
@@ -66,6 +68,7 @@ pub fn run(path: &Path) -> Result {
         jobs: file.jobs.clone(),
         file_at_start: file,
         signals,
+        waker,
         offered_starts: VecDeque::new(),
         runs: Vec::new(),
         spawner: Spawner { relays: Vec::new(), stdout, stderr, guard },
@@ -83,6 +86,8 @@ struct Supervisor<'a> {
     file_at_start: ConfigFile,
     jobs: BTreeMap<String, Arc<JobSpec>>,
     signals: SignalDelivery<UnixStream, SignalOnly>,
+    /// The writing end of the signals' pipe. A byte on it makes the loop turn, as a signal does.
+    waker: Arc<UnixStream>,
     /// The names of the jobs whose starts the library has offered, and which are not yet accepted.
     offered_starts: VecDeque<Arc<str>>,
     /// This comes before `spawner`, so that its guard entries are dropped before the guard is.
@@ -208,9 +213,15 @@ impl Supervisor<'_> {
         while let Some(name) = self.offered_starts.pop_front() {
             // Since the offer, a reload may have removed the job, or a stop withdrawn the start.
             if let Some(spec) = self.jobs.get(&*name)
-                && let Ok(run) = self.worker.accept(Some(&name), Duration::ZERO)
+                && let Ok(run) = self.worker.reserve(Some(&name), Duration::ZERO)
             {
-                self.runs.push(JobRun::new(run, Arc::clone(spec), Instant::now()));
+                match Confirmation::start(&run, &self.waker) {
+                    Ok(confirmation) => {
+                        self.runs.push(JobRun::new(run, Arc::clone(spec), confirmation));
+                    }
+                    // The start is not acknowledged, so Core sends it again.
+                    Err(error) => _ = run.fail(format!("cannot start a thread for it: {error}")),
+                }
             }
         }
         None
