@@ -301,8 +301,8 @@ public:
     std::string_view name() const noexcept { return synapsys_run_name(native_handle()); }
     std::int64_t id() const noexcept { return synapsys_run_id(native_handle()); }
 
-    /// For a run that `accept` gave with a timeout: whether Core has had time to hear of it, so that
-    /// its work may begin. After false, a `begin` event says when to ask again.
+    /// For a run that `accept` gave with a timeout: whether Core has had time to hear of it, so
+    /// that its work may begin. After false, a `begin` event says when to ask again.
     [[nodiscard]] bool wait_to_begin(Timeout timeout = forever) {
         return !detail::check(synapsys_run_wait_to_begin(native_handle(), timeout.ms()));
     }

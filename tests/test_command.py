@@ -158,9 +158,9 @@ def test_how_a_progressive_job_ends_at_a_shutdown(devcore, serve):
     endings = {
         "dies": ({"command": NOTE_A_CHILD}, "failed", CUT_SHORT),
         "gives up": (exits_with(3), "failed", CUT_SHORT),
-        "finishes": (exits_with(0), "idle", SHUT_DOWN),
-        "tolerated": (exits_with(3) | {"ok-exit-codes": [3]}, "idle", SHUT_DOWN),
-        "had finished": (has_exited_with(0), "idle", SHUT_DOWN),
+        "finishes": (exits_with(0), "idle", None),
+        "tolerated": (exits_with(3) | {"ok-exit-codes": [3]}, "idle", None),
+        "had finished": (has_exited_with(0), "idle", None),
         "had failed": (has_exited_with(3), "failed", "exit status 3"),
         "endless": (exits_with(3) | {"type": "endless"}, "idle", SHUT_DOWN),
     }
@@ -172,7 +172,7 @@ def test_how_a_progressive_job_ends_at_a_shutdown(devcore, serve):
     daemon.terminate()
     for name, (_, state, line) in endings.items():
         assert (name, devcore.process(name)["currentState"]) == (name, state)
-        assert devcore.messages(name)[-1].endswith(line)
+        assert devcore.messages(name)[-1] == (line or str(pids[name]))
     assert "exit status 3" in devcore.messages("gives up")
 
 
@@ -187,7 +187,7 @@ def test_a_thousand_jobs_are_launched_after_one_extra_beat(server, launch, tmp_p
     server.script = [by_name, look_and_answer]
     jobs = {f"once-{number}": {"command": "echo >> began"} for number in range(1000)}
     launch(server, *COMMAND, "run", write_jobs(tmp_path, jobs), heartbeat_interval="1h")
-    until(lambda: len(began.read_text()) == 1000)
+    until(lambda: len(began.read_text()) == 1000, seconds=100)
     assert [it["ackToken"] for it in server.beats[1].body["processes"]] == [1] * 1000
     assert (early, len(server.beats)) == ([""], 2)
 

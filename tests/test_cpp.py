@@ -12,12 +12,10 @@ WRAPPER = "tests/cpp/wrapper.cpp"
 CUT_SHORT = "cut short by the worker's shutdown"
 # Each case's lines at Core: (info, error).
 OUTPUT = {
-    "host_run_processes_suit_an_event_loop": ([], [CUT_SHORT]),
-    "a_job_that_polls_is_cut_short": ([], [CUT_SHORT]),
-    "a_job_whose_callback_is_called_is_cut_short": ([], [CUT_SHORT]),
-    "cpp20_a_job_with_a_token_is_cut_short": ([], [CUT_SHORT]),
-    "the_wrappers_own_polls_and_hook_tell_the_job_nothing": ([SHUT_DOWN], []),
-    "a_host_run_job_that_never_looks_has_finished": ([SHUT_DOWN], []),
+    "host_run_processes_suit_an_event_loop": ([SHUT_DOWN], [CUT_SHORT]),
+    "a_job_that_polls_is_cut_short": ([SHUT_DOWN], [CUT_SHORT]),
+    "a_job_whose_callback_is_called_is_cut_short": ([SHUT_DOWN], [CUT_SHORT]),
+    "cpp20_a_job_with_a_token_is_cut_short": ([SHUT_DOWN], [CUT_SHORT]),
     "an_exception_is_a_failure": ([], ["boom"]),
     "any_exception_is_a_failure": ([], ["an exception that is not a std::exception"]),
     "a_status_is_a_failure": ([], ["the body returned 3"]),

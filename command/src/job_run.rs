@@ -36,7 +36,7 @@ pub enum Verdict {
 }
 
 enum Stage {
-    /// The job has not been launched yet.
+    /// The job is launched once its start is acknowledged, and Core has had time to hear of that.
     Confirming(Confirmation),
     /// No process exists, and the job is to be launched again at this time.
     AwaitingRelaunch(Instant),
@@ -80,6 +80,10 @@ impl JobRun {
             kill_deadline: None,
             quick_exits_in_a_row: 0,
         }
+    }
+
+    pub fn awaits_first_launch(&self) -> bool {
+        matches!(self.stage, Stage::Confirming(_))
     }
 
     /// Cuts the grace of a stop short at `deadline`. An earlier deadline stays.
@@ -139,11 +143,14 @@ impl JobRun {
 
     fn advance_stage(&mut self, spawner: &mut Spawner, now: Instant) -> Progress {
         match self.stage {
-            Stage::Confirming(ref confirmation) => match confirmation.answer() {
-                None => Progress::Pending(None),
+            Stage::Confirming(ref confirmation) => match confirmation.get() {
+                Some(Answer::Acknowledged) if self.run.wait_to_begin(Duration::ZERO) => {
+                    self.begin(spawner, now)
+                }
+                // The answer wakes the supervisor, and so does `Event::Begin`.
+                None | Some(Answer::Acknowledged) => Progress::Pending(None),
                 // The library has ended the run already, and takes no notice of the verdict.
                 Some(Answer::Withdrawn) => Progress::Ended(Verdict::Idle),
-                Some(Answer::Begin) => self.begin(spawner, now),
             },
             Stage::AwaitingRelaunch(_) if self.run.should_stop() => Progress::Ended(Verdict::Idle),
             Stage::AwaitingRelaunch(at) if now < at => Progress::Pending(Some(at)),

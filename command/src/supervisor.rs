@@ -18,7 +18,7 @@ use signal_hook::iterator::exfiltrator::SignalOnly;
 use synapsys::{ErrorKind, Event, Job, Level, Worker};
 
 use crate::config_file::ConfigFile;
-use crate::confirmation::Confirmation;
+use crate::confirmation::Confirmer;
 use crate::failure::Result;
 use crate::guard::Guard;
 use crate::job_run::{JobRun, Progress, earliest};
@@ -36,6 +36,8 @@ const BUDGET_BEYOND_GRACE: Duration = Duration::from_secs(2);
 const MAX_RESERVE_AFTER_KILL: Duration = Duration::from_millis(1250);
 /// While an earlier owner's guard holds the lock, it is tried this often.
 const LOCK_RETRY_INTERVAL: Duration = Duration::from_millis(20);
+/// One turn of the loop launches jobs for this long, so that a thousand do not hold up a signal.
+const LAUNCH_TIME_PER_TURN: Duration = Duration::from_millis(50);
 const READ_BUFFER_BYTES: usize = 64 * 1024;
 
 /// Serves the jobs of the file until a shutdown has finished.
@@ -56,7 +58,8 @@ pub fn run(path: &Path) -> Result {
         worker.register(Job::hosted(name, spec.kind))?;
     }
     let (reader, writer) = UnixStream::pair()?;
-    let waker = Arc::new(writer.try_clone()?);
+    // A byte on the signals' pipe makes the loop turn, as a signal does.
+    let confirmer = Confirmer::new(writer.try_clone()?)?;
     let signals =
         SignalDelivery::with_pipe(reader, writer, SignalOnly, [SIGCHLD, SIGHUP, SIGINT, SIGTERM])?;
     let stdout = LocalOutput::start(io::stdout())?;
@@ -68,7 +71,7 @@ pub fn run(path: &Path) -> Result {
         jobs: file.jobs.clone(),
         file_at_start: file,
         signals,
-        waker,
+        confirmer,
         offered_starts: VecDeque::new(),
         runs: Vec::new(),
         spawner: Spawner { relays: Vec::new(), stdout, stderr, guard },
@@ -86,8 +89,7 @@ struct Supervisor<'a> {
     file_at_start: ConfigFile,
     jobs: BTreeMap<String, Arc<JobSpec>>,
     signals: SignalDelivery<UnixStream, SignalOnly>,
-    /// The writing end of the signals' pipe. A byte on it makes the loop turn, as a signal does.
-    waker: Arc<UnixStream>,
+    confirmer: Arc<Confirmer>,
     /// The names of the jobs whose starts the library has offered, and which are not yet accepted.
     offered_starts: VecDeque<Arc<str>>,
     /// This comes before `spawner`, so that its guard entries are dropped before the guard is.
@@ -215,7 +217,7 @@ impl Supervisor<'_> {
             if let Some(spec) = self.jobs.get(&*name)
                 && let Ok(run) = self.worker.reserve(Some(&name), Duration::ZERO)
             {
-                match Confirmation::start(&run, &self.waker) {
+                match self.confirmer.submit(&run) {
                     Ok(confirmation) => {
                         self.runs.push(JobRun::new(run, Arc::clone(spec), confirmation));
                     }
@@ -230,14 +232,23 @@ impl Supervisor<'_> {
     /// Advances every run, and reports and drops those that end. Returns when the next is due.
     fn advance_runs(&mut self) -> Option<Instant> {
         let mut next_due = None;
-        self.runs.retain_mut(|run| match run.advance(&mut self.spawner, Instant::now()) {
-            Progress::Pending(due) => {
-                next_due = earliest([next_due, due]);
-                true
-            }
-            Progress::Ended(verdict) => {
-                run.report(verdict);
-                false
+        let launch_until = Instant::now() + LAUNCH_TIME_PER_TURN;
+        self.runs.retain_mut(|run| {
+            let now = Instant::now();
+            let progress = if now > launch_until && run.awaits_first_launch() {
+                Progress::Pending(Some(now))
+            } else {
+                run.advance(&mut self.spawner, now)
+            };
+            match progress {
+                Progress::Pending(due) => {
+                    next_due = earliest([next_due, due]);
+                    true
+                }
+                Progress::Ended(verdict) => {
+                    run.report(verdict);
+                    false
+                }
             }
         });
         next_due
