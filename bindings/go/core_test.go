@@ -48,7 +48,7 @@ type core struct {
 	processes map[string]*process
 
 	beats      atomic.Int32
-	beforeBeat func(number int32) // Set it before the worker starts.
+	beforeBeat atomic.Pointer[func(number int32)]
 }
 
 func (c *core) ServeHTTP(response http.ResponseWriter, request *http.Request) {
@@ -61,8 +61,8 @@ func (c *core) ServeHTTP(response http.ResponseWriter, request *http.Request) {
 		Logs []struct{ ProcessName, Level, Message string }
 	}
 	_ = json.NewDecoder(request.Body).Decode(&beat)
-	if number := c.beats.Add(1); c.beforeBeat != nil {
-		c.beforeBeat(number)
+	if number, hook := c.beats.Add(1), c.beforeBeat.Load(); hook != nil {
+		(*hook)(number)
 	}
 	c.mutex.Lock()
 	defer c.mutex.Unlock()

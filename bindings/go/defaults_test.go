@@ -43,7 +43,7 @@ func TestAThousandBodiesBeginAfterOneExtraBeat(t *testing.T) {
 func TestAShutdownDropsNoStartThatWaitsForCore(t *testing.T) {
 	c, worker := setUp(t, onlyExtraBeats...)
 	extraBeat, began := make(chan struct{}), make(chan struct{})
-	c.beforeBeat = func(number int32) {
+	holdTheExtraBeat := func(number int32) {
 		if number == 2 {
 			close(extraBeat)
 			select {
@@ -52,6 +52,7 @@ func TestAShutdownDropsNoStartThatWaitsForCore(t *testing.T) {
 			}
 		}
 	}
+	c.beforeBeat.Store(&holdTheExtraBeat)
 	must(t, worker.Register(synapsys.ProgressiveContext("a", func(ctx context.Context) error {
 		close(began)
 		return untilCancelled(ctx)
