@@ -101,7 +101,7 @@ impl JobRun {
     /// Tells the library how the run ended.
     pub fn report(&self, verdict: Verdict) {
         // The command polls for every stop, so the library cannot tell which one cut a job short.
-        let _ = self.run.set_stop_seen(matches!(verdict, Verdict::CutShort(_)));
+        self.run.set_stop_seen(matches!(verdict, Verdict::CutShort(_)));
         // This fails only if the start was withdrawn, or a shutdown has given up on the run.
         let _ = match verdict {
             Verdict::Idle => self.run.complete(),
