@@ -1,7 +1,7 @@
 //! `synapsys run`: one loop over the worker's events, the command's signals and the jobs' pipes.
 //!
-//! The library sends the beats from its own thread, and offers each start as an event. Everything
-//! about the jobs happens on this one thread, so a child cannot be reaped before its run knows it.
+//! The library sends the beats from its own thread, and offers each start as an event. Jobs are
+//! launched and reaped on this one thread, so a child cannot be reaped before its run knows it.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
@@ -18,6 +18,7 @@ use signal_hook::iterator::exfiltrator::SignalOnly;
 use synapsys::{ErrorKind, Event, Job, Level, Worker};
 
 use crate::config_file::ConfigFile;
+use crate::confirmation::Confirmer;
 use crate::failure::Result;
 use crate::guard::Guard;
 use crate::job_run::{JobRun, Progress, earliest};
@@ -35,6 +36,8 @@ const BUDGET_BEYOND_GRACE: Duration = Duration::from_secs(2);
 const MAX_RESERVE_AFTER_KILL: Duration = Duration::from_millis(1250);
 /// While an earlier owner's guard holds the lock, it is tried this often.
 const LOCK_RETRY_INTERVAL: Duration = Duration::from_millis(20);
+/// One turn of the loop launches jobs for this long, so that a thousand do not hold up a signal.
+const LAUNCH_TIME_PER_TURN: Duration = Duration::from_millis(50);
 const READ_BUFFER_BYTES: usize = 64 * 1024;
 
 /// Serves the jobs of the file until a shutdown has finished.
@@ -55,6 +58,8 @@ pub fn run(path: &Path) -> Result {
         worker.register(Job::hosted(name, spec.kind))?;
     }
     let (reader, writer) = UnixStream::pair()?;
+    // A byte on the signals' pipe makes the loop turn, as a signal does.
+    let confirmer = Confirmer::new(writer.try_clone()?)?;
     let signals =
         SignalDelivery::with_pipe(reader, writer, SignalOnly, [SIGCHLD, SIGHUP, SIGINT, SIGTERM])?;
     let stdout = LocalOutput::start(io::stdout())?;
@@ -66,6 +71,7 @@ pub fn run(path: &Path) -> Result {
         jobs: file.jobs.clone(),
         file_at_start: file,
         signals,
+        confirmer,
         offered_starts: VecDeque::new(),
         runs: Vec::new(),
         spawner: Spawner { relays: Vec::new(), stdout, stderr, guard },
@@ -83,6 +89,7 @@ struct Supervisor<'a> {
     file_at_start: ConfigFile,
     jobs: BTreeMap<String, Arc<JobSpec>>,
     signals: SignalDelivery<UnixStream, SignalOnly>,
+    confirmer: Arc<Confirmer>,
     /// The names of the jobs whose starts the library has offered, and which are not yet accepted.
     offered_starts: VecDeque<Arc<str>>,
     /// This comes before `spawner`, so that its guard entries are dropped before the guard is.
@@ -208,9 +215,15 @@ impl Supervisor<'_> {
         while let Some(name) = self.offered_starts.pop_front() {
             // Since the offer, a reload may have removed the job, or a stop withdrawn the start.
             if let Some(spec) = self.jobs.get(&*name)
-                && let Ok(run) = self.worker.accept(Some(&name), Duration::ZERO)
+                && let Ok(run) = self.worker.reserve(Some(&name), Duration::ZERO)
             {
-                self.runs.push(JobRun::new(run, Arc::clone(spec), Instant::now()));
+                match self.confirmer.submit(&run) {
+                    Ok(confirmation) => {
+                        self.runs.push(JobRun::new(run, Arc::clone(spec), confirmation));
+                    }
+                    // The start is not acknowledged, so Core sends it again.
+                    Err(error) => _ = run.fail(format!("cannot start a thread for it: {error}")),
+                }
             }
         }
         None
@@ -219,14 +232,23 @@ impl Supervisor<'_> {
     /// Advances every run, and reports and drops those that end. Returns when the next is due.
     fn advance_runs(&mut self) -> Option<Instant> {
         let mut next_due = None;
-        self.runs.retain_mut(|run| match run.advance(&mut self.spawner, Instant::now()) {
-            Progress::Pending(due) => {
-                next_due = earliest([next_due, due]);
-                true
-            }
-            Progress::Ended(verdict) => {
-                run.report(verdict);
-                false
+        let launch_until = Instant::now() + LAUNCH_TIME_PER_TURN;
+        self.runs.retain_mut(|run| {
+            let now = Instant::now();
+            let progress = if now > launch_until && run.awaits_first_launch() {
+                Progress::Pending(Some(now))
+            } else {
+                run.advance(&mut self.spawner, now)
+            };
+            match progress {
+                Progress::Pending(due) => {
+                    next_due = earliest([next_due, due]);
+                    true
+                }
+                Progress::Ended(verdict) => {
+                    run.report(verdict);
+                    false
+                }
             }
         });
         next_due
