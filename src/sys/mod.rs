@@ -12,6 +12,7 @@
 //! | `thread` | Starts the library's own threads, which take no signals |
 //! | `futex` | Sleeps until a word changes |
 //! | `fork` | Notices a fork, and makes one wait |
+//! | `folders` | Where a user's state belongs; whose a folder is, and whether it is local |
 //! | `host` | The machine's name, boot id and CA certificates; files, stderr, `errno` and the loader |
 //!
 //! Nothing here depends on the rest of the crate.
@@ -27,6 +28,6 @@ mod windows;
 use windows as platform;
 
 pub use platform::{
-    Alarm, FileLock, Flag, HeartbeatWaker, OutputPipe, Pollable, ThreadContext, fork, futex, host,
-    thread,
+    Alarm, FileLock, Flag, HeartbeatWaker, OutputPipe, Pollable, ThreadContext, folders, fork,
+    futex, host, thread,
 };

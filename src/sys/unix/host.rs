@@ -1,7 +1,7 @@
 //! Facts about the machine, and care for the host program's stderr, `errno` and loaded code.
 
 use std::mem::MaybeUninit;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -49,9 +49,32 @@ pub fn is_same_file(file: &fs::File, path: &Path) -> bool {
     identity(file.metadata()).is_some_and(|ours| Some(ours) == identity(path.metadata()))
 }
 
-/// Makes a rename in the folder survive a power cut.
+/// Makes a rename in the folder survive a power cut, on the file systems that can sync a folder.
 pub fn sync_folder(folder: &Path) -> io::Result<()> {
-    fs::File::open(folder)?.sync_all()
+    // Each of these is some file system's way to say that it cannot.
+    const UNSUPPORTED: [Errno; 7] = [
+        Errno::INVAL,
+        Errno::NOTSUP,
+        Errno::OPNOTSUPP,
+        Errno::NOSYS,
+        Errno::NOTTY,
+        Errno::BADF,
+        Errno::ISDIR,
+    ];
+    let is_unsupported =
+        |error: &io::Error| Errno::from_io_error(error).is_some_and(|it| UNSUPPORTED.contains(&it));
+    match fs::File::open(folder).and_then(|folder| folder.sync_all()) {
+        // A folder that may be written but not listed cannot be opened for a sync.
+        Err(error) if is_unsupported(&error) || error.kind() == io::ErrorKind::PermissionDenied => {
+            Ok(())
+        }
+        synced => synced,
+    }
+}
+
+/// Lets a file's owner read and write it, and nobody else, whatever the umask made of it.
+pub fn restrict_to_owner(file: &Path) -> io::Result<()> {
+    fs::set_permissions(file, fs::Permissions::from_mode(0o600))
 }
 
 /// Returns the usual files and folders of the system's CA certificates. It reads the environment.
@@ -123,6 +146,15 @@ fn pin_this_object() -> bool {
     }
 }
 
-pub fn restrict_to_owner(path: &Path) -> io::Result<()> {
-    fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o600))
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_that_cannot_be_synced_is_passed_over_but_not_one_that_is_gone() {
+        let refusal = fs::File::open("/proc").unwrap().sync_all().unwrap_err();
+        assert_eq!(Errno::from_io_error(&refusal), Some(Errno::INVAL));
+        assert!(sync_folder("/proc".as_ref()).is_ok());
+        assert!(sync_folder("/proc/missing".as_ref()).is_err());
+    }
 }

@@ -2,6 +2,7 @@
 
 mod file_lock;
 mod flag;
+pub mod folders;
 pub mod fork;
 pub mod futex;
 pub mod host;

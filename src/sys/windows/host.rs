@@ -73,6 +73,11 @@ pub fn sync_folder(folder: &Path) -> io::Result<()> {
     Ok(())
 }
 
+/// Lets this user read and write a file, and nobody else.
+pub fn restrict_to_owner(file: &Path) -> io::Result<()> {
+    super::security::restrict_to_this_user(file)
+}
+
 /// Returns nothing, since Windows keeps its CA certificates in a store.
 pub fn root_paths() -> Vec<PathBuf> {
     Vec::new()

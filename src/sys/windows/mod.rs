@@ -4,10 +4,12 @@
 mod event;
 mod file_lock;
 mod flag;
+pub mod folders;
 pub mod fork;
 pub mod futex;
 pub mod host;
 mod pipe;
+mod security;
 pub mod thread;
 mod waker;
 
