@@ -18,11 +18,11 @@ def deep_bound(launch):
 
 @pytest.mark.glibc
 def test_deep_binding_hides_no_setting_and_no_misspelling(devcore, deep_bound):
-    host = deep_bound(devcore, cafile="x")
+    host = deep_bound(devcore, ca_fiel="x", workername="spelt-otherwise", worker_name="")
     host.prints("started")
     process = devcore.process("once")
-    assert (process["workerName"], process["host"]) == ("test", "set-by-the-host")
-    assert "did you mean SYNAPSYS_CA_FILE?" in host.says("SYNAPSYS_CAFILE")
+    assert (process["workerName"], process["host"]) == ("spelt-otherwise", "set-by-the-host")
+    assert "did you mean SYNAPSYS_CA_FILE?" in host.says("SYNAPSYS_CA_FIEL")
 
 
 @pytest.mark.glibc

@@ -117,11 +117,15 @@ def test_fail_fast_sees_through_a_web_page(server, puppet):
 
 def test_settings_that_are_probably_mistakes_draw_warnings(server, puppet, tmp_path):
     (tmp_path / "token").write_text(f'"{TOKEN}"\n')
-    mistakes = {"worker_name": '"w"', "cafile": "ca.pem", "core_token_file": tmp_path / "token"}
+    mistakes = {
+        "worker_name": "'\"w\"'",
+        "ca_fiel": "ca.pem",
+        "core_token_file": tmp_path / "token",
+    }
     host = puppet(server, core_token="", log_level="warn", **mistakes).start()
     host.finish()
     assert len(host.said("inside quotes")) == 2 and TOKEN not in host.stderr
-    assert "did you mean SYNAPSYS_CA_FILE?" in host.says("SYNAPSYS_CAFILE")
+    assert "did you mean SYNAPSYS_CA_FILE?" in host.says("SYNAPSYS_CA_FIEL")
 
 
 def test_a_worker_that_is_off_says_so_and_checks_nothing(server, puppet):

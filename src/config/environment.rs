@@ -5,13 +5,20 @@
 //!
 //! Each variable is asked for by name. A library that is loaded with `RTLD_DEEPBIND`, as PHP loads
 //! it, sees an empty `environ` and so an empty `std::env::vars`, while `getenv` still works. A list
-//! of the variables is therefore used only to find misspelt ones.
+//! of the variables is therefore used only to find those
+//! that are spelt otherwise.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::{env, fs};
 
+use super::parse::is_quoted;
+use crate::sys::folders::HOME_VARIABLE;
+
 const PREFIX: &str = "SYNAPSYS_";
+
+/// The search for the default folder reads these.
+const FOLDER_VARIABLES: [&str; 3] = ["STATE_DIRECTORY", "XDG_STATE_HOME", HOME_VARIABLE];
 
 /// The transport reads these. A variable that is missing here always looks unset to it.
 const NETWORK_VARIABLES: [&str; 11] = [
@@ -33,16 +40,22 @@ pub fn variable_name(key: &str) -> String {
     format!("{PREFIX}{}", key.to_ascii_uppercase().replace('-', "_"))
 }
 
+/// Returns whether `name` is the setting's variable, or differs from it only in its underscores.
+pub fn is_variable_of(key: &str, name: &str) -> bool {
+    name.replace('_', "") == variable_name(key).replace('_', "")
+}
+
 /// Values of variables, by name.
 #[derive(Clone, Default)]
 pub struct Environment(BTreeMap<String, OsString>);
 
 impl Environment {
-    /// Copies the variables of the given settings, those of the network, and any other that begins
-    /// with `SYNAPSYS_`.
+    /// Copies the variables of the given settings, those of the network and of the default folder,
+    /// and any other that begins with `SYNAPSYS`.
     pub(super) fn capture<'a>(keys: impl Iterator<Item = &'a str>) -> Self {
         let mut names: Vec<String> = keys.map(variable_name).collect();
         names.extend(NETWORK_VARIABLES.map(String::from));
+        names.extend(FOLDER_VARIABLES.map(String::from));
         names.extend(list_variable_names().into_iter().filter(|name| has_prefix(name)));
 
         let mut variables = BTreeMap::new();
@@ -62,7 +75,16 @@ impl Environment {
 
     /// Returns the names that begin with `SYNAPSYS_`, in any letter case.
     pub(super) fn prefixed_names(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().map(String::as_str).filter(|name| has_prefix(name))
+        self.0.keys().map(String::as_str).filter(|name| begins_with(name, PREFIX))
+    }
+
+    /// Returns the name and the value of the variable that gives a setting. The exact name comes
+    /// before any that differs in its underscores.
+    pub(super) fn setting(&self, key: &str) -> Option<(&str, &OsStr)> {
+        let exact = self.0.get_key_value(&variable_name(key));
+        let alike = self.0.iter().filter(|(name, _)| is_variable_of(key, name));
+        let mut given = exact.into_iter().chain(alike);
+        given.find_map(|(name, value)| Some((name.as_str(), without_quotes(value)?)))
     }
 
     /// Returns a variable's value, even if it is empty.
@@ -82,8 +104,20 @@ impl<Name: Into<String>, Value: Into<OsString>> FromIterator<(Name, Value)> for 
     }
 }
 
+/// Removes one pair of quotes, as env files leave them. It gives `None` if nothing else is there.
+fn without_quotes(value: &OsStr) -> Option<&OsStr> {
+    let Some(text) = value.to_str().map(str::trim) else { return Some(value) };
+    let text = if is_quoted(text) { text[1..text.len() - 1].trim() } else { text };
+    (!text.is_empty()).then_some(text.as_ref())
+}
+
+/// The prefix's own underscore may be the one that is missing.
 fn has_prefix(name: &str) -> bool {
-    name.get(..PREFIX.len()).is_some_and(|start| start.eq_ignore_ascii_case(PREFIX))
+    begins_with(name, PREFIX.trim_end_matches('_'))
+}
+
+fn begins_with(name: &str, prefix: &str) -> bool {
+    name.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
 }
 
 /// Lists the names of the variables, as far as they can be listed.
@@ -94,7 +128,7 @@ fn list_variable_names() -> Vec<String> {
         return names;
     }
     // This is what `RTLD_DEEPBIND` looks like. Linux still lists the variables that the program
-    // was launched with. Where that file is missing, a misspelt variable draws no warning.
+    // was launched with. Where that file is missing, only the exact names are found.
     let entries = fs::read("/proc/self/environ").unwrap_or_default();
     String::from_utf8_lossy(&entries)
         .split('\0')

@@ -24,6 +24,6 @@ pub use messages::complaint;
 pub use overrides::Overrides;
 pub use parse::{QUOTED, is_quoted};
 pub use resolved::Config;
-pub(crate) use resolved::StateDirChoice;
+pub(crate) use resolved::{StateDirChoice, fnv1a, readable_name};
 pub use table::{SETTINGS, Setting, SettingKind};
 pub use token::Token;

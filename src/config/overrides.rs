@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 
-use super::environment::{Environment, variable_name};
+use super::environment::Environment;
 use super::messages::complaint;
 use super::parse::{QUOTED, is_quoted};
 use super::resolved::Config;
@@ -105,7 +105,14 @@ impl Overrides {
         if code_gives_token && TOKEN_KEYS.contains(&key) {
             return None;
         }
-        environment.get(&variable_name(key))
+        environment.setting(key).map(|(_, value)| value)
+    }
+}
+
+impl Setting {
+    /// Returns whether a variable gives this setting now. An empty one does not.
+    pub fn is_in_environment(&self) -> bool {
+        capture_environment().setting(self.key).is_some()
     }
 }
 

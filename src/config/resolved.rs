@@ -73,16 +73,17 @@ impl Config {
 /// Returns the stem of a worker's file names. Its first part is for people to read. The hash keeps
 /// apart names that differ only in punctuation, in letter case or after the 64th character.
 fn file_stem(worker_name: &str) -> String {
-    let readable: String = worker_name
-        .chars()
-        .map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' })
-        .take(64)
-        .collect();
-    format!("{readable}-{:016x}", fnv1a(worker_name.as_bytes()))
+    format!("{}-{:016x}", readable_name(worker_name), fnv1a(worker_name.as_bytes()))
+}
+
+/// Returns as much of a worker's name as is safe in a file's.
+pub(crate) fn readable_name(worker_name: &str) -> String {
+    let safe = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
+    worker_name.chars().map(safe).take(64).collect()
 }
 
 /// The standard library's hashers may change between releases, and a file's name must not.
-fn fnv1a(bytes: &[u8]) -> u64 {
+pub(crate) fn fnv1a(bytes: &[u8]) -> u64 {
     let mut hash: u64 = 0xcbf2_9ce4_8422_2325;
     for &byte in bytes {
         hash = (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);

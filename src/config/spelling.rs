@@ -1,6 +1,6 @@
 //! Finds the setting that a key names, and guesses what a misspelt key or variable was meant to be.
 
-use super::environment::{Environment, variable_name};
+use super::environment::{Environment, is_variable_of, variable_name};
 use super::table::{SETTINGS, Setting};
 use crate::error::{Kind, Result};
 
@@ -25,7 +25,7 @@ pub fn find_setting(key: &str) -> Result<&'static Setting> {
     Err(Kind::Config.because(format!("unknown setting \"{key:.32}{ellipsis}\"; {hint}")))
 }
 
-/// Returns a warning for each `SYNAPSYS_` variable that is no setting.
+/// Returns a warning for each `SYNAPSYS_` variable that is no setting, or that another beats.
 pub fn unknown_variable_warnings(environment: &Environment) -> Vec<String> {
     let mut warnings = Vec::new();
     for name in unknown_variables(environment) {
@@ -34,6 +34,14 @@ pub fn unknown_variable_warnings(environment: &Environment) -> Vec<String> {
             None => String::new(),
         };
         warnings.push(format!("{name:.64} is not a setting, and is ignored{hint}"));
+    }
+    for key in keys() {
+        let Some((used, _)) = environment.setting(key) else { continue };
+        for name in environment.prefixed_names().filter(|name| is_variable_of(key, name)) {
+            if environment.non_empty(name).is_some_and(|it| Some(it) != environment.get(used)) {
+                warnings.push(format!("{name:.64} is ignored, since {used:.64} is set"));
+            }
+        }
     }
     warnings
 }
@@ -50,9 +58,10 @@ fn unknown_variables(environment: &Environment) -> impl Iterator<Item = &str> {
         let upper_case = name.to_ascii_uppercase();
         let is_in_effect = keys().any(|key| variable_name(key) == upper_case)
             && environment.get(&upper_case) == Some(value);
+        let is_setting = keys().any(|key| is_variable_of(key, name));
         // Kubernetes makes variables from the name of every service, Core's included.
         let is_service_link = name.contains("_SERVICE_") || name.contains("_PORT");
-        !is_in_effect && !is_service_link && !JOB_VARIABLES.contains(name)
+        !is_setting && !is_in_effect && !is_service_link && !JOB_VARIABLES.contains(name)
     })
 }
 

@@ -197,11 +197,11 @@ define_settings! {
     state_dir {
         key: "state-dir", kind: Path, default: None,
         parse: parse::text, show: show::json,
-        description: "A local folder, for one owner among siblings and a record across restarts.",
+        description: "A local folder for the record of runs, in place of the default one; or off.",
     }
     resume {
         key: "resume", kind: Boolean, default: true,
         parse: parse::boolean, show: show::json,
-        description: "With true and a state-dir, endless processes carry on after a restart.",
+        description: "With true and a record, endless processes carry on after a restart.",
     }
 }

@@ -188,9 +188,20 @@ fn a_token_is_redacted_without_mangling_innocent_words() {
 }
 
 #[test]
-fn quotes_from_an_env_file_are_named() {
+fn one_pair_of_quotes_around_a_variable_is_removed() {
+    for (typed, meant) in [("\"a\"", "a"), (" ' a b '\r", "a b"), ("\"a'", "\"a'"), ("\"", "\"")] {
+        let config = resolve(&[], &[("SYNAPSYS_HOST", typed)]).unwrap();
+        assert_eq!((&*config.host, config.warnings.len()), (meant, 0));
+    }
+    let variables = [("SYNAPSYS_CORE_TOKEN", "'hunter2'"), ("SYNAPSYS_CA_FILE", "\"\"")];
+    let config = resolve(&[], &variables).unwrap();
+    assert_eq!((config.core_token.unwrap().reveal(), config.ca_file), ("hunter2", None));
+}
+
+#[test]
+fn quotes_that_stay_are_named() {
     let config =
-        resolve(&[("worker-name", "\"w\"")], &[("SYNAPSYS_CORE_TOKEN", "'hunter2'")]).unwrap();
+        resolve(&[("worker-name", "\"w\"")], &[("SYNAPSYS_CORE_TOKEN", "\"'hunter2'\"")]).unwrap();
     assert_eq!(config.worker_name.unwrap(), "\"w\"");
     let [name, token] = &config.warnings[..] else { panic!("{:?}", config.warnings) };
     assert!(name.starts_with("worker-name") && name.contains("quotes"));
@@ -199,10 +210,50 @@ fn quotes_from_an_env_file_are_named() {
 }
 
 #[test]
+fn a_variable_that_differs_only_in_its_underscores_is_the_setting() {
+    for name in ["SYNAPSYS_CAPTURECONSOLE", "SYNAPSYS__CAPTURE_CONSOLE_", "SYNAPSYSCAPTURECONSOLE"]
+    {
+        let config = resolve(&[], &[(name, "false"), ("SYNAPSYS_CAPTURE_CONSOLE", "")]).unwrap();
+        assert_eq!((config.capture_console, config.warnings.len()), (false, 0), "{name}");
+    }
+    let token = [("SYNAPSYS_CORETOKEN", "hunter2")];
+    assert_eq!(resolve(&[], &token).unwrap().core_token.unwrap().reveal(), "hunter2");
+    assert!(resolve(&[("core-token-file", "b")], &token).unwrap().core_token.is_none());
+    assert!(refusal(&[], &[token[0], ("SYNAPSYS_CORETOKENFILE", "b")]).contains("both"));
+}
+
+#[test]
+fn the_exact_name_of_a_variable_wins() {
+    let config = resolve(&[], &[("SYNAPSYS_CAFILE", "a"), ("SYNAPSYS_CA_FILE", "b")]).unwrap();
+    assert_eq!(config.ca_file.unwrap(), "b");
+    assert_eq!(config.warnings, ["SYNAPSYS_CAFILE is ignored, since SYNAPSYS_CA_FILE is set"]);
+}
+
+#[test]
+fn a_fixed_environment_keeps_each_spelling_and_admits_no_later_one() {
+    let fixed = [("SYNAPSYS_CORETOKEN", "fixed")].into_iter().collect();
+    let mut later: Environment = [("SYNAPSYSHOST", "later"), ("HOME", "/h")].into_iter().collect();
+    later.replace_prefixed(&fixed);
+    assert_eq!(later.setting("core-token"), Some(("SYNAPSYS_CORETOKEN", "fixed".as_ref())));
+    assert_eq!((later.setting("host"), later.get("HOME")), (None, Some("/h".as_ref())));
+}
+
+#[test]
+fn state_dir_is_turned_off_in_any_letter_case() {
+    for typed in ["off", "OFF", " Off ", "'off'"] {
+        let config = resolve(&[], &[("SYNAPSYS_STATE_DIR", typed)]).unwrap();
+        assert!(matches!(config.state_dir_choice(), StateDirChoice::Off), "{typed}");
+        assert_eq!((config.state_file("lock"), config.names_files()), (None, false));
+    }
+    let named = resolve(&[("state-dir", "./off")], &[]).unwrap();
+    assert!(matches!(named.state_dir_choice(), StateDirChoice::Named(_)));
+}
+
+#[test]
 fn a_variable_that_is_no_setting_is_named_unless_it_is_someone_elses() {
     let warnings = |name| resolve(&[], &[(name, "hunter2")]).unwrap().warnings;
     for (typed, meant) in [
-        ("SYNAPSYS_CAFILE", "did you mean SYNAPSYS_CA_FILE?"),
+        ("SYNAPSYS_CA_FIEL", "did you mean SYNAPSYS_CA_FILE?"),
         ("synapsys_core_token", "did you mean SYNAPSYS_CORE_TOKEN?"),
         ("SYNAPSYS_TOKEN", "did you mean SYNAPSYS_CORE_TOKEN?"),
         ("SYNAPSYS_TIMEOUT", "is ignored"),

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 
-use super::resolved::Config;
+use super::resolved::{Config, StateDirChoice};
 use super::spelling::find_setting;
 use super::table::{SETTINGS, SettingKind};
 use crate::error::Result;
@@ -23,8 +23,10 @@ impl Config {
 
     /// Returns whether any setting names a file or a folder, so that a start has to use the disk.
     pub(crate) fn names_files(&self) -> bool {
+        let is_off = self.state_dir_choice() == StateDirChoice::Off;
         SETTINGS
             .iter()
+            .filter(|setting| !(is_off && setting.key == "state-dir"))
             .filter(|setting| setting.kind == SettingKind::Path)
             .any(|setting| matches!((setting.show)(self), Some(Value::String(_))))
     }

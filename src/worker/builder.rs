@@ -82,6 +82,7 @@ impl Builder {
         /// The unencrypted PEM key of that certificate.
         client_key_file,
         /// A folder on a local disk, for one owner among siblings and a record across restarts.
+        /// The default is a folder of the user's, and `off` keeps no record.
         state_dir,
     });
     setters!(set_duration: Duration {
@@ -103,9 +104,9 @@ impl Builder {
         capture_console,
         /// Sends an extra beat when something changes.
         prompt_reports,
-        /// Follows Core's tokens down after its database was reset.
+        /// Follows Core's tokens down after its database was reset. It is on by default.
         resync_tokens,
-        /// With `state_dir`: endless processes carry on after a restart. It is on by default.
+        /// Endless processes carry on after a restart, by way of the record. It is on by default.
         resume,
     });
     setters!(set_word: u8 {
