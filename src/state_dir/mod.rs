@@ -4,10 +4,15 @@
 //! a thread of its own takes it to the disk (`writer.rs`).
 
 mod default_folder;
+mod file_names;
 mod files;
+pub mod inspection;
+mod place;
 pub mod record;
+mod stale_files;
 mod state;
 mod writer;
 
+pub use default_folder::DefaultFolder;
 pub use state::{Durability, FolderKind, LONGEST_DISK_WAIT, Position, SharedRecord};
 pub use writer::OpenFiles;

@@ -19,6 +19,7 @@ mod settings;
 mod shared;
 mod shutdown;
 mod start;
+mod state_files;
 mod status;
 
 pub use builder::Builder;
