@@ -3,7 +3,7 @@
 //! For the command a variable beats the file, but in the library `set` beats a variable. So a
 //! setting from the file is given to the library only if no variable overrides it.
 
-use synapsys::Worker;
+use synapsys::{SETTINGS, Worker};
 
 use crate::config_file::ConfigFile;
 use crate::failure::{Failure, Result};
@@ -49,8 +49,6 @@ fn is_overridden(key: &str) -> bool {
     }
 }
 
-/// A blank variable counts as unset, as it does in the library.
 fn has_variable(key: &str) -> bool {
-    let name = format!("SYNAPSYS_{}", key.to_uppercase().replace('-', "_"));
-    std::env::var_os(name).is_some_and(|value| !value.as_encoded_bytes().trim_ascii().is_empty())
+    SETTINGS.iter().any(|setting| setting.key == key && setting.is_in_environment())
 }

@@ -76,5 +76,5 @@ fn build_command(spec: &JobSpec, run: &Run, stdout: PipeWriter, stderr: PipeWrit
 /// A job must not learn the token, or speak to the service manager in the command's name.
 fn is_hidden_from_jobs(variable: &OsStr) -> bool {
     let name = variable.as_encoded_bytes().to_ascii_uppercase();
-    name.starts_with(b"SYNAPSYS_") || name.starts_with(b"WATCHDOG_") || name == b"NOTIFY_SOCKET"
+    name.starts_with(b"SYNAPSYS") || name.starts_with(b"WATCHDOG_") || name == b"NOTIFY_SOCKET"
 }
