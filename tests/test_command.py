@@ -144,14 +144,18 @@ def test_a_job_that_dies_just_before_the_command_was_stopped_by_the_shutdown(dev
     assert (devcore.process("a")["currentState"], devcore.messages("a")[-1]) == ("idle", SHUT_DOWN)
 
 
-def test_after_kill_9_the_successor_waits_for_the_old_jobs_to_die(devcore, serve, tmp_path):
+@pytest.mark.parametrize("is_named", [True, False], ids=["named folder", "default folder"])
+def test_after_kill_9_the_successor_waits_for_the_old_jobs_to_die(
+    devcore, serve, tmp_path, is_named
+):
+    state_dir = tmp_path / "state" if is_named else ""
     jobs = {"loop": {"type": "endless", "command": NOTE_A_CHILD}, "cut": {"command": NOTE_A_CHILD}}
-    owner = serve(jobs, state_dir=tmp_path / "state")
+    owner = serve(jobs, state_dir=state_dir)
     devcore.start("loop"), devcore.start("cut")
     old = noted(devcore, "loop"), noted(devcore, "cut")
     children = Path(f"/proc/{owner.process.pid}/task/{owner.process.pid}/children").read_text()
     guard = int(children.split()[0])
-    heir = serve(jobs, state_dir=tmp_path / "state")
+    heir = serve(jobs, state_dir=state_dir)
     heir.says("standing by")
     os.kill(guard, signal.SIGSTOP)
     try:
@@ -286,6 +290,19 @@ def test_a_file_as_windows_saves_it_and_what_beats_its_keys(devcore, launch, tmp
     assert synapsys("check", file, core_url=devcore.url, core_token="wrong").returncode == 4
 
 
+def test_a_variable_in_any_spelling_beats_the_file_and_is_kept_from_jobs(devcore, launch, tmp_path):
+    file = write_jobs(tmp_path, {"a": {"command": ["env"]}}, host="file", framework="file")
+    variables = {
+        "SYNAPSYSCORETOKEN": devcore.settings["core_token"],
+        "SYNAPSYS_HO_ST": "'variable'",
+    }
+    launch(devcore, *COMMAND, "run", file, core_token="", framework='""', **variables)
+    devcore.start("a", then="idle")
+    assert (devcore.process("a")["host"], devcore.process("a")["framework"]) == ("variable", "file")
+    names = {line.split("=")[0] for line in devcore.messages("a")}
+    assert "SYNAPSYS_RUN_ID" in names and not names & set(variables)
+
+
 def test_check_and_fail_fast_tell_the_causes_apart(devcore, https, pki, stack, tmp_path):
     page = stack.enter_context(Server())
     page.health_page, page.answer = b"<html>", status(200, "<html>")
@@ -303,10 +320,11 @@ def test_check_and_fail_fast_tell_the_causes_apart(devcore, https, pki, stack, t
         assert not (tmp_path / "state").exists()
         assert synapsys("run", file, fail_fast=1, **settings, state_dir=tmp_path).returncode == code
 
-    done = synapsys("check", cwd="/", worker_name="w", cafile="x", **devcore.settings)
+    done = synapsys("check", cwd="/", worker_name="w", ca_fiel="x", **devcore.settings)
     subjects = [line[6:].split(":")[0] for line in done.stdout.splitlines()]
     assert subjects == [
         "file",
+        "state-dir",
         "settings",
         "warning",
         "name lookup",

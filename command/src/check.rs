@@ -5,10 +5,11 @@ use std::io::Write;
 use std::path::Path;
 
 use rustix::fs::{Access, access};
+use synapsys::Step;
 
 use crate::config_file::ConfigFile;
 use crate::diagnosis::{self, WARNING};
-use crate::failure::{Failure, FailureKind, Result};
+use crate::failure::{Failure, Result};
 use crate::job_spec::JobSpec;
 use crate::settings;
 
@@ -55,10 +56,9 @@ pub fn run(path: Option<&Path>) -> Result {
     }
     match settings::new_worker(&file) {
         Ok(worker) => {
-            if let Some(folder) = worker.config()?.state_dir {
-                let result = check_state_dir(folder.as_ref())
-                    .map_err(|failure| settings::add_location(&file, failure));
-                checklist.print("state-dir", result);
+            for (step, result) in worker.diagnose_state_dir() {
+                let subject = if step == Step::Warning { WARNING } else { "state-dir" };
+                checklist.print(subject, result.map_err(|it| settings::add_location(&file, it)));
             }
             for finding in diagnosis::diagnose(&file, &worker) {
                 checklist.print(finding.subject, finding.result);
@@ -91,18 +91,4 @@ fn check_job(spec: &JobSpec) -> std::result::Result<String, String> {
         }
     }
     Err(format!("its program {} is not found, or not executable", program.display()))
-}
-
-/// Checks that the folder could be made and written, without making it or taking its lock.
-fn check_state_dir(folder: &Path) -> Result<String> {
-    let folder = std::path::absolute(folder)?;
-    let existing = folder.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(&folder);
-    if existing.is_dir() && access(existing, Access::WRITE_OK | Access::EXEC_OK).is_ok() {
-        return Ok(format!("{} can be written", folder.display()));
-    }
-    let why = format!(
-        "state-dir (SYNAPSYS_STATE_DIR) cannot be used: {} is not a writable folder",
-        existing.display()
-    );
-    Err(Failure::new(FailureKind::BadSetting, why))
 }

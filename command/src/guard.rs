@@ -5,17 +5,16 @@
 //! end however the command dies, and the guard takes the end of the pipe as its order.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter};
-use std::path::Path;
+use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rustix::fs::{FlockOperation, flock};
-use rustix::io::Errno;
 use rustix::process::{Pid, WaitOptions, waitpid};
+use synapsys::Config;
 
 use crate::guard_entry::{GuardEntry, GuardMessage};
+use crate::jobs_lock::JobsLock;
 use crate::sys::{self, ProcessGroup};
 
 /// The guard gives up after this long, since zombies that nobody reaps keep a group from emptying.
@@ -27,16 +26,16 @@ pub struct Guard {
     pub pid: Pid,
     /// This is `None` only during the drop.
     pipe: Option<Arc<PipeWriter>>,
-    /// A file in `state-dir`, if there is one. The guard inherits it, so a lock on it lasts until
-    /// the guard has killed the groups.
-    lock_file: Option<File>,
+    /// The guard shares its file, so the lock lasts until the guard has killed the groups.
+    jobs_lock: JobsLock,
     last_launch_number: u32,
 }
 
 impl Guard {
     /// Forks the guard. Call this while the command still has only one thread.
-    pub fn start(lock_path: Option<&Path>) -> io::Result<Self> {
-        let lock_file = lock_path.and_then(open_lock_file);
+    pub fn start(config: &Config) -> io::Result<Self> {
+        // The guard keeps the second socket until it ends.
+        let (to_guard, _from_command) = UnixStream::pair()?;
         let (reader, writer) = io::pipe()?;
         let Some(pid) = sys::fork_guard()? else {
             // This is the guard. The pipe would never end while it held a writer itself.
@@ -44,18 +43,15 @@ impl Guard {
             kill_groups(list_groups_until_closed(reader));
             sys::exit_without_destructors();
         };
-        Ok(Self { pid, pipe: Some(Arc::new(writer)), lock_file, last_launch_number: 0 })
+        // An earlier guard ends within its timeout, so a launch need wait no longer for the file.
+        let jobs_lock = JobsLock::open(config, to_guard, KILL_TIMEOUT)?;
+        Ok(Self { pid, pipe: Some(Arc::new(writer)), jobs_lock, last_launch_number: 0 })
     }
 
     /// Takes the lock that a launch needs, or keeps it. Returns false while the guard of an earlier
-    /// owner of `state-dir` holds it, since that owner's jobs may still be running.
+    /// owner of the record holds it, since that owner's jobs may still be running.
     pub fn try_lock(&self) -> bool {
-        match &self.lock_file {
-            Some(file) => {
-                flock(file, FlockOperation::NonBlockingLockExclusive) != Err(Errno::WOULDBLOCK)
-            }
-            None => true,
-        }
+        self.jobs_lock.try_lock()
     }
 
     pub fn new_entry(&mut self) -> GuardEntry {
@@ -74,12 +70,6 @@ impl Drop for Guard {
             let _ = waitpid(Some(self.pid), WaitOptions::empty());
         }
     }
-}
-
-/// An error is ignored here, because the library's start meets it too, and explains it better.
-fn open_lock_file(path: &Path) -> Option<File> {
-    std::fs::create_dir_all(path.parent()?).ok()?;
-    File::options().create(true).append(true).open(path).ok()
 }
 
 /// Returns the groups that were still listed when the command ended.

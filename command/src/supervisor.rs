@@ -44,7 +44,7 @@ pub fn run(path: &Path) -> Result {
     let worker = settings::new_worker(&file)?;
     let config = worker.config()?;
     // The guard is forked here, before anything starts a thread.
-    let guard = Guard::start(config.state_file("jobs").as_deref())?;
+    let guard = Guard::start(&config)?;
     if config.fail_fast {
         // The library's own `fail-fast` does not try the token, which has an exit status here.
         for finding in diagnosis::diagnose(&file, &worker) {
