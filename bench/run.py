@@ -8,6 +8,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -244,6 +245,10 @@ def print_table(measures: list[Measure], workers: dict[str, Command], only: str)
 
 
 if __name__ == "__main__":
+    # The workers' default records must stay out of the home folder, also without make.
+    state_home = tempfile.TemporaryDirectory(dir=ROOT / "target")
+    os.environ["XDG_STATE_HOME"] = state_home.name
+    os.environ.pop("STATE_DIRECTORY", None)
     only = "".join(sys.argv[1:])
     c: dict[str, Command] = {"C": [build("bench/worker.c", flags=("-O2",))]}
     python = [sys.executable, ROOT / "bench/worker.py"]

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -167,3 +168,18 @@ def test_the_c_header_and_the_import_library_suit_msvcs_dialect_and_linker(serve
         subprocess.run(command, cwd=tmp_path, check=True)
     with Program([tmp_path / "main.exe"], **server.settings):
         assert server.next_beats(1)[0].body["framework"] == "c"
+
+
+def test_the_default_folder_is_in_the_profile_and_has_one_owner(server, puppet):
+    options = {"worker_name": "in-profile", "XDG_STATE_HOME": ""}
+    puppet(server, **options).start("a").connects()
+    users = Path(os.environ["WINEPREFIX"], "drive_c/users")
+    assert len(list(users.glob("*/AppData/Local/synapsys/in-profile@*.lock"))) == 1
+    puppet(server, **options).start("a").says("standing by")
+
+
+def test_a_default_folder_that_is_a_file_is_passed_over(server, puppet, tmp_path):
+    (tmp_path / "synapsys").touch()
+    places = {"STATE_DIRECTORY": f"Z:{tmp_path};Z:{tmp_path}/not/yet"}
+    puppet(server, **places).start("a").connects()
+    assert len(list(tmp_path.glob("not/yet/synapsys/test@*.lock"))) == 1
