@@ -291,14 +291,17 @@ def test_a_file_as_windows_saves_it_and_what_beats_its_keys(devcore, launch, tmp
 
 
 def test_a_variable_in_any_spelling_beats_the_file_and_is_kept_from_jobs(devcore, launch, tmp_path):
-    file = write_jobs(tmp_path, {"a": {"command": ["env"]}}, host="file", framework="file")
+    file = write_jobs(tmp_path, {"a": {"command": ["env"]}}, host="file", framework="python")
     variables = {
         "SYNAPSYSCORETOKEN": devcore.settings["core_token"],
         "SYNAPSYS_HO_ST": "'variable'",
     }
     launch(devcore, *COMMAND, "run", file, core_token="", framework='""', **variables)
     devcore.start("a", then="idle")
-    assert (devcore.process("a")["host"], devcore.process("a")["framework"]) == ("variable", "file")
+    assert (devcore.process("a")["host"], devcore.process("a")["framework"]) == (
+        "variable",
+        "python",
+    )
     names = {line.split("=")[0] for line in devcore.messages("a")}
     assert "SYNAPSYS_RUN_ID" in names and not names & set(variables)
 

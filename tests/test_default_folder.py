@@ -17,7 +17,7 @@ from harness import TOKEN, environment, until
 from harness.devcore import Devcore
 from harness.private_machine import HOME, IN_HOME, IN_VAR_TMP, STRANGER, USER, PrivateMachine
 from harness.programs import Program, build
-from harness.server import Server
+from harness.server import Server, status
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as two other users")
 
@@ -226,7 +226,8 @@ def test_only_our_own_files_go_after_30_days_and_none_that_is_in_use(
     kept += files(f"gone@{digits}", 90, "txt", "record.bak") + files("me@home", 90, "lock")
     for name, held in [("owned", "lock"), ("guarded", "jobs")]:
         kept += files(f"{name}@{digits}", 90, "lock", "record", "jobs")
-        fcntl.flock(stack.enter_context(open(folder / f"{name}@{digits}.{held}")), fcntl.LOCK_EX)
+        path = folder / f"{name}@{digits}.{held}"
+        fcntl.flock(stack.enter_context(path.open()), fcntl.LOCK_EX)
 
     worker = serve(HOME=None)
     until(lambda: not any(it.exists() for it in stale), "the stale files to go")
@@ -265,5 +266,6 @@ def test_check_names_a_record_from_a_newer_version(
     serve().terminate()
     (record,) = machine.files("record")
     machine.path(record).write_text('{"format":999}\n')
+    server.answer = status(400)  # As Core answers the empty beat that tries the token.
     checked = check(SYNAPSYS_CORE_URL=server.url)
     assert checked.returncode == 2 and f"{record} is from a newer version" in checked.stdout
