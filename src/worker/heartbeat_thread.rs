@@ -163,8 +163,9 @@ impl HeartbeatThread {
     fn open_default_folder(&self) -> std::result::Result<(), String> {
         let (sender, receiver) = mpsc::channel();
         let context = Arc::clone(&self.context);
-        let open = move || sender.send(OpenFiles::in_default_folder(&context.config, &context.log));
-        sys::thread::spawn("synapsys-file", move || drop(open()))
+        let open =
+            move || drop(sender.send(OpenFiles::in_default_folder(&context.config, &context.log)));
+        sys::thread::spawn("synapsys-file", open)
             .map_err(|error| format!("cannot start a thread: {error}"))?;
         let opened = receiver.recv_timeout(DEFAULT_FOLDER_WAIT);
         let files = opened.map_err(|_| "the disk did not answer within 2 s")??;
