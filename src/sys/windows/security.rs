@@ -4,15 +4,15 @@ use std::io;
 use std::os::windows::ffi::OsStrExt;
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
 use std::path::Path;
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 
-use windows_sys::Win32::Security::Authorization::{SE_FILE_OBJECT, SetNamedSecurityInfoW};
 use windows_sys::Win32::Security::{
     ACL, ACL_REVISION, AddAccessAllowedAceEx, CONTAINER_INHERIT_ACE, DACL_SECURITY_INFORMATION,
     EqualSid, GetFileSecurityW, GetSecurityDescriptorOwner, GetTokenInformation, InitializeAcl,
-    IsWellKnownSid, OBJECT_INHERIT_ACE, OWNER_SECURITY_INFORMATION,
-    PROTECTED_DACL_SECURITY_INFORMATION, PSID, TOKEN_QUERY, TOKEN_USER, TokenUser,
-    WinBuiltinAdministratorsSid, WinLocalSystemSid,
+    InitializeSecurityDescriptor, IsWellKnownSid, OBJECT_INHERIT_ACE, OWNER_SECURITY_INFORMATION,
+    PSID, SE_DACL_PROTECTED, SetFileSecurityW, SetSecurityDescriptorControl,
+    SetSecurityDescriptorDacl, TOKEN_QUERY, TOKEN_USER, TokenUser, WinBuiltinAdministratorsSid,
+    WinLocalSystemSid,
 };
 use windows_sys::Win32::Storage::FileSystem::FILE_ALL_ACCESS;
 use windows_sys::Win32::System::Threading::{GetCurrentProcess, OpenProcessToken};
@@ -20,6 +20,7 @@ use windows_sys::Win32::System::Threading::{GetCurrentProcess, OpenProcessToken}
 /// This is aligned for any structure here, and holds one with an identifier of the greatest size.
 type Buffer = [u64; 32];
 const BUFFER_BYTES: u32 = size_of::<Buffer>() as u32;
+const DESCRIPTOR_REVISION: u32 = 1;
 
 #[derive(PartialEq, Eq)]
 pub enum Owner {
@@ -62,21 +63,17 @@ pub fn restrict_to_this_user(path: &Path) -> io::Result<()> {
         check(InitializeAcl(list, BUFFER_BYTES, ACL_REVISION))?;
         check(AddAccessAllowedAceEx(list, ACL_REVISION, handed_down, FILE_ALL_ACCESS, user))
     })?;
-    let parts = DACL_SECURITY_INFORMATION | PROTECTED_DACL_SECURITY_INFORMATION;
-    let unchanged = null_mut();
-    // SAFETY: the path ends with a zero, the list is whole, and `parts` names nothing else.
-    let error = unsafe {
-        SetNamedSecurityInfoW(
-            path.as_ptr(),
-            SE_FILE_OBJECT,
-            parts,
-            unchanged,
-            unchanged,
-            list,
-            null(),
-        )
-    };
-    if error == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(error as i32)) }
+    let mut descriptor = Buffer::default();
+    let descriptor = descriptor.as_mut_ptr().cast();
+    // SAFETY: the buffer has room for a descriptor, the list outlives its use, and the path ends
+    // with a zero.
+    unsafe {
+        check(InitializeSecurityDescriptor(descriptor, DESCRIPTOR_REVISION))?;
+        check(SetSecurityDescriptorDacl(descriptor, 1, list, 0))?;
+        // A protected list inherits nothing from the folder above.
+        check(SetSecurityDescriptorControl(descriptor, SE_DACL_PROTECTED, SE_DACL_PROTECTED))?;
+        check(SetFileSecurityW(path.as_ptr(), DACL_SECURITY_INFORMATION, descriptor))
+    }
 }
 
 /// Lends `work` the identifier of the user that this program runs as.
