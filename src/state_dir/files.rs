@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::default_folder::DefaultFolder;
+use super::place::naming;
 use super::record::{self, Decoded, Record};
 use crate::log::Log;
 use crate::sys::{self, FileLock};
@@ -214,10 +215,4 @@ fn open_lock(path: &Path, default_folder: Option<&DefaultFolder>) -> io::Result<
         sys::host::restrict_to_owner(path)?;
     }
     Ok(lock)
-}
-
-/// Adds the file to an error, which would otherwise be a bare "Permission denied".
-fn naming(path: &Path) -> impl FnOnce(io::Error) -> io::Error + use<> {
-    let path = path.to_owned();
-    move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
 }
