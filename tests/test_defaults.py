@@ -202,6 +202,44 @@ def test_a_job_resumes_only_within_15_minutes(minutes, has_crashed, devcore, pup
     devcore.settles("loop", "running" if minutes == 14 else "failed" if has_crashed else "idle")
 
 
+def test_a_job_that_kills_its_program_at_once_ends_failed_on_a_slow_disk(devcore, puppet):
+    def launch():
+        host = puppet(devcore)
+        host.do("disk", DISK_IS_SLOW), host.do("register_body", "dies")
+        host.process.stdin.write(b"start\n"), host.process.stdin.flush()
+        return host
+
+    first = launch()
+    devcore.command("dies", "running")
+    assert [first.exit_code()] + [launch().exit_code() for _ in range(3)] == [3] * 4
+    launch().says("three times")
+    devcore.settles("dies", "failed")
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_an_owner_without_the_job_neither_hides_its_crash_nor_makes_it_recent(
+    is_killed, devcore, puppet, state_home
+):
+    first = puppet(devcore).start(bodies=["loop"])
+    devcore.start("loop"), crash(first)
+    if is_killed:
+        os.utime(next(state_home.glob("synapsys/*.lock")), (0, 0))
+    between = puppet(devcore).start("other")
+    between.more_beats(2)
+    crash(between) if is_killed else between.finish()
+    puppet(devcore).start(bodies=["loop"])
+    devcore.settles("loop", "failed")
+    assert "in the middle" in until(lambda: devcore.messages("loop"))[0]
+
+
+def test_a_start_that_stays_reserved_costs_no_further_beats(server, puppet):
+    host = puppet(server, heartbeat_interval="2s").start("once-a", "once-b")
+    host.do("reserve", "once-a", 30_000), host.do("reserve", "once-b", 30_000)
+    host.do("confirm", "once-a")
+    server.next_beats(4)
+    assert server.beats[4].at - server.beats[0].at > 5
+
+
 def test_a_job_never_resumes_without_core(server, puppet):
     first = puppet(server).start(bodies=["once"])
     server.reports("once", "running", 1), crash(first)

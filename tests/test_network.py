@@ -185,7 +185,8 @@ def test_prompt_reports_are_at_most_five_a_second(server, puppet):
     began = time.monotonic()
     puppet(server, heartbeat_interval="1h", prompt_reports="on").start(bodies=["again"])
     until(lambda: len(server.beats) > 10)
-    assert server.beats[10].at - began >= 2
+    # The first extra beat may go at once.
+    assert server.beats[10].at - began >= 9 * 0.2
 
 
 def test_an_identical_reply_is_obeyed_once_the_worker_has_changed(server, puppet):

@@ -14,7 +14,7 @@ def first_beat(server, puppet):
     """Returns the host and its first beat's error. Every lookup fails, and names its host."""
 
     def first_beat(url, **variables):
-        host = puppet(server, core_url=url, **variables)
+        host = puppet(server, core_url=url, state_dir="off", **variables)
         host.do("dns", DNS_FAILS)
         host.start()
         until(lambda: host.counter("beats"), "a beat")

@@ -5,11 +5,17 @@ use std::time::Instant;
 use super::dispatcher::Dispatcher;
 use super::transaction::Transaction;
 use crate::heartbeat::BeatSource;
-use crate::run::Run;
 use crate::wire::reply::Reply;
 use crate::wire::request::{self, Identity, ProcessEntry};
 
 impl BeatSource for Dispatcher {
+    fn beat_begins(&self) {
+        let state = &mut *self.state();
+        if let Some(serving) = &mut state.serving {
+            serving.start_beat.mark_reported(state.table.pending_starts(), Instant::now());
+        }
+    }
+
     fn revision(&self) -> u64 {
         self.state().table.revision()
     }
@@ -17,9 +23,6 @@ impl BeatSource for Dispatcher {
     fn take_report(&self, identity: &Identity) -> (u64, Vec<u8>) {
         let state = &mut *self.state();
         state.table.mark_reported();
-        if let Some(serving) = &mut state.serving {
-            serving.start_beat.mark_reported(state.table.pending_starts(), Instant::now());
-        }
         let reports = state.table.reports();
         let entries =
             reports.map(|(slot, report)| ProcessEntry::new(&slot.name, slot.kind, report));
@@ -50,9 +53,10 @@ impl Transaction<'_> {
         if let Some(recorder) = self.serving.recorder() {
             recorder.record_what_core_has(|name| table.is_heard(name, revision));
         }
-        let is_heard = |run: &Run| table.is_heard(run.name(), revision);
-        let heard = self.serving.start_beat.take_heard(is_heard, Instant::now());
-        self.release(heard);
+        let position = self.serving.record.as_ref().map(|record| record.position());
+        self.serving.start_beat.core_has_answered();
+        self.serving.heard = Some((revision, position.unwrap_or_default()));
+        self.release_due_runs();
         self.delete_removed(revision);
     }
 }

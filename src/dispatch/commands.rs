@@ -92,7 +92,7 @@ impl Transaction<'_> {
 
     fn warn_of_reset(&mut self) {
         let consequence = if self.serving.context.config.resync_tokens {
-            "if that lasts for three replies they are followed down, as resync-tokens asks"
+            "if that lasts for three replies they are followed down, as resync-tokens asks; give again any command from before then"
         } else {
             "commands are ignored until its tokens catch up; restart this program, or turn on resync-tokens"
         };

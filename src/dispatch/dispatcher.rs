@@ -140,6 +140,8 @@ impl Dispatcher {
             ownership: None,
             holds_starts: !matches!(context.config.state_dir_choice(), StateDirChoice::Named(_)),
             start_beat: StartBeat::default(),
+            heard: None,
+            has_told_of_unheard_start: false,
             context,
             run_context,
             owner: Arc::<Self>::downgrade(self),
@@ -169,8 +171,7 @@ impl Dispatcher {
     pub fn run_timers(&self) {
         self.transact(|transaction| {
             let now = Instant::now();
-            let overdue = transaction.serving.start_beat.take_overdue(now);
-            transaction.release(overdue);
+            transaction.release_due_runs();
             if let Some(record) = &transaction.serving.record {
                 transaction.table.show_changes(|unrecorded| unrecorded.check(record, now));
             }
@@ -190,7 +191,7 @@ impl Dispatcher {
         }
         ScheduleInputs {
             has_news: table.has_news(),
-            has_runs: table.has_runs() || first_unrecorded.is_some(),
+            delays_final_beat: table.has_runs() || first_unrecorded.is_some(),
             is_standing_by: serving.is_standing_by(),
             start_beat_due: serving.start_beat.due(table.pending_starts()),
             next_timer,

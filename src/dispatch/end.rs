@@ -29,9 +29,12 @@ impl Transaction<'_> {
 
     /// Lets go of the removed processes whose last state was in the revision that Core has heard.
     pub fn delete_removed(&mut self, heard: u64) {
-        for name in self.table.delete_removed(heard) {
+        for slot in self.table.delete_removed(heard) {
+            if slot.restored.is_some_and(|restored| restored.is_resume_due) {
+                self.cancel_resume(&slot.name, "this program has removed it");
+            }
             if let Some(recorder) = self.serving.recorder() {
-                recorder.forget(&name);
+                recorder.forget(&slot.name);
             }
         }
     }

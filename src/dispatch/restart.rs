@@ -26,6 +26,14 @@ impl Transaction<'_> {
             self.table.reset(id);
             self.restore(id);
         }
+        // This owner has touched the lock, so the next could not tell how old the rest are.
+        if let Some(ownership) = &self.serving.ownership
+            && ownership.previous.is_too_old_to_resume()
+        {
+            for (name, run) in ownership.previous.unrestored_resumes() {
+                ownership.recorder.record_lapse(name, run);
+            }
+        }
     }
 
     /// Another worker has become the owner in this one's place, and will run its jobs.
@@ -83,11 +91,25 @@ impl Transaction<'_> {
         self.table.set_restored(id, None);
         if restored.is_resume_due {
             self.withdraw_offer(id);
-            let why = match found {
-                RecordMatch::New => "Core has had another command for it since",
-                _ => "Core does not know its run",
+            let is_later = restored.command.is_some_and(|ours| command.token > ours.token);
+            let why = if is_later {
+                "Core has had another command for it since"
+            } else {
+                "Core does not know its run"
             };
+            let run = self.serving.record.as_ref().and_then(|record| record.get(&name).run);
             self.cancel_resume(&name, why);
+            // It was shown as `idle` only because it was to resume. If Core has a later command for
+            // it, a crash no longer matters.
+            match run.map(|run| (run, rules::recover(run, run.kind, false))) {
+                Some((_, Recovery::Ended(RecordedEnd::Failed))) => {
+                    self.table.update(id, |process| process.end(true));
+                }
+                Some((run, Recovery::Interrupted(why))) if found == RecordMatch::Known => {
+                    self.fail_interrupted(id, run, why);
+                }
+                _ => {}
+            }
         }
         if found == RecordMatch::Doubtful {
             let run = rules::begun(self.table.slot(id).kind, command.into());
@@ -104,7 +126,7 @@ impl Transaction<'_> {
     pub fn run_recovery_timers(&mut self) {
         let Some(ownership) = &mut self.serving.ownership else { return };
         ownership.recorder.close_crash_windows();
-        if !ownership.previous.may_resume_unconfirmed() || !self.takes_commands {
+        if !ownership.previous.may_resume_without_core() || !self.takes_commands {
             return;
         }
         for id in self.table.ids() {
@@ -127,7 +149,10 @@ impl Transaction<'_> {
     pub fn leave_unrestored(&mut self) {
         let Some(ownership) = &mut self.serving.ownership else { return };
         for (name, entry) in ownership.previous.take_unrestored() {
-            if entry.run.is_some_and(rules::could_resume) {
+            if let Some(run) = entry.run.filter(|&run| rules::could_resume(run)) {
+                if let Some(recorder) = self.serving.recorder() {
+                    recorder.record_lapse(&name, run);
+                }
                 self.cancel_resume(&name, "this program never registered it");
             } else if rules::is_of_no_use(&entry)
                 && let Some(recorder) = self.serving.recorder()
@@ -138,7 +163,7 @@ impl Transaction<'_> {
     }
 
     /// The resume never happens, here or under a later owner.
-    fn cancel_resume(&mut self, name: &str, why: &str) {
+    pub fn cancel_resume(&mut self, name: &str, why: &str) {
         if let Some(recorder) = self.serving.recorder() {
             recorder.cancel_resume(name);
         }

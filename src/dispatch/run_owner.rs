@@ -13,7 +13,7 @@ const BRIEF_DISK_WAIT: Duration = Duration::from_millis(10);
 impl Owner for Dispatcher {
     fn confirm(&self, run: &Run) -> bool {
         if self.transact(|transaction| transaction.record_start(run)) == Some(true) {
-            self.wait_for_disk();
+            self.wait_for_disk(run);
         }
         self.transact(|transaction| transaction.confirm_start(run)) == Some(true)
     }
@@ -46,11 +46,13 @@ impl Owner for Dispatcher {
 }
 
 impl Dispatcher {
-    fn wait_for_disk(&self) {
+    fn wait_for_disk(&self, run: &Run) {
         let Some(record) = self.state().record().cloned() else { return };
         let position = record.position();
         if record.folder_kind() == FolderKind::Default {
-            record.wait_for(position, BRIEF_DISK_WAIT);
+            if run.is_hosted() {
+                record.wait_briefly_for(position, BRIEF_DISK_WAIT);
+            }
         } else {
             record.wait_for(position, LONGEST_DISK_WAIT);
             record.give_up_on(position);

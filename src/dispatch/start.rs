@@ -118,9 +118,36 @@ impl Transaction<'_> {
         }
     }
 
+    /// Releases the runs that Core has heard of, and those that have waited for too long.
+    pub fn release_due_runs(&mut self) {
+        let now = Instant::now();
+        // The record notes the answer first. Otherwise a program that is killed as its job begins
+        // would take a mock's next start, which has the same id, for a repeat.
+        if let Some((revision, position)) = self.serving.heard
+            && self.serving.record.as_ref().is_none_or(|record| record.need_not_wait_for(position))
+        {
+            self.serving.heard = None;
+            let is_heard = |run: &Run| self.table.is_heard(run.name(), revision);
+            let heard = self.serving.start_beat.take_heard(is_heard);
+            self.release(heard);
+        }
+        let overdue = self.serving.start_beat.take_overdue(now);
+        if let Some(run) = overdue.first()
+            && self.serving.heard.is_none()
+            && !self.serving.has_told_of_unheard_start
+        {
+            self.serving.has_told_of_unheard_start = true;
+            self.effects.log(Level::Info, format!(
+                "process \"{}\" begins before Core has heard of its start, since no answer came within 1 s",
+                run.name()
+            ));
+        }
+        self.release(overdue);
+    }
+
     /// Lets the bodies of held runs begin.
     pub fn release(&mut self, runs: Vec<Arc<Run>>) {
-        for run in runs.into_iter().filter(|run| run.release()) {
+        for run in runs.into_iter().filter(|run| run.try_to_release()) {
             if run.wants_begin_event() {
                 self.effects.notices.push(Notice::Begin(run.name().into()));
             }
@@ -193,9 +220,10 @@ impl Transaction<'_> {
             self.effects.wakes_heartbeat = true;
         }
         let start_beat = &mut self.serving.start_beat;
-        if (is_resume || self.serving.holds_starts) && start_beat.request(now) {
+        if (is_resume || self.serving.holds_starts) && start_beat.try_to_request(now) {
             self.effects.wakes_heartbeat = true;
-            if !is_resume && start_beat.hold(run.share(), now) {
+            // A resume is held too, so that a crash which it causes at once is counted.
+            if self.serving.holds_starts && start_beat.try_to_hold(run.share(), now) {
                 run.hold();
             }
         }

@@ -24,8 +24,9 @@ const MOST_BEATS: usize = 5;
 /// How many starts a beat could not show yet.
 #[derive(Clone, Copy, Default)]
 pub struct PendingStarts {
-    /// They are reserved, or confirmed and on their way to the disk, so they will soon be ready.
-    pub under_way: usize,
+    pub reserved: usize,
+    /// They are confirmed, and on their way to the disk.
+    pub unrecorded: usize,
     pub waiting_for_host: usize,
 }
 
@@ -35,18 +36,21 @@ pub struct StartBeat {
     beats_left: usize,
     /// When the first and the latest start that no beat has shown yet were confirmed.
     unreported: Option<(Instant, Instant)>,
-    held: Vec<Arc<Run>>,
-    /// It stays in the past while Core does not answer, so that later starts are not held in turn.
-    hold_until: Deadline,
+    /// Each with the end of its wait, earliest first.
+    held: Vec<(Instant, Arc<Run>)>,
+    /// A wait has run out, and no beat has been answered since. Later starts are not held in turn.
+    is_core_silent: bool,
 }
 
 impl StartBeat {
     /// A reply has brought starts or resumes that Core is to hear of at once.
     pub fn expect_starts(&mut self) {
         self.beats_left = MOST_BEATS;
-        if self.held.is_empty() {
-            self.hold_until = None;
-        }
+        self.core_has_answered();
+    }
+
+    pub fn core_has_answered(&mut self) {
+        self.is_core_silent = false;
     }
 
     /// A thread is about to wait inside `accept`, and can take no other start meanwhile. If too
@@ -59,7 +63,7 @@ impl StartBeat {
     }
 
     /// A start has been confirmed. Returns whether there will be a beat for it.
-    pub fn request(&mut self, now: Instant) -> bool {
+    pub fn try_to_request(&mut self, now: Instant) -> bool {
         if self.beats_left > 0 {
             let first = self.unreported.map_or(now, |(first, _)| first);
             self.unreported = Some((first, now));
@@ -68,19 +72,18 @@ impl StartBeat {
     }
 
     /// Returns whether the run is held.
-    pub fn hold(&mut self, run: Arc<Run>, now: Instant) -> bool {
-        let is_held = now < *self.hold_until.get_or_insert(now + LONGEST_HOLD);
-        if is_held {
-            self.held.push(run);
+    pub fn try_to_hold(&mut self, run: Arc<Run>, now: Instant) -> bool {
+        if !self.is_core_silent {
+            self.held.push((now + LONGEST_HOLD, run));
         }
-        is_held
+        !self.is_core_silent
     }
 
     /// When the extra beat is to go, if one is wanted.
     pub fn due(&self, pending: PendingStarts) -> Option<Instant> {
         let (first, latest) = self.unreported?;
         let at_the_latest = first + LONGEST_GATHERING;
-        Some(match (pending.under_way, pending.waiting_for_host) {
+        Some(match (pending.reserved + pending.unrecorded, pending.waiting_for_host) {
             (0, 0) => first,
             (0, _) => at_the_latest.min(latest + HOST_PAUSE),
             _ => at_the_latest,
@@ -94,35 +97,33 @@ impl StartBeat {
         if due <= now {
             self.beats_left = self.beats_left.saturating_sub(1);
         }
-        if pending.under_way == 0 || self.beats_left == 0 {
+        if pending.unrecorded == 0 || self.beats_left == 0 {
             self.unreported = None;
         } else if due <= now {
             self.unreported = Some((now, now));
         }
     }
 
-    /// A beat has been answered. Takes the runs that it has acknowledged.
-    pub fn take_heard(&mut self, is_heard: impl Fn(&Run) -> bool, now: Instant) -> Vec<Arc<Run>> {
-        let heard: Vec<_> = self.held.extract_if(.., |run| is_heard(run)).collect();
-        if self.held.is_empty() {
-            self.hold_until = None;
-        } else if !heard.is_empty() {
-            // The rest came too late for this beat, and their wait for the next begins now.
-            self.hold_until = Some(now + LONGEST_HOLD);
-        }
-        heard
+    /// Takes the runs whose starts Core has heard acknowledged.
+    pub fn take_heard(&mut self, is_heard: impl Fn(&Run) -> bool) -> Vec<Arc<Run>> {
+        self.held.extract_if(.., |(_, run)| is_heard(run)).map(|(_, run)| run).collect()
     }
 
     pub fn take_overdue(&mut self, now: Instant) -> Vec<Arc<Run>> {
-        if self.next_timer().is_none_or(|until| now < until) {
-            return Vec::new();
+        let overdue = self.held.partition_point(|&(until, _)| until <= now);
+        if overdue > 0 {
+            self.is_core_silent = true;
         }
-        std::mem::take(&mut self.held)
+        self.held.drain(..overdue).map(|(_, run)| run).collect()
+    }
+
+    pub fn take_all(&mut self) -> Vec<Arc<Run>> {
+        self.held.drain(..).map(|(_, run)| run).collect()
     }
 
     /// When `take_overdue` next has something to give.
     pub fn next_timer(&self) -> Deadline {
-        self.hold_until.filter(|_| !self.held.is_empty())
+        self.held.first().map(|&(until, _)| until)
     }
 }
 
@@ -135,11 +136,11 @@ mod tests {
         let (mut beat, mut now, mut beats) = (StartBeat::default(), Instant::now(), 0);
         beat.expect_starts();
         for waiting_for_host in (0..offers).rev() {
-            let pending = PendingStarts { under_way: 0, waiting_for_host };
+            let pending = PendingStarts { waiting_for_host, ..PendingStarts::default() };
             if uses_accept {
                 beat.expect_blocking_accept(pending);
             }
-            if beat.request(now) {
+            if beat.try_to_request(now) {
                 now = beat.due(pending).unwrap();
                 beat.mark_reported(pending, now);
                 beats += 1;
@@ -158,8 +159,8 @@ mod tests {
     fn the_beat_waits_for_starts_that_are_under_way_but_not_for_long() {
         let (mut beat, now) = (StartBeat::default(), Instant::now());
         beat.expect_starts();
-        assert!(beat.due(PendingStarts::default()).is_none() && beat.request(now));
-        let under_way = PendingStarts { under_way: 999, waiting_for_host: 0 };
+        assert!(beat.due(PendingStarts::default()).is_none() && beat.try_to_request(now));
+        let under_way = PendingStarts { reserved: 998, unrecorded: 1, waiting_for_host: 0 };
         assert_eq!(beat.due(under_way), Some(now + LONGEST_GATHERING));
         beat.mark_reported(under_way, now);
         assert_eq!(
@@ -173,12 +174,12 @@ mod tests {
     fn a_core_that_hangs_holds_runs_for_one_second_in_all() {
         let (mut beat, now, run) = (StartBeat::default(), Instant::now(), Run::rehearse("a"));
         let later = now + LONGEST_HOLD;
-        assert!(beat.hold(run.share(), now) && beat.take_overdue(now).is_empty());
+        assert!(beat.try_to_hold(run.share(), now) && beat.take_overdue(now).is_empty());
         assert_eq!(beat.take_overdue(later).len(), 1);
-        assert!(!beat.hold(run.share(), later));
+        assert!(!beat.try_to_hold(run.share(), later));
         beat.expect_starts();
-        assert!(beat.hold(run.share(), later));
-        assert!(beat.take_heard(|_| false, later).is_empty());
-        assert_eq!(beat.take_heard(|_| true, later).len(), 1);
+        assert!(beat.try_to_hold(run.share(), later));
+        assert!(beat.take_heard(|_| false).is_empty());
+        assert_eq!(beat.take_heard(|_| true).len(), 1);
     }
 }

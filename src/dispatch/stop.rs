@@ -31,6 +31,9 @@ impl Transaction<'_> {
                 self.signal_stop(id, by);
             }
         }
+        // A run holds its dispatcher, so none may stay in the list once beats have ended.
+        let held = self.serving.start_beat.take_all();
+        self.release(held);
     }
 
     /// Tells the run of a process that has just become `stopping`.

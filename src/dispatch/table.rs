@@ -145,20 +145,20 @@ impl Table {
         work
     }
 
-    /// Deletes the removed processes whose last state Core has heard, and returns their names.
-    pub fn delete_removed(&mut self, heard: u64) -> Vec<Arc<str>> {
+    /// Deletes the removed processes whose last state Core has heard, and returns them.
+    pub fn delete_removed(&mut self, heard: u64) -> Vec<Slot> {
         let can_go = |&id: &SlotId| self.slot(id).run.is_none() && self.is_shown_in(id, heard);
         let ids: Vec<_> = self.removed.iter().copied().filter(can_go).collect();
         ids.into_iter().filter_map(|id| self.delete(id)).collect()
     }
 
-    fn delete(&mut self, id: SlotId) -> Option<Arc<str>> {
+    fn delete(&mut self, id: SlotId) -> Option<Slot> {
         let slot = self.slots.remove(&id)?;
         self.by_name.remove(&slot.name);
         self.removed.remove(&id);
         self.unrecorded.remove(&id);
         self.revision += 1;
-        Some(slot.name)
+        Some(*slot)
     }
 
     /// Takes every process's work, for a worker that is dropped.
@@ -294,7 +294,7 @@ impl Table {
     pub fn pending_starts(&self) -> PendingStarts {
         let unrecorded = self.unrecorded().filter(|it| it.change == Change::Start).count();
         let waiting_for_host = self.waiting_offers.len();
-        PendingStarts { under_way: self.reserved_offers + unrecorded, waiting_for_host }
+        PendingStarts { reserved: self.reserved_offers, unrecorded, waiting_for_host }
     }
 
     /// The starts that wait for the host, oldest first, each with the moment it was offered.

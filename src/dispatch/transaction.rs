@@ -9,7 +9,7 @@ use super::waiters::Waiters;
 use crate::heartbeat::HeartbeatContext;
 use crate::recovery::{PreviousRecord, Recorder};
 use crate::run::{Owner, RunContext};
-use crate::state_dir::SharedRecord;
+use crate::state_dir::{Position, SharedRecord};
 use crate::sync::lease::ReleaseHook;
 
 /// What the dispatcher gains when the worker's start succeeds.
@@ -24,6 +24,10 @@ pub struct Serving {
     /// Bodies wait for Core to hear of their starts. They do unless `state-dir` names a folder.
     pub holds_starts: bool,
     pub start_beat: StartBeat,
+    /// The revision of the last beat that was answered, until the record has passed the position
+    /// at which it notes that.
+    pub heard: Option<(u64, Position)>,
+    pub has_told_of_unheard_start: bool,
     pub run_context: Arc<RunContext>,
     /// The dispatcher itself, for the runs that it makes.
     pub owner: Weak<dyn Owner>,

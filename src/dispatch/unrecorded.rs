@@ -37,7 +37,7 @@ impl Unrecorded {
             Change::End => LONGEST_DISK_WAIT,
         };
         let (position, deadline) = (record.position(), Instant::now() + wait);
-        (!record.has_passed(position)).then_some(Self { change, shown, deadline, position })
+        (!record.need_not_wait_for(position)).then_some(Self { change, shown, deadline, position })
     }
 
     /// Returns whether beats may show it now. An end that is overdue marks the disk as failing.
@@ -46,6 +46,6 @@ impl Unrecorded {
         if is_overdue && self.change == Change::End {
             record.give_up_on(self.position);
         }
-        is_overdue || record.has_passed(self.position)
+        is_overdue || record.need_not_wait_for(self.position)
     }
 }

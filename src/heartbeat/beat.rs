@@ -91,6 +91,7 @@ impl BeatSender {
         output: OutputPolicy,
         mut cutoff: impl FnMut(ScheduleInputs) -> Deadline,
     ) -> BeatResult {
+        self.source.beat_begins();
         // States are taken before lines. A run queues its last line before it ends, so the beat
         // that reports the end can carry that line.
         let (revision, report) = self.current_report();

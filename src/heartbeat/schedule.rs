@@ -71,7 +71,9 @@ impl Heartbeat {
     fn step(&mut self) -> ControlFlow<()> {
         let inputs = self.driver.refresh_inputs();
         let runs_deadline = inputs.deadlines.and_then(|deadlines| deadlines.runs);
-        if inputs.deadlines.is_some() && (!inputs.has_runs || sync::has_passed(runs_deadline)) {
+        if inputs.deadlines.is_some()
+            && (!inputs.delays_final_beat || sync::has_passed(runs_deadline))
+        {
             return ControlFlow::Break(());
         }
         let now = Instant::now();
@@ -135,7 +137,7 @@ fn ordinary_cutoff() -> impl FnMut(ScheduleInputs) -> Deadline {
     let mut after_last_run = None;
     move |inputs| {
         let deadlines = inputs.deadlines?;
-        if !inputs.has_runs && after_last_run.is_none() {
+        if !inputs.delays_final_beat && after_last_run.is_none() {
             after_last_run = sync::after(Some(LAST_WAIT));
         }
         sync::earlier(deadlines.runs, after_last_run)

@@ -15,6 +15,8 @@ pub trait ScheduleSource: Send + Sync {
 
 /// What one beat needs.
 pub trait BeatSource: Send + Sync {
+    /// Precedes every beat, also one whose report is not encoded again.
+    fn beat_begins(&self);
     /// It rises whenever the report would change, or the same reply would have another effect.
     fn revision(&self) -> u64;
     /// Encodes a beat without output, and returns it with the revision that it shows.
@@ -30,7 +32,7 @@ pub struct ScheduleInputs {
     /// A state or a token has changed since the last report.
     pub has_news: bool,
     /// Some run has not ended, or a start or an end is not on record yet.
-    pub has_runs: bool,
+    pub delays_final_beat: bool,
     /// Another worker beats under this name.
     pub is_standing_by: bool,
     /// When an extra beat is to tell Core of starts, if one is wanted.

@@ -27,6 +27,7 @@ impl ScheduleSource for Buggy {
 }
 
 impl BeatSource for Buggy {
+    fn beat_begins(&self) {}
     fn revision(&self) -> u64 {
         self.replies.load(SeqCst)
     }

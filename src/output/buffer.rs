@@ -1,4 +1,4 @@
-//! Holds lines until Core has them. Each run has a lock of its splitter, and all share one limit.
+//! Holds lines until Core has them. Each run has a lock of its own, and all share one limit.
 //!
 //! A line is written to its run's inbox, moves to the outbox when a beat is about to carry it, and
 //! leaves that when Core has answered.

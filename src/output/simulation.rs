@@ -1,4 +1,4 @@
-//! Runs the pacer against simulated thin signals, fleets, refusals, outages and a Core with one writer.
+//! Runs the pacer against simulated thin links, fleets, refusals, outages and a Core with one writer.
 //!
 //! Every run is seeded, so the bounds can lie close to what the rule achieves. A change of the rule
 //! is meant to move them.

@@ -5,12 +5,12 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::rules::{self, Recovery, Restored};
 use crate::process::ProcessType;
-use crate::state_dir::record::{Record, RecordEntry};
+use crate::state_dir::record::{Record, RecordEntry, RecordedRun};
 use crate::state_dir::{FolderKind, SharedRecord};
 use crate::sync::{self, Deadline};
 
 /// With a named folder and no reply from Core for this long, runs resume without one.
-const RESUME_UNCONFIRMED_AFTER: Duration = Duration::from_secs(30);
+const RESUME_WITHOUT_CORE_AFTER: Duration = Duration::from_secs(30);
 /// With the default folder, runs resume only this soon after the last owner's last sign of life.
 const RESUME_WITHIN: Duration = Duration::from_secs(15 * 60);
 
@@ -32,19 +32,19 @@ pub struct PreviousRecord {
     is_resume_on: bool,
     last_alive: Option<SystemTime>,
     /// When runs resume without Core's word. There is none once Core has replied.
-    resume_unconfirmed_at: Deadline,
+    resume_without_core_at: Deadline,
 }
 
 impl PreviousRecord {
     /// Call it as this worker takes over, before it changes the record.
     pub fn new(record: &SharedRecord, boot: Option<String>, is_resume_on: bool) -> Self {
         let (entries, folder): (Record, _) = (record.entries(), record.folder_kind());
-        let mut resume_unconfirmed_at = None;
+        let mut resume_without_core_at = None;
         if folder == FolderKind::Named && !entries.is_empty() {
-            resume_unconfirmed_at = sync::after(Some(RESUME_UNCONFIRMED_AFTER));
+            resume_without_core_at = sync::after(Some(RESUME_WITHOUT_CORE_AFTER));
         }
         let (unrestored, last_alive) = (entries.into_iter().collect(), record.last_alive());
-        Self { unrestored, folder, boot, is_resume_on, last_alive, resume_unconfirmed_at }
+        Self { unrestored, folder, boot, is_resume_on, last_alive, resume_without_core_at }
     }
 
     /// Gives a process's entry once, with what it means for a process of this type.
@@ -73,6 +73,12 @@ impl PreviousRecord {
         self.unrestored.insert(name.into(), entry);
     }
 
+    /// The runs that could resume, of the processes that are not registered.
+    pub fn unrestored_resumes(&self) -> impl Iterator<Item = (&str, RecordedRun)> {
+        let runs = self.unrestored.iter().filter_map(|(name, entry)| Some((&**name, entry.run?)));
+        runs.filter(|&(_, run)| rules::could_resume(run))
+    }
+
     /// Gives the entries of the processes that were never registered.
     pub fn take_unrestored(&mut self) -> HashMap<String, RecordEntry> {
         std::mem::take(&mut self.unrestored)
@@ -97,16 +103,16 @@ impl PreviousRecord {
     }
 
     pub fn core_has_replied(&mut self) {
-        self.resume_unconfirmed_at = None;
+        self.resume_without_core_at = None;
     }
 
     /// Whether Core has been silent for so long that runs resume without it.
-    pub fn may_resume_unconfirmed(&self) -> bool {
-        sync::has_passed(self.resume_unconfirmed_at)
+    pub fn may_resume_without_core(&self) -> bool {
+        sync::has_passed(self.resume_without_core_at)
     }
 
-    /// When the answer of `may_resume_unconfirmed` changes.
+    /// When the answer of `may_resume_without_core` changes.
     pub fn next_timer(&self) -> Deadline {
-        self.resume_unconfirmed_at.filter(|&at| at > Instant::now())
+        self.resume_without_core_at.filter(|&at| at > Instant::now())
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::rules;
+use super::rules::{self, Recovery};
 use crate::output::RunOutput;
 use crate::process::{Offer, ProcessType};
 use crate::state_dir::record::{
@@ -163,6 +163,16 @@ impl Recorder {
             entry.run = Some(failed);
             entry.reason = Some(reason.into());
         });
+    }
+
+    /// The resume of a process that this worker does not have lapses. If its program had crashed it
+    /// has failed, and whoever has the process next is to say so in its output.
+    pub fn record_lapse(&self, name: &str, run: RecordedRun) {
+        if let Recovery::Interrupted(why) = rules::recover(run, run.kind, false) {
+            self.record_interruption(name, run, why.reason());
+            self.record.change(name, Durability::Written, |entry| entry.has_unsent_lines = true);
+        }
+        self.cancel_resume(name);
     }
 
     pub fn cancel_resume(&self, name: &str) {

@@ -3,7 +3,7 @@
 
 use std::cmp::Ordering;
 
-use crate::process::{Command, Desired, Process, ProcessType, State};
+use crate::process::{Command, Desired, Process, ProcessType, Report, State};
 use crate::state_dir::FolderKind;
 use crate::state_dir::record::{CommandId, RecordEntry, RecordedEnd, RecordedRun, RecordedStop};
 
@@ -123,7 +123,7 @@ impl Restored {
     /// Compares Core's entry with the record, and acknowledges it if it is on record. Unless the
     /// answer is `Resume`, the record has done its work and the entry takes the usual path.
     pub fn reconcile(self, process: &mut Process, command: Command) -> RecordMatch {
-        let found = self.compare(command, process.report().state);
+        let found = self.compare(command, process.report());
         if !matches!(found, RecordMatch::New | RecordMatch::Foreign) {
             process.acknowledge(command);
         }
@@ -133,15 +133,17 @@ impl Restored {
         found
     }
 
-    fn compare(self, command: Command, state: State) -> RecordMatch {
+    fn compare(self, command: Command, report: Report) -> RecordMatch {
         let is_doubtful = command.desired == Desired::Running
             && self.doubtful_start == Some(command.into())
-            && matches!(state, State::Idle | State::Failed);
+            && matches!(report.state, State::Idle | State::Failed);
         let is_default = self.folder == FolderKind::Default;
         match self.command {
             Some(ours) if is_default && self.is_foreign(ours, command) => RecordMatch::Foreign,
             Some(ours) if is_same_command(ours, command) => {
-                let is_confirmed = !is_default || ours == command.into();
+                // Once is enough, since Core may forget the id while a resume waits for its host.
+                let was_confirmed = report.ack_token == ours.token;
+                let is_confirmed = !is_default || was_confirmed || ours == command.into();
                 if self.is_resume_due && is_confirmed {
                     RecordMatch::Resume
                 } else {

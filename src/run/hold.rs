@@ -33,7 +33,7 @@ impl Run {
     }
 
     /// Lets the work begin, and returns whether it was held until now. `wake_released` must follow.
-    pub(crate) fn release(&self) -> bool {
+    pub(crate) fn try_to_release(&self) -> bool {
         self.is_held.load(SeqCst) && self.released.set_without_waking()
     }
 

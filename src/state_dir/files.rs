@@ -29,8 +29,11 @@ pub struct Files {
     lock: FileLock,
     /// Locks on files that have been deleted. They are kept, as siblings may still wait on those.
     old_locks: Vec<FileLock>,
-    /// The record, open for appending. There is none before the first rewrite.
+    /// The record, open for appending. There is none if the next write must be a rewrite.
     journal: Option<File>,
+    journal_bytes: usize,
+    /// The file is rewritten before it would outgrow this.
+    rewrite_at: usize,
     /// The default folder's record could not be read, so it is left as it is, and none is kept.
     is_record_left_alone: bool,
 }
@@ -43,6 +46,8 @@ impl Files {
             default_folder,
             old_locks: Vec::new(),
             journal: None,
+            journal_bytes: 0,
+            rewrite_at: 0,
             is_record_left_alone: false,
         })
     }
@@ -69,8 +74,8 @@ impl Files {
             self.lock = open_lock(&self.lock_path, self.default_folder())?;
             return self.try_to_own(log);
         }
-        let last_alive = self.lock_path.metadata().and_then(|data| data.modified()).ok();
-        self.is_record_left_alone = false;
+        let last_alive = self.last_sign_of_life();
+        (self.journal, self.is_record_left_alone) = (None, false);
         let record = match self.read(log) {
             Ok(record) => record,
             // The lock alone still makes one worker of several siblings.
@@ -88,14 +93,29 @@ impl Files {
         Ok(Some(Previous { record, last_alive }))
     }
 
-    fn read(&self, log: &Log) -> io::Result<Record> {
+    fn last_sign_of_life(&self) -> Option<SystemTime> {
+        let lock = self.lock_path.metadata().ok()?;
+        let last_change = self.record_path().metadata().ok()?.modified().ok()?;
+        // A lock that was made after the record's last change was never its owner's.
+        let is_new = lock.created().is_ok_and(|created| created > last_change);
+        let touched = lock.modified().ok()?;
+        Some(if is_new { touched.min(last_change) } else { touched })
+    }
+
+    fn read(&mut self, log: &Log) -> io::Result<Record> {
         let (path, mut bytes) = (self.record_path(), Vec::new());
         let read =
             File::open(&path).and_then(|file| file.take(MAX_RECORD_BYTES).read_to_end(&mut bytes));
         let record = match read.map(|_| record::decode(&bytes)) {
             Err(error) if error.kind() == ErrorKind::NotFound => Record::new(),
             Err(error) => return Err(naming(&path)(error)),
-            Ok(Decoded::Whole(record)) => record,
+            Ok(Decoded::Whole(record)) => {
+                // A rewrite syncs first, so the first change would be slow to reach the file.
+                self.journal = File::options().append(true).open(&path).ok();
+                self.journal_bytes = bytes.len();
+                self.rewrite_at = rewrite_threshold(record::encode(&record).len());
+                record
+            }
             Ok(Decoded::Damaged(readable)) => self.set_aside(readable, log)?,
             Ok(Decoded::Newer(format)) => {
                 return Err(io::Error::other(format!(
@@ -105,9 +125,11 @@ impl Files {
                 )));
             }
         };
-        // A folder that cannot be written must fail now, and not at the first start.
-        drop(self.create("new")?);
-        fs::remove_file(self.file("new")).map_err(naming(&self.file("new")))?;
+        // A named folder that cannot be written must fail now, and not at the first start.
+        if self.default_folder.is_none() {
+            drop(self.create("new")?);
+            fs::remove_file(self.file("new")).map_err(naming(&self.file("new")))?;
+        }
         Ok(record)
     }
 
@@ -161,17 +183,24 @@ impl Files {
             return Ok(());
         }
         self.replace_record(bytes)?;
+        (self.journal_bytes, self.rewrite_at) = (bytes.len(), rewrite_threshold(bytes.len()));
         // It is opened again, since on Windows a rename can change a file's identity.
         self.journal = Some(File::options().append(true).open(self.record_path())?);
         Ok(())
     }
 
     fn replace_record(&self, bytes: &[u8]) -> io::Result<()> {
-        let mut draft = self.create("new")?;
-        draft.write_all(bytes)?;
-        draft.sync_data()?;
-        drop(draft);
-        fs::rename(self.file("new"), self.record_path()).map_err(naming(&self.record_path()))?;
+        // With no record to lose, the bytes go straight to their place, and a crash during the sync
+        // finds them there.
+        let has_record = self.record_path().symlink_metadata().is_ok();
+        let mut file = self.create(if has_record { "new" } else { "record" })?;
+        file.write_all(bytes)?;
+        file.sync_data()?;
+        drop(file);
+        if has_record {
+            fs::rename(self.file("new"), self.record_path())
+                .map_err(naming(&self.record_path()))?;
+        }
         self.lock_path.parent().map_or(Ok(()), sys::host::sync_folder)
     }
 
@@ -184,11 +213,13 @@ impl Files {
         Ok(file)
     }
 
-    /// A `rewrite` must have come first.
+    pub fn can_append(&self, bytes: usize) -> bool {
+        self.journal.is_some() && self.journal_bytes + bytes <= self.rewrite_at
+    }
+
+    /// Ask `can_append` first.
     pub fn append(&mut self, bytes: &[u8], must_sync: bool) -> io::Result<()> {
-        if self.is_record_left_alone {
-            return Ok(());
-        }
+        self.journal_bytes += bytes.len();
         let journal = self.journal.as_mut().ok_or(ErrorKind::NotFound)?;
         journal.write_all(bytes)?;
         if must_sync { journal.sync_data() } else { Ok(()) }
@@ -202,6 +233,11 @@ impl Files {
             let _ = fs::remove_file(self.file("new"));
         }
     }
+}
+
+/// The file may grow to twice its size, and by 256 KiB at least.
+fn rewrite_threshold(bytes: usize) -> usize {
+    bytes + bytes.max(256 * 1024)
 }
 
 fn open_lock(path: &Path, default_folder: Option<&DefaultFolder>) -> io::Result<FileLock> {

@@ -57,6 +57,8 @@ pub(super) struct RecordState {
     /// The last write failed or hung, so nobody waits for the next.
     pub is_failing: bool,
     has_warned: bool,
+    /// The last brief wait ran out before the writer had passed this.
+    overdue: Position,
     /// When the last owner was last known to be alive.
     last_alive: Option<SystemTime>,
     pub has_writer: bool,
@@ -158,14 +160,23 @@ impl SharedRecord {
     }
 
     /// Whether the writer has passed `position`, or is not to be waited for.
-    pub fn has_passed(&self, position: Position) -> bool {
+    pub fn need_not_wait_for(&self, position: Position) -> bool {
         !self.state().is_pending(position)
     }
 
-    /// Waits until `has_passed` is true, for `limit` at most.
+    /// Waits until `need_not_wait_for` is true, for `limit` at most.
     pub fn wait_for(&self, position: Position, limit: Duration) {
         let is_pending = |state: &mut RecordState| state.is_pending(position);
         drop(self.has_progressed.wait_timeout_while(self.state(), limit, is_pending));
+    }
+
+    /// Like `wait_for`, but of many callers in a row only the first waits for a slow disk.
+    pub fn wait_briefly_for(&self, position: Position, limit: Duration) {
+        let overdue = self.state().overdue;
+        if self.need_not_wait_for(overdue) {
+            self.wait_for(position, limit);
+            self.state().overdue = position;
+        }
     }
 
     /// `position` has been awaited for `LONGEST_DISK_WAIT`. If the writer has still not passed it,

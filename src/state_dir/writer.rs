@@ -16,8 +16,6 @@ use crate::sys::{self, HeartbeatWaker};
 
 /// How long a change that nobody needs synced stays unsynced.
 const SYNC_WITHIN: Duration = Duration::from_millis(200);
-/// The file is rewritten once it has grown by this much, and to twice its size.
-const LEAST_GROWTH: usize = 256 * 1024;
 const TOUCH_LOCK_EVERY: Duration = Duration::from_secs(60);
 
 /// The files, opened and perhaps owned. Dropping this releases the lock.
@@ -66,7 +64,7 @@ impl OpenFiles {
             heartbeat,
             files,
             interval,
-            room: None,
+            must_rewrite_at_once: false,
             sync_due: None,
             last_touch: Instant::now(),
         };
@@ -82,8 +80,8 @@ struct RecordWriter {
     files: Files,
     /// The heartbeat's interval, which is also how often the files are checked.
     interval: Duration,
-    /// How many more bytes may be appended. `None` calls for a rewrite.
-    room: Option<usize>,
+    /// A write has succeeded, but too late, so the record was removed and must be made again.
+    must_rewrite_at_once: bool,
     /// When the lines that are written but not synced must be synced.
     sync_due: Option<Instant>,
     last_touch: Instant,
@@ -121,7 +119,7 @@ impl RecordWriter {
             let log = &self.shared.log;
             match self.files.try_to_own(log).map_err(|error| error.to_string()) {
                 Ok(Some(previous)) => {
-                    (self.room, self.sync_due) = (None, None);
+                    self.sync_due = None;
                     self.shared.state().gain_ownership(previous);
                     self.heartbeat.wake();
                     return true;
@@ -140,7 +138,10 @@ impl RecordWriter {
     fn write_changes(&mut self) -> bool {
         let shared = Arc::clone(&self.shared);
         let limit = self.sync_due.map_or(self.interval, |due| due.duration_since(Instant::now()));
-        drop(sleep_while(&shared, limit.min(TOUCH_LOCK_EVERY), |state| state.unwritten.is_empty()));
+        let until_touch = TOUCH_LOCK_EVERY.saturating_sub(self.last_touch.elapsed());
+        if !std::mem::take(&mut self.must_rewrite_at_once) {
+            drop(sleep_while(&shared, limit.min(until_touch), |state| state.unwritten.is_empty()));
+        }
         let has_lock = self.check_files();
 
         let mut state = shared.state();
@@ -150,17 +151,18 @@ impl RecordWriter {
         if !has_lock || (lines.is_empty() && !is_sync_due && !state.is_failing) {
             return !is_last;
         }
-        let must_rewrite = state.is_failing || self.room.is_none_or(|room| room < lines.len());
+        let must_rewrite = state.is_failing || !self.files.can_append(lines.len());
         let must_sync = must_rewrite || is_last || is_sync_due || wanted.synced > state.done.synced;
         let whole = must_rewrite.then(|| state.record.clone());
         drop(state);
 
         if let Err(error) = self.write(whole, &lines, must_sync) {
-            (self.room, self.sync_due) = (None, None);
+            self.sync_due = None;
             self.files.discard_record();
             shared.mark_failing(&mut shared.state(), error);
         } else {
             shared.mark_written(wanted, must_sync, must_rewrite);
+            self.must_rewrite_at_once = shared.state().is_failing;
         }
         // Ends of runs may have been waiting for this.
         self.heartbeat.wake();
@@ -170,11 +172,11 @@ impl RecordWriter {
     /// Notices files that were deleted, and shows that this owner is alive. Returns whether it
     /// holds the lock, without which it must write nothing.
     fn check_files(&mut self) -> bool {
+        if self.last_touch.elapsed() >= TOUCH_LOCK_EVERY {
+            self.last_touch = Instant::now();
+            self.files.touch_lock();
+        }
         if self.files.is_intact() {
-            if self.last_touch.elapsed() >= TOUCH_LOCK_EVERY {
-                self.last_touch = Instant::now();
-                self.files.touch_lock();
-            }
             return true;
         }
         self.sync_due = None;
@@ -191,12 +193,9 @@ impl RecordWriter {
     /// Replaces the file with `whole` if there is one, and otherwise appends `lines`.
     fn write(&mut self, whole: Option<Record>, lines: &[u8], must_sync: bool) -> io::Result<()> {
         if let Some(whole) = whole {
-            let bytes = record::encode(&whole);
-            self.files.rewrite(&bytes)?;
-            self.room = Some(bytes.len().max(LEAST_GROWTH));
+            self.files.rewrite(&record::encode(&whole))?;
         } else {
             self.files.append(lines, must_sync)?;
-            self.room = self.room.map(|room| room - lines.len());
         }
         if must_sync {
             self.sync_due = None;

@@ -85,7 +85,7 @@ pub struct ProcessStatus {
     /// Its type.
     #[serde(rename = "type")]
     pub kind: ProcessType,
-    /// What beats report.
+    /// What it is doing. Beats report that once it is on record.
     pub current_state: State,
     /// The token of the last command that was acknowledged.
     pub ack_token: i64,

@@ -79,7 +79,7 @@ fn every_setting_has_a_typed_setter() {
         .client_cert_file("c")
         .client_key_file("k")
         .prompt_reports(true)
-        .resync_tokens(true)
+        .resync_tokens(false)
         .state_dir("s")
         .resume(false)
         .output_share(5);

@@ -2,6 +2,7 @@
  * answered by "RESULT TEXT" on stdout. */
 #define _GNU_SOURCE
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 #include <synapsys.h>
 #include <unistd.h>
@@ -17,6 +18,7 @@ static char text[1 << 22];
 
 static int body(synapsys_run *run, void *unused) {
     (void)unused;
+    if (strstr(synapsys_run_name(run), "dies")) _Exit(3);
     synapsys_run_wait_stop(run, SYNAPSYS_FOREVER);
     return 0;
 }
