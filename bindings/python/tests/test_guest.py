@@ -208,7 +208,7 @@ def test_messages_for_a_blocked_logger_are_bounded():
         worker.register_progressive(release.set, name="last")
         marker = '[Synapsys] process "last" started'
         with worker:
-            until(lambda: sum(it.ack_token for it in worker.processes) > 6000, seconds=200)
+            until(lambda: sum(it.ack_token for it in worker.processes) > 11_000, seconds=200)
             server.answer = always(order("last", "running", 1))
             until(lambda: marker in seen)
     # Ahead of those that waited come the one that blocked, and the count.
