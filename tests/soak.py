@@ -184,7 +184,7 @@ def soak_siblings(seconds, names_folder):
         # An empty interval undoes the harness's own, and the default folder is kept out of the home.
         settings = {"heartbeat_interval": "", "STATE_DIRECTORY": folder, **devcore.settings}
         settings |= {"state_dir": folder} if names_folder else {}
-        siblings, console = Siblings(stack, [program], folder, settings), Console(devcore)
+        siblings, console = Siblings(stack, [program, "long"], folder, settings), Console(devcore)
         devcore.process("p0")
         began_at, core_kills = time.monotonic(), 0
         while time.monotonic() < began_at + seconds or len(console.shown) < LEAST_STARTS:

@@ -2,6 +2,7 @@
 
 import re
 import time
+from email.utils import formatdate
 from itertools import pairwise
 
 import pytest
@@ -102,16 +103,78 @@ def test_a_line_that_is_always_refused_costs_only_itself(refusal, devcore, serve
         assert b"DROP" not in beat.raw or following.raw == beat.raw or "logs" not in following.body
 
 
-def test_output_keeps_to_its_share_of_a_core_that_takes_time(puppet):
+def test_a_core_that_takes_time_gets_the_floor_and_no_extra_beats(puppet):
     with Devcore(flags=["--row-cost", "1ms"]) as devcore:
         host = puppet(devcore, output_share=5, prompt_reports="on").start("a")
         devcore.command("a", "running")
         host.accept("a")
-        host.do("write_numbered", "a", 5000, 100)
         began = time.monotonic()
-        until(lambda: host.counter("linesSent") > 150)
-        # 50 lines a second fill the share. The first batch is a guess.
-        assert host.counter("linesSent") < 120 + 55 * (time.monotonic() - began + 1)
+        host.do("write_numbered", "a", 5000, 100)
+        sent = until(lambda: (lines := host.counter("linesSent")) >= 300 and lines)
+        # The floor alone is twice the share, so each interval has one batch of it.
+        assert sent % 100 == 0 and sent <= 100 * ((time.monotonic() - began) / 0.93 + 1)
+
+
+def test_a_shutdown_with_no_time_for_the_backlog_sends_each_runs_end(puppet):
+    with Devcore(flags=["--row-cost", "1ms"]) as devcore:
+        host = puppet(devcore).start("a", "b")
+        for name in "ab":
+            devcore.command(name, "running"), host.accept(name)
+            host.do("write_numbered", name, 20_000, 5)
+        host.do("fail", "a", "the reason"), host.do("complete", "b")
+        host.do("shutdown", 3000)
+        for name, last in [("a", "the reason"), ("b", "19999")]:
+            lines = devcore.messages(name)
+            [notice] = [line for line in lines if "dropped: the shutdown" in line]
+            numbered = [line for line in lines if line.isdigit()]
+            assert lines[-1] == last and numbered == sorted(set(numbered))
+            assert len(numbered) + int(notice.split()[1]) == 20_000
+        assert host.counter("linesQueued") == 0 and host.said("the shutdown dropped")
+
+
+@pytest.mark.parametrize("is_a_date", [False, True])
+def test_a_gateways_retry_after_times_the_final_beat(is_a_date, server, puppet):
+    host = puppet(server, heartbeat_interval="1h").start()
+    host.connects()
+
+    def busy(exchange):
+        when = formatdate(time.time() + 3, usegmt=True) if is_a_date else "2"
+        exchange.send(429, "", **{"Retry-After": when})
+
+    server.script = [busy]
+    host.do("shutdown", 20_000)
+    _, refused, again = server.beats
+    assert again.at - refused.at >= 1.9
+
+
+def test_a_retry_after_beyond_the_budget_is_not_waited_for(server, puppet):
+    host = puppet(server, heartbeat_interval="1h").start()
+    host.connects()
+    server.answer = status(429, **{"Retry-After": "3600"})
+    host.do("shutdown", 1_000_000)
+    assert len(server.beats) == 2 and host.said("did not answer the last beat")
+
+
+def test_the_last_states_are_tried_for_as_long_as_core_is_only_slow(server, puppet):
+    host = puppet(server, heartbeat_interval="1h", request_timeout="1100ms").start()
+    host.connects()
+    server.script = [hang] * 5
+    host.do("shutdown", 60_000)
+    assert len(server.beats) == 7 and not host.said("did not answer the last beat")
+
+
+@pytest.mark.glibc
+def test_a_host_that_traps_floating_point_faults_lives(server, puppet):
+    def quicker_with_output(exchange):
+        time.sleep(0 if "logs" in exchange.beat.body else 0.05)
+        by_name(exchange)
+
+    server.answer = quicker_with_output
+    host = puppet(server, prompt_reports="on")
+    host.do("trap_floats"), host.start("once").accept("once")
+    host.do("write_numbered", "once", 1000, 10)
+    until(lambda: host.counter("linesSent") == 1000)
+    host.finish()
 
 
 def test_a_shutdown_sends_the_last_states_first_and_insists(server, puppet):

@@ -20,8 +20,8 @@ pub enum OutputPolicy {
     None,
     /// What the `output-share` setting leaves for it.
     WithinShare,
-    /// As much as one beat safely can.
-    Most,
+    /// A paced batch, whatever is left of the share.
+    BeyondShare,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,6 +50,8 @@ pub struct BeatSender {
     applied_at: Option<u64>,
     /// A run of replies with malformed entries draws one warning.
     had_malformed: bool,
+    /// Why the last beat failed, unless it succeeded or was cut short.
+    last_failure: Option<Failure>,
 }
 
 impl BeatSender {
@@ -72,16 +74,30 @@ impl BeatSender {
             report: None,
             applied_at: None,
             had_malformed: false,
+            last_failure: None,
         }
     }
 
     /// A beat with output has failed, and one without is to show whether that output was the cause.
     pub fn is_testing_without_output(&self) -> bool {
-        self.batcher.pacer.needs_beat_without_output()
+        self.batcher.planner.needs_beat_without_output()
     }
 
     pub fn has_room_for_output(&self) -> bool {
-        self.batcher.pacer.has_share_left()
+        self.batcher.planner.pacer.has_share_left()
+    }
+
+    pub fn last_failure(&self) -> Option<&Failure> {
+        self.last_failure.as_ref()
+    }
+
+    /// How long to wait before another batch, at a shutdown.
+    pub fn rest(&self) -> Duration {
+        self.batcher.planner.pacer.rest()
+    }
+
+    pub fn keep_last_lines(&mut self) {
+        self.batcher.keep_last_lines();
     }
 
     /// `cutoff` says when to give the beat up. It is asked again whenever the thread is woken.
@@ -98,8 +114,8 @@ impl BeatSender {
         let began = Instant::now();
         let plan = match output {
             OutputPolicy::None => BatchPlan::NoOutput,
-            OutputPolicy::WithinShare => self.batcher.pacer.plan(Some(began - self.created)),
-            OutputPolicy::Most => self.batcher.pacer.plan(None),
+            OutputPolicy::WithinShare => self.batcher.planner.plan(Some(began - self.created)),
+            OutputPolicy::BeyondShare => self.batcher.planner.plan(None),
         };
         if !matches!(plan, BatchPlan::NoOutput) && self.context.output.has_lines() {
             driver.drive(self.transport.hide_token_in_file(), &mut cutoff);
@@ -112,6 +128,7 @@ impl BeatSender {
 
         let applied_at = self.applied_at.take();
         let exchanged = driver.drive(self.exchange(body, applied_at), cutoff);
+        self.last_failure = exchanged.clone().and_then(Result::err);
         let health = &self.context.health;
         let (delivery, took, result) = match exchanged {
             Some(Ok(took)) => {

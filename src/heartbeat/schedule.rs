@@ -1,5 +1,6 @@
 //! The heartbeat's loop: when to beat, and when to stop.
 
+use std::hash::{BuildHasher, RandomState};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -27,6 +28,8 @@ pub struct Heartbeat {
     /// When the last extra beat of any kind began.
     last_extra_beat: Option<Instant>,
     last_result: BeatResult,
+    /// How much earlier than usual the next regular beat goes.
+    lead: Duration,
 }
 
 impl Heartbeat {
@@ -38,6 +41,7 @@ impl Heartbeat {
             last_beat: None,
             last_extra_beat: None,
             last_result: BeatResult::Failed,
+            lead: Duration::ZERO,
         }
     }
 
@@ -80,7 +84,7 @@ impl Heartbeat {
         self.context.health.loop_turned(now);
         let interval = self.context.config.heartbeat_interval;
         // Core allows no grace, so beats are timed from start to start, and 2% early.
-        let regular = self.last_beat.map_or(now, |last| last + interval * 49 / 50);
+        let regular = self.last_beat.map_or(now, |last| last + interval * 49 / 50 - self.lead);
         let due = if inputs.is_standing_by {
             now + interval
         } else if let Some(last) = self.last_beat.filter(|_| self.wants_early_beat(inputs)) {
@@ -112,6 +116,14 @@ impl Heartbeat {
         let is_ending_soon = runs_deadline.is_some_and(|end| end < now + LAST_WAIT);
         let output = if is_ending_soon { OutputPolicy::None } else { OutputPolicy::WithinShare };
         self.last_result = self.sender.beat(&self.driver, output, ordinary_cutoff());
+        self.lead = match self.last_result {
+            // Workers on one interval keep their order. One that always came first would never
+            // learn that its batches hold up the others, so a backlog varies the time by 4%.
+            BeatResult::Answered { has_left_lines: true, .. } => {
+                interval * (RandomState::new().hash_one(()) % 400) as u32 / 10_000
+            }
+            _ => Duration::ZERO,
+        };
         ControlFlow::Continue(())
     }
 

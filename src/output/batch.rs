@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::buffer::{Buffer, Outbox, RunOutput};
 use super::mask::mask;
+use super::pace::Size;
 use super::queue::Line;
 use crate::sync::lock;
 use crate::wire::request::{LogLine, Stream};
@@ -31,29 +32,34 @@ pub struct Batch {
 }
 
 impl Batch {
-    /// Gives each run an equal allowance out of `limit` bytes, and divides what some leave unused
-    /// among the others. A first line is taken whatever its size.
-    pub fn gather(buffer: &Buffer, limit: usize) -> Self {
+    /// Gives each run an equal allowance out of `limit`, and divides what some leave unused among
+    /// the others. A first line is taken whatever its size.
+    pub fn gather(buffer: &Buffer, limit: Size) -> Self {
         let mut batch = Self::empty_for(lock(&buffer.runs_with_lines).iter());
         let mut may_have_more: Vec<usize> = (0..batch.parts.len()).collect();
         while !may_have_more.is_empty() && !batch.is_full {
-            let allowance = limit.saturating_sub(batch.encoded.len()) / may_have_more.len();
+            let allowance = Size {
+                lines: limit.lines.saturating_sub(batch.lines) / may_have_more.len(),
+                bytes: limit.bytes.saturating_sub(batch.encoded.len()) / may_have_more.len(),
+            };
             may_have_more.retain(|&index| batch.take_allowance(buffer, index, allowance, limit));
         }
         batch
     }
 
-    /// Takes about `allowance` bytes from one run. Returns whether it used them all.
+    /// Takes about `allowance` from one run. Returns whether it used it all.
     fn take_allowance(
         &mut self,
         buffer: &Buffer,
         index: usize,
-        allowance: usize,
-        limit: usize,
+        allowance: Size,
+        limit: Size,
     ) -> bool {
-        let end = self.encoded.len() + allowance;
-        while !self.is_full && self.take_line(buffer, index, allowance, limit) {
-            if self.encoded.len() >= end {
+        let (lines_before, bytes_before) = (self.lines, self.encoded.len());
+        while !self.is_full && self.take_line(buffer, index, allowance.bytes, limit) {
+            if self.lines - lines_before >= allowance.lines
+                || self.encoded.len() - bytes_before >= allowance.bytes
+            {
                 return true;
             }
         }
@@ -62,7 +68,7 @@ impl Batch {
 
     /// Empties the buffer, as if Core had taken everything.
     pub fn take_all(buffer: &Buffer) -> Vec<(Stream, String)> {
-        let batch = Self::gather(buffer, usize::MAX);
+        let batch = Self::gather(buffer, Size { lines: usize::MAX, bytes: usize::MAX });
         let mut lines = Vec::new();
         for part in &batch.parts {
             let outbox = lock(&part.run.outbox);
@@ -73,8 +79,8 @@ impl Batch {
         lines
     }
 
-    /// Moves the first `limit` bytes of a batch that failed, or its first line, to a new one.
-    pub fn split_front(&mut self, buffer: &Buffer, limit: usize) -> Self {
+    /// Moves the first `limit` of a batch that failed, or its first line, to a new one.
+    pub fn split_front(&mut self, buffer: &Buffer, limit: Size) -> Self {
         self.parts.retain(|part| part.lines > 0);
         let mut front = Self::empty_for(self.parts.iter().map(|part| &part.run));
         for (index, part) in self.parts.iter_mut().enumerate() {
@@ -92,7 +98,7 @@ impl Batch {
     }
 
     /// Adds the next line of the run at `index`. Returns whether it had one, and there was room.
-    fn take_line(&mut self, buffer: &Buffer, index: usize, allowance: usize, limit: usize) -> bool {
+    fn take_line(&mut self, buffer: &Buffer, index: usize, allowance: usize, limit: Size) -> bool {
         let RunPart { run, lines: taken } = &mut self.parts[index];
         let mut outbox = lock(&run.outbox);
         if *taken == outbox.lines.len() {
@@ -109,7 +115,8 @@ impl Batch {
             message: &mask(&line.text, &buffer.hidden_tokens),
         }
         .append_to(&mut self.encoded);
-        if self.encoded.len() > limit && self.lines > 0 {
+        let is_over_limit = self.encoded.len() > limit.bytes || self.lines >= limit.lines;
+        if is_over_limit && self.lines > 0 {
             self.encoded.truncate(length_before);
             self.is_full = true;
             return false;

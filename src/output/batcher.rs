@@ -1,11 +1,13 @@
-//! Takes lines from the buffer for each beat, as the pacer allows, and records what became of them.
+//! Takes lines from the buffer for each beat, as the planner allows, and records what became of them.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::batch::Batch;
 use super::buffer::Buffer;
-use super::pace::{BatchPlan, BeatResult, Delivery, PaceSettings, Pacer, Verdict};
+use super::pace::{PaceSettings, Size};
+use super::planner::{BatchPlan, Delivery, Planner, SentBatch, Verdict};
+use super::trim;
 
 /// What a successful beat without output has shown about an earlier beat that failed.
 pub enum OutputFailure {
@@ -15,9 +17,9 @@ pub enum OutputFailure {
     LineDropped(Arc<str>),
 }
 
-/// Joins the pacer, which knows only sizes and times, to the buffer, which has the lines.
+/// Joins the planner, which knows only sizes and times, to the buffer, which has the lines.
 pub struct Batcher {
-    pub pacer: Pacer,
+    pub planner: Planner,
     buffer: Arc<Buffer>,
     /// These lines of the last batch that failed have not been sent again yet.
     suspects: Batch,
@@ -25,22 +27,29 @@ pub struct Batcher {
 
 impl Batcher {
     pub fn new(buffer: Arc<Buffer>, settings: PaceSettings) -> Self {
-        Self { pacer: Pacer::new(settings), buffer, suspects: Batch::default() }
+        Self { planner: Planner::new(settings), buffer, suspects: Batch::default() }
     }
 
-    /// Takes the lines that the pacer's plan allows. Pass the batch to `settle` after the beat.
+    /// Takes the lines that the planner's plan allows. Pass the batch to `settle` after the beat.
     pub fn gather(&mut self, plan: BatchPlan) -> Batch {
         match plan {
             BatchPlan::NoOutput => Batch::default(),
-            BatchPlan::FailedLines(bytes) => self.suspects.split_front(&self.buffer, bytes),
-            BatchPlan::NewLines(bytes) => {
+            BatchPlan::FailedLines(size) => self.suspects.split_front(&self.buffer, size),
+            BatchPlan::NewLines(size) => {
                 self.suspects = Batch::default();
-                Batch::gather(&self.buffer, bytes)
+                Batch::gather(&self.buffer, size)
             }
         }
     }
 
-    /// Records what became of a batch, in the buffer and in the pacer.
+    /// Drops all but about one batch of lines, from the end of each run.
+    pub fn keep_last_lines(&mut self) {
+        self.suspects = Batch::default();
+        self.planner.abandon_search();
+        trim::keep_last_lines(&self.buffer, self.planner.pacer.limit());
+    }
+
+    /// Records what became of a batch, in the buffer and in the planner.
     pub fn settle(
         &mut self,
         mut batch: Batch,
@@ -49,14 +58,14 @@ impl Batcher {
     ) -> Option<OutputFailure> {
         // A batch that failed is kept, but its encoding is not needed again.
         let bytes = std::mem::take(&mut batch.encoded).len();
-        let result =
-            BeatResult { bytes, lines: batch.lines, is_full: batch.is_full, took, delivery };
+        let size = Size { lines: batch.lines, bytes };
+        let sent = SentBatch { size, is_full: batch.is_full, took, delivery };
         if delivery == Delivery::Delivered {
             batch.delivered(&self.buffer);
         } else if batch.lines > 0 {
             self.suspects = batch;
         }
-        match self.pacer.settle(result) {
+        match self.planner.record(sent) {
             Verdict::None => None,
             Verdict::Blamed => Some(OutputFailure::BatchWasCause),
             Verdict::GiveUp => std::mem::take(&mut self.suspects)

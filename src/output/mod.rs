@@ -1,23 +1,28 @@
 //! Runs' output, from the bytes that they write to the lines that a beat carries.
 //!
 //! `lines` splits the bytes into lines, and `buffer` holds those until Core has them, packed in a
-//! `queue` for each run. For each beat, `batcher` asks `pace` how much may go, and takes that much
-//! from the buffer as a `batch`, in which `mask` hides the token.
+//! `queue` for each run. For each beat, `batcher` asks `planner` what may go, and takes that from the
+//! buffer as a `batch`, in which `mask` hides the token. The planner has the amount from `pace`.
 
 mod batch;
 mod batcher;
 mod buffer;
+#[cfg(test)]
+mod fleet_simulation;
 mod lines;
 mod mask;
 mod pace;
+mod planner;
 mod queue;
 #[cfg(test)]
 mod simulation;
 #[cfg(test)]
 mod tests;
+mod trim;
 
 pub use batch::Batch;
 pub use batcher::{Batcher, OutputFailure};
 pub use buffer::{Buffer, RunOutput};
 pub use lines::Splitter;
-pub use pace::{BatchPlan, Delivery, PaceSettings};
+pub use pace::PaceSettings;
+pub use planner::{BatchPlan, Delivery};

@@ -1,23 +1,39 @@
-//! How much output a beat may carry, and which line is to blame when beats fail. The rule has no
-//! clock and no I/O: it is told the time, and what became of each beat.
+//! How many lines a beat may carry. The rule has no clock and no I/O: it is told the time, and what
+//! became of each beat.
+//!
+//! A worker begins at the *floor* of 100 lines. A batch *adds* the time of its beat, less that of the
+//! quickest recent beat. The *target* for that is 0.2 s, or more for a share above 20%. A batch has
+//! *queued* if it took half as long again as the quickest recent one would have at its size.
+//!
+//! | After a batch that | The limit |
+//! | --- | --- |
+//! | queued, or added more than the target | halves, though not below the floor, and stays for three batches |
+//! | was full, and did neither | grows by a quarter, or to what would add 25 ms, within the target |
+//! | was not full, or was empty | shrinks by a quarter towards the floor, since a fleet may wake at once |
+//! | failed at once | halves, though not below the floor |
+//! | failed after a long wait | falls to a sixteenth of the floor, since Core is overloaded |
+//!
+//! So a fleet stops growing when its beats begin to meet, well before Core is full. Below the floor,
+//! only a wait of a quarter of the timeout counts as a queue, and nothing grows by more than a quarter.
+//!
+//! A thin link can also take it below the floor. Three batches in a row that each add half an
+//! interval are followed by two beats with no output. If both are quick, the link is to blame, and the
+//! limit halves. If not, Core is slow whatever a beat carries, and the floor stays.
 
 use std::time::Duration;
 
+const FLOOR: u32 = 100;
+/// A limit in lines is also one in bytes, at this rate for the floor.
+const FLOOR_BYTES: usize = 32 * 1024;
+const MOST_LINES: u32 = 4000;
 pub(super) const MAX_BATCH_BYTES: usize = 768 * 1024;
-const FIRST_BATCH_BYTES: usize = 64 * 1024;
-/// The first batch is smaller in proportion when a beat may add less than this.
-const FIRST_NEEDS: Duration = Duration::from_millis(200);
-/// A batch grows by what Core takes in this long, so that a fleet's plan rises gently.
-const STEP: Duration = Duration::from_millis(30);
-const FASTEST_GROWTH: f64 = 16.0;
-/// The most that one beat may add, since Core's operators wait meanwhile. A share above the
-/// default raises it in proportion.
-const BEAT_SHARE: Duration = Duration::from_millis(500);
-/// How often a line must fail alone before it is given up, on a link that is otherwise sound.
-const STRIKES: u32 = 4;
-const MOST_DOUBT: u32 = 256;
-/// Doubt adds a strike for every so many points, and each good beat takes one point away.
-const DOUBT_PER_STRIKE: u32 = 16;
+const TARGET: Duration = Duration::from_millis(200);
+/// A batch that adds this much is no burden to Core, so the limit may jump to it.
+const CHEAP: Duration = Duration::from_millis(25);
+/// A wait this short is noise, and no sign of a queue.
+const JITTER: Duration = Duration::from_millis(10);
+const CALM_BATCHES: u32 = 3;
+const OVERRUNS_BEFORE_A_TEST: u32 = 3;
 
 #[derive(Clone, Copy)]
 pub struct PaceSettings {
@@ -26,239 +42,156 @@ pub struct PaceSettings {
     pub request_timeout: Duration,
 }
 
-/// What the next beat carries. Of either kind of lines the first always goes, whatever its size.
+/// How much a batch holds, or may hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum BatchPlan {
-    NoOutput,
-    /// So many bytes of any lines.
-    NewLines(usize),
-    /// So many bytes from the front of the last batch that failed.
-    FailedLines(usize),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Delivery {
-    Delivered,
-    /// It failed in a way that one line can cause.
-    Refused,
-    /// It failed in a way that says nothing about its lines, though its size may matter.
-    Unavailable,
-}
-
-/// What a beat carried, and what became of it.
-#[derive(Clone, Copy, Debug)]
-pub struct BeatResult {
-    pub bytes: usize,
+pub struct Size {
     pub lines: usize,
-    /// Lines were left behind for lack of room.
-    pub is_full: bool,
-    pub took: Duration,
-    pub delivery: Delivery,
-}
-
-/// What is now known of the last batch that failed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
-    None,
-    /// Beats without it succeed.
-    Blamed,
-    /// It is one line, which will never arrive.
-    GiveUp,
-}
-
-/// A size that failed, and that no batch has reached since.
-#[derive(Clone, Copy)]
-struct Ceiling {
-    refused: usize,
-    bytes: usize,
-    /// One failure may be chance, so it holds back only the suspects.
-    is_confirmed: bool,
-}
-
-/// The hunt for whatever made a batch fail.
-#[derive(Clone, Copy, Default)]
-struct Search {
-    lines: usize,
-    strikes: u32,
+    pub bytes: usize,
 }
 
 pub struct Pacer {
     settings: PaceSettings,
-    limit: usize,
-    /// The times of the last two beats without output, or of any faster beat since.
-    bare_times: [Duration; 2],
-    /// The time of a beat on a good day. It falls at once, and rises slowly with bare beats.
-    usual: Duration,
-    window_end: Duration,
+    limit: u32,
+    /// This and the next fall at once and rise slowly, so that a queue does not come to look normal.
+    quickest_beat: Duration,
+    quickest_line: Duration,
+    /// How long the last batch waited for others, if it queued.
+    queued_for: Duration,
+    /// So many more batches must pass without a queue before the limit grows.
+    calm_needed: u32,
+    /// How many batches in a row have added half an interval, at the floor or below it.
+    overruns: u32,
+    /// What output has added to the beats of this interval, which ends at `window_end`.
     spent: Duration,
-    has_overrun: bool,
-    /// So many beats must succeed without output before the next one carries any.
-    bare_owed: u32,
-    /// The batch that those beats are putting to the test.
-    accused: Option<BeatResult>,
-    search: Option<Search>,
-    ceiling: Option<Ceiling>,
-    /// Grows with each failure that no line caused, since chance then explains more.
-    doubt: u32,
+    window_end: Duration,
 }
 
 impl Pacer {
     pub fn new(settings: PaceSettings) -> Self {
-        let mut pacer = Self {
+        Self {
             settings,
-            limit: 0,
-            bare_times: [Duration::MAX; 2],
-            usual: Duration::MAX,
-            window_end: Duration::ZERO,
+            limit: FLOOR,
+            quickest_beat: settings.request_timeout,
+            quickest_line: settings.request_timeout,
+            queued_for: Duration::ZERO,
+            calm_needed: 0,
+            overruns: 0,
             spent: Duration::ZERO,
-            has_overrun: false,
-            bare_owed: 1,
-            accused: None,
-            search: None,
-            ceiling: None,
-            doubt: 0,
-        };
-        pacer.limit = pacer.first();
-        pacer
+            window_end: Duration::ZERO,
+        }
     }
 
-    /// `now` counts from any fixed moment. Without one, as at shutdown, the share does not apply.
-    pub fn plan(&mut self, now: Option<Duration>) -> BatchPlan {
+    /// What the next beat may carry. `now` counts from any fixed moment. Without one, as at
+    /// shutdown, the interval's share does not apply.
+    pub fn plan(&mut self, now: Option<Duration>) -> Option<Size> {
         if now.is_none_or(|now| now >= self.window_end) {
-            // A little short, so that every ordinary beat opens a window.
-            self.window_end = now.unwrap_or_default() + self.settings.interval * 19 / 20;
+            // It is a little short, so that every regular beat opens a window.
+            self.window_end = now.unwrap_or_default() + self.settings.interval * 93 / 100;
             self.spent = Duration::ZERO;
         }
-        if self.bare_owed > 0 || !self.has_share_left() {
-            return BatchPlan::NoOutput;
-        }
-        let left = self.share().saturating_sub(self.spent);
-        let paced = scale(self.limit, left.div_duration_f64(self.target()).min(1.0));
-        let ceiling = self.ceiling.filter(|ceiling| ceiling.is_confirmed || self.search.is_some());
-        let bytes = ceiling.map_or(paced, |ceiling| paced.min(ceiling.bytes));
-        if self.search.is_some() {
-            BatchPlan::FailedLines(bytes)
-        } else {
-            BatchPlan::NewLines(bytes)
-        }
+        (self.has_share_left() && self.overruns < OVERRUNS_BEFORE_A_TEST).then(|| self.limit())
     }
 
-    /// Whether enough of this interval's share is left to be worth a beat.
+    pub fn limit(&self) -> Size {
+        let lines = self.limit as usize;
+        Size { lines, bytes: (FLOOR_BYTES * lines / FLOOR as usize).min(MAX_BATCH_BYTES) }
+    }
+
+    /// An interval's first batch may always go. Another must fit in the share, and Core be calm.
     pub fn has_share_left(&self) -> bool {
-        self.spent + self.target() / 4 <= self.share()
+        self.spent.is_zero()
+            || (self.spent + self.target() <= self.share() && self.calm_needed == 0)
     }
 
-    /// Whether a beat is due at once, to fetch the commands that a failed batch has held up.
-    pub fn needs_beat_without_output(&self) -> bool {
-        self.accused.is_some()
+    /// How long to leave Core to others, where batches would otherwise follow each other at once.
+    pub fn rest(&self) -> Duration {
+        self.queued_for * 4
     }
 
-    pub fn settle(&mut self, result: BeatResult) -> Verdict {
-        match (result.lines, result.delivery) {
-            (0, Delivery::Delivered) => return self.bare_arrived(result.took),
-            (0, _) => self.bare_failed(result.delivery),
-            (_, Delivery::Delivered) => self.batch_arrived(result),
-            (_, _) => self.batch_failed(result),
-        }
-        Verdict::None
-    }
-
-    fn bare_arrived(&mut self, took: Duration) -> Verdict {
-        self.bare_times = [self.bare_times[1], took];
-        self.usual = took.min(self.usual.saturating_add(took / 32));
-        self.doubt = self.doubt.saturating_sub(1);
-        self.bare_owed = self.bare_owed.saturating_sub(1);
-        // A limit that is not in use goes stale, and a whole fleet may wake at once.
-        self.limit = self.limit.min(self.first().max(self.limit / 4 * 3));
-        match self.accused.take_if(|_| self.bare_owed == 0) {
-            Some(batch) => self.blame(batch),
-            None => Verdict::None,
+    pub fn empty_batch_arrived(&mut self, took: Duration) {
+        self.queued_for = Duration::ZERO;
+        if self.overruns < OVERRUNS_BEFORE_A_TEST {
+            self.quickest_beat = took.min(self.quickest_beat + took / 32);
+            self.shrink_to(self.limit * 3 / 4);
+            self.overruns = 0;
+        } else if took > self.quickest_beat + self.target() {
+            (self.quickest_beat, self.overruns) = (took, 0);
+        } else if self.overruns == OVERRUNS_BEFORE_A_TEST {
+            // One quick beat may be luck, so the test is made again.
+            self.overruns += 1;
+        } else {
+            (self.limit, self.overruns) = (self.limit.div_ceil(2), 0);
         }
     }
 
-    fn bare_failed(&mut self, delivery: Delivery) {
-        if delivery == Delivery::Refused && (self.bare_owed == 0 || self.accused.is_some()) {
-            self.doubt_more();
+    /// `is_full` means that lines were left behind for lack of room.
+    pub fn batch_arrived(&mut self, size: Size, is_full: bool, took: Duration) {
+        // A long line counts as several.
+        let lines = size.lines.max(size.bytes * FLOOR as usize / FLOOR_BYTES) as u32;
+        self.quickest_beat = self.quickest_beat.min(took);
+        self.quickest_line = (took / lines).min(self.quickest_line * 33 / 32);
+        let unqueued = self.quickest_beat.max(self.quickest_line * lines);
+        let (added, waited) = (took - self.quickest_beat, took.saturating_sub(unqueued));
+        // It is never zero after a batch, which is how the first of an interval is told.
+        self.spent += added.max(Duration::from_nanos(1));
+        let is_overrun = self.limit <= FLOOR && added > self.half_an_interval();
+        self.overruns = if is_overrun { self.overruns + 1 } else { 0 };
+
+        let is_below_floor = self.limit < FLOOR;
+        let has_queued =
+            waited > if is_below_floor { self.long_wait() } else { unqueued / 2 + JITTER };
+        self.queued_for = if has_queued { waited } else { Duration::ZERO };
+        if has_queued && is_below_floor {
+            (self.limit, self.calm_needed) = (self.limit.div_ceil(2), CALM_BATCHES);
+        } else if has_queued || (added > self.target() && !is_below_floor) {
+            self.shrink_to(self.limit / 2);
+            self.calm_needed = CALM_BATCHES;
+        } else if self.calm_needed > 0 {
+            self.calm_needed -= 1;
+        } else if is_full {
+            self.grow(lines, unqueued);
+        } else {
+            self.shrink_to(self.limit * 3 / 4);
         }
-        (self.accused, self.search, self.bare_owed) = (None, None, 1);
     }
 
-    fn batch_failed(&mut self, batch: BeatResult) {
-        self.spent += batch.took.max(self.target());
-        self.accused = Some(batch);
-        // Two, so that a balancer which fails every second request cannot frame a line.
-        self.bare_owed = if self.strikes() > 0 { 2 } else { 1 };
-    }
-
-    fn blame(&mut self, batch: BeatResult) -> Verdict {
-        let strikes =
-            self.strikes() + u32::from(batch.lines == 1 && batch.delivery == Delivery::Refused);
-        if strikes >= STRIKES + self.doubt / DOUBT_PER_STRIKE {
-            (self.search, self.ceiling) = (None, None);
-            return Verdict::GiveUp;
+    pub fn batch_failed(&mut self, took: Duration) {
+        self.spent += took.max(self.target());
+        if took > self.long_wait() {
+            (self.limit, self.calm_needed) = (self.limit.min(FLOOR).div_ceil(16), CALM_BATCHES);
+        } else {
+            self.shrink_to(self.limit / 2);
         }
-        self.search = Some(Search { lines: batch.lines, strikes });
-        self.ceiling = Some(Ceiling {
-            refused: batch.bytes,
-            bytes: batch.bytes / 2,
-            is_confirmed: self.ceiling.is_some(),
-        });
-        Verdict::Blamed
     }
 
-    fn batch_arrived(&mut self, batch: BeatResult) {
-        if self.strikes() > 0 {
-            self.doubt_more();
-        }
-        self.doubt = self.doubt.saturating_sub(1);
-        self.ceiling.take_if(|ceiling| batch.bytes >= ceiling.refused);
-        if let Some(ceiling) = &mut self.ceiling
-            && batch.is_full
-            && self.search.is_none()
-        {
-            ceiling.bytes = (ceiling.bytes + ceiling.bytes / 8 + 1024).min(MAX_BATCH_BYTES);
-        }
-        let lines = self.search.map_or(0, |search| search.lines.saturating_sub(batch.lines));
-        self.search = (lines > 0).then_some(Search { lines, strikes: 0 });
-        self.resize(batch);
+    /// A beat with so many `lines` takes `unqueued` when it has Core to itself.
+    fn grow(&mut self, lines: u32, unqueued: Duration) {
+        // Some of the beat's time counts as the lines', in case the quickest beat was no faster.
+        let cost = (unqueued - self.quickest_beat).max(unqueued / 16).as_nanos().max(1);
+        let lines_in = |time: Duration| {
+            (u128::from(lines) * time.as_nanos() / cost).min(MOST_LINES.into()) as u32
+        };
+        let by_a_quarter = self.limit + self.limit.div_ceil(4);
+        let grown = if self.limit < FLOOR {
+            by_a_quarter.min(lines_in(self.half_an_interval() * 9 / 10)).min(FLOOR)
+        } else {
+            by_a_quarter.max(lines_in(CHEAP)).min(lines_in(self.target() * 9 / 10))
+        };
+        self.limit = self.limit.max(grown);
     }
 
-    fn resize(&mut self, batch: BeatResult) {
-        self.bare_times = self.bare_times.map(|time| time.min(batch.took));
-        self.usual = self.usual.min(batch.took);
-        let added = batch.took - self.baseline();
-        self.spent += added;
-        let to_fit = 0.9 * self.target().div_duration_f64(added);
-        let has_overrun = added > self.target();
-        if has_overrun {
-            self.limit = self.limit.min(scale(batch.bytes, to_fit.min(0.5)));
-            // If cutting did not help, Core itself may have slowed down. A bare beat tells.
-            self.bare_owed = u32::from(self.has_overrun);
-        } else if batch.is_full {
-            // The baseline may hold a queue of the fleet's own making, which must not keep growing.
-            let most = if batch.took - self.usual > self.target() {
-                self.first()
-            } else {
-                MAX_BATCH_BYTES
-            };
-            // A little of the reply's time counts as added, in case the baseline is too high.
-            let growth = 1.0 + STEP.div_duration_f64(added.max(batch.took / 8));
-            let grown = scale(batch.bytes, growth.min(to_fit).min(FASTEST_GROWTH));
-            self.limit = self.limit.max(grown).min(most);
-        }
-        self.has_overrun = has_overrun;
+    /// It never takes the limit below the floor, nor raises one that is.
+    fn shrink_to(&mut self, lines: u32) {
+        self.limit = lines.max(self.limit.min(FLOOR));
     }
 
-    fn doubt_more(&mut self) {
-        self.doubt = (self.doubt + 3 * DOUBT_PER_STRIKE).min(MOST_DOUBT);
+    fn long_wait(&self) -> Duration {
+        self.settings.request_timeout / 4
     }
 
-    fn strikes(&self) -> u32 {
-        self.search.unwrap_or_default().strikes
-    }
-
-    fn baseline(&self) -> Duration {
-        self.bare_times[0].min(self.bare_times[1])
+    /// It is less if the timeout is shorter than the interval.
+    fn half_an_interval(&self) -> Duration {
+        self.settings.interval.min(self.settings.request_timeout) / 2
     }
 
     /// What output may add to the beats of one interval.
@@ -266,21 +199,9 @@ impl Pacer {
         self.settings.interval * self.settings.percent / 100
     }
 
-    fn beat_share(&self) -> Duration {
-        self.share().min(BEAT_SHARE * self.settings.percent.max(20) / 20)
-    }
-
     /// What output may add to one beat, which must also stay well short of timing out.
     fn target(&self) -> Duration {
-        let spare = self.settings.request_timeout.saturating_sub(self.baseline());
-        self.beat_share().min(spare / 2).max(Duration::from_millis(1))
+        let spare = self.settings.request_timeout.saturating_sub(self.quickest_beat);
+        (TARGET * self.settings.percent.max(20) / 20).min(self.share()).min(spare / 2)
     }
-
-    fn first(&self) -> usize {
-        scale(FIRST_BATCH_BYTES, self.beat_share().div_duration_f64(FIRST_NEEDS).min(1.0))
-    }
-}
-
-fn scale(bytes: usize, factor: f64) -> usize {
-    (bytes as f64 * factor) as usize
 }

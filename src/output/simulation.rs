@@ -1,4 +1,4 @@
-//! Runs the pacer against simulated thin links, fleets, refusals, outages and a Core with one writer.
+//! Runs the planner against simulated thin links, refusals, outages and a Core with one writer.
 //!
 //! Every run is seeded, so the bounds can lie close to what the rule achieves. A change of the rule
 //! is meant to move them.
@@ -7,7 +7,8 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::Duration;
 
-use super::pace::{BatchPlan, BeatResult, Delivery, PaceSettings, Pacer, Verdict};
+use super::pace::{PaceSettings, Size};
+use super::planner::{BatchPlan, Delivery, Planner, SentBatch, Verdict};
 
 /// Every simulated line has this size.
 const LINE_BYTES: usize = 255;
@@ -28,6 +29,8 @@ struct World {
     /// From `slowdown_from` on, every beat takes this much longer.
     slowdown: f64,
     slowdown_from: f64,
+    /// Any beat takes up to this much longer, at random.
+    unevenness: f64,
     /// Core's one writer takes this long for a line, and seven times as long for the beat itself.
     seconds_a_row: f64,
     body_limit: usize,
@@ -56,6 +59,7 @@ impl Default for World {
             latency: 0.001,
             slowdown: 0.0,
             slowdown_from: 0.0,
+            unevenness: 0.0,
             seconds_a_row: 0.0,
             body_limit: usize::MAX,
             lines: 1_000_000,
@@ -70,11 +74,11 @@ impl Default for World {
 
 struct Beat {
     at: f64,
-    result: BeatResult,
+    result: SentBatch,
 }
 
 struct Worker {
-    pacer: Pacer,
+    planner: Planner,
     due: f64,
     /// The lines that Core lacks are these, and all from `next` on.
     unconfirmed: VecDeque<usize>,
@@ -87,12 +91,12 @@ struct Worker {
 impl Worker {
     /// Returns how many lines the plan allows, and whether that leaves some behind.
     fn batch(&mut self, world: &World, plan: BatchPlan) -> (usize, bool) {
-        let (bytes, available) = match plan {
+        let (size, available) = match plan {
             BatchPlan::NoOutput => return (0, false),
-            BatchPlan::NewLines(bytes) => (bytes, self.unconfirmed.len() + world.lines - self.next),
-            BatchPlan::FailedLines(bytes) => (bytes, self.suspects),
+            BatchPlan::NewLines(size) => (size, self.unconfirmed.len() + world.lines - self.next),
+            BatchPlan::FailedLines(size) => (size, self.suspects),
         };
-        let lines = (bytes / LINE_BYTES).max(1).min(available);
+        let lines = (size.bytes / LINE_BYTES).min(size.lines).max(1).min(available);
         while self.unconfirmed.len() < lines {
             self.unconfirmed.push_back(self.next);
             self.next += 1;
@@ -109,7 +113,7 @@ impl Worker {
     }
 
     fn batch_sizes(&self) -> Vec<usize> {
-        self.beats.iter().map(|beat| beat.result.bytes).collect()
+        self.beats.iter().map(|beat| beat.result.size.lines).collect()
     }
 }
 
@@ -123,7 +127,7 @@ impl World {
             request_timeout: Duration::from_secs_f64(self.timeout),
         };
         let worker = |_| Worker {
-            pacer: Pacer::new(settings),
+            planner: Planner::new(settings),
             due: random.f64() * self.interval,
             unconfirmed: VecDeque::new(),
             next: 0,
@@ -143,12 +147,13 @@ impl World {
 
     fn beat(&self, worker: &mut Worker, writer_free_at: &mut f64, random: &mut fastrand::Rng) {
         let at = worker.due;
-        let plan = worker.pacer.plan(Some(Duration::from_secs_f64(at)));
+        let plan = worker.planner.plan(Some(Duration::from_secs_f64(at)));
         let (lines, is_full) = worker.batch(self, plan);
         let bytes = lines * LINE_BYTES;
         let slowdown = if at >= self.slowdown_from { self.slowdown } else { 0.0 };
         let network_time = self.latency * (1.0 + random.f64() / 4.0)
             + slowdown
+            + self.unevenness * random.f64()
             + bytes as f64 / self.bytes_a_second;
         let has_refused_line =
             worker.unconfirmed.iter().take(lines).any(|line| self.refused_lines.contains(line));
@@ -177,15 +182,19 @@ impl World {
         } else if lines > 0 {
             worker.suspects = lines;
         }
-        let result =
-            BeatResult { bytes, lines, is_full, took: Duration::from_secs_f64(took), delivery };
-        if worker.pacer.settle(result) == Verdict::GiveUp {
+        let result = SentBatch {
+            size: Size { lines, bytes },
+            is_full,
+            took: Duration::from_secs_f64(took),
+            delivery,
+        };
+        if worker.planner.record(result) == Verdict::GiveUp {
             assert_eq!(worker.suspects, 1);
             worker.given_up.extend(worker.unconfirmed.pop_front());
         }
         let has_more = delivery == Delivery::Delivered && worker.delivered() < self.lines;
-        let is_urgent = worker.pacer.needs_beat_without_output()
-            || (self.prompt_reports && has_more && worker.pacer.has_share_left());
+        let is_urgent = worker.planner.needs_beat_without_output()
+            || (self.prompt_reports && has_more && worker.planner.pacer.has_share_left());
         worker.due = at + took.max(if is_urgent { EXTRA_BEAT_DELAY } else { 0.98 * self.interval });
         worker.beats.push(Beat { at, result });
     }
@@ -223,8 +232,8 @@ fn in_any_world_output_costs_a_command_one_beat_at_most_and_no_innocent_line_is_
         for worker in world.run() {
             for (beat, next) in worker.beats.iter().zip(&worker.beats[1..]) {
                 let has_failed = beat.result.delivery != Delivery::Delivered;
-                assert!(!has_failed || next.result.lines == 0, "output followed a failure");
-                if has_failed && beat.result.lines > 0 {
+                assert!(!has_failed || next.result.size.lines == 0, "output followed a failure");
+                if has_failed && beat.result.size.lines > 0 {
                     let pause = next.at - beat.at - beat.result.took.as_secs_f64();
                     assert!(pause <= EXTRA_BEAT_DELAY + 1e-6, "the next beat waited {pause} s");
                     failed_with_output += 1;
@@ -242,133 +251,93 @@ fn in_any_world_output_costs_a_command_one_beat_at_most_and_no_innocent_line_is_
 
 #[test]
 fn lines_that_are_always_refused_cost_only_themselves() {
-    for (refusals_hang, lines, failures, seconds) in [
-        (false, 40, 29..=33, 200.0),
-        (true, 40, 29..=33, 350.0),
-        (false, 20_000, 41..=45, 300.0),
-        (true, 20_000, 41..=45, 500.0),
+    for (refusals_hang, lines, most_failures, seconds) in [
+        (false, 40, 33, 200.0),
+        (true, 40, 33, 350.0),
+        (false, 20_000, 45, 300.0),
+        (true, 20_000, 45, 700.0),
     ] {
         let refused_lines = vec![0, 17, 18, lines - 1];
         let world =
             World { refused_lines, refusals_hang, lines, duration: seconds, ..World::default() };
         let worker = &world.run()[0];
         assert_eq!((&worker.given_up, worker.delivered()), (&world.refused_lines, lines - 4));
-        assert!(
-            failures.contains(&worker.failed_beats()),
-            "{} beats failed",
-            worker.failed_beats()
-        );
+        assert!(worker.failed_beats() <= most_failures, "{} beats failed", worker.failed_beats());
+    }
+}
+
+/// How many lines each beat of one worker carries in this world.
+fn sizes(world: World) -> Vec<usize> {
+    World { duration: 400.0, ..world }.run()[0].batch_sizes()
+}
+
+#[test]
+fn an_idle_core_gets_ten_thousand_lines_in_five_beats_and_little_later_from_afar() {
+    for (latency, beats) in [(0.001, 5), (0.1, 6)] {
+        let sizes = sizes(World { latency, ..World::default() });
+        assert_eq!(sizes[..2], [0, 100]);
+        assert!(sizes[1..=beats].iter().sum::<usize>() >= 10_000, "{sizes:?}");
+        assert_eq!(sizes.iter().max(), Some(&(768 * 1024 / LINE_BYTES)));
     }
 }
 
 #[test]
-fn a_fast_core_gets_64_kib_first_and_is_soon_used_in_full_even_from_afar() {
-    for (latency, first_full_beat) in [(0.001, 2), (0.1, 4)] {
-        let world = World { latency, interval: 1.0, duration: 100.0, ..World::default() };
-        let sizes = world.run()[0].batch_sizes();
-        assert_eq!(sizes[..2], [0, in_whole_lines(64 * 1024)]);
-        let full = in_whole_lines(768 * 1024);
-        assert!(sizes[first_full_beat - 1] < full, "it grew too fast: {sizes:?}");
-        assert!(sizes[first_full_beat..].iter().all(|&size| size == full), "{sizes:?}");
+fn a_batch_grows_by_a_quarter_until_it_adds_nine_tenths_of_the_target() {
+    for (percent, target) in [(1, 0.05), (20, 0.2), (40, 0.4)] {
+        let sizes = sizes(World { percent, seconds_a_row: 0.00015, ..World::default() });
+        assert_eq!(sizes[..5], [0, 100, 166, 208, 260]);
+        let added = *sizes.iter().max().unwrap() as f64 * 0.00015;
+        assert!((0.88..0.92).contains(&(added / target)), "{sizes:?}");
     }
 }
 
 #[test]
-fn a_slow_link_or_core_is_used_up_to_the_share_and_no_further() {
-    // Each row has the percentage, the seconds that output may add to one beat, and the part of the
-    // share that is used without extra beats and with them.
-    let expectations = [
-        (1, 0.05, 0.77..0.92, 0.77..0.92),
-        (5, 0.25, 0.87..0.92, 0.87..0.92),
-        (20, 0.5, 0.43..0.46, 0.80..0.86),
-        (100, 2.5, 0.43..0.46, 0.56..0.65),
-    ];
-    for (percent, beat_share, used_without_extra_beats, used_with_them) in expectations {
-        for (prompt_reports, bytes_a_second, seconds_a_row) in
-            [(false, 32e3, 0.0), (true, 32e3, 0.0), (true, 1e9, 0.001)]
-        {
-            let world = World {
-                percent,
-                prompt_reports,
-                bytes_a_second,
-                seconds_a_row,
-                ..World::default()
-            };
-            let worker = &world.run()[0];
-            let seconds_a_line = LINE_BYTES as f64 / bytes_a_second + seconds_a_row;
-            // The first batch is left out, because its size is a guess.
-            let added: Vec<f64> = worker.beats[2..]
-                .iter()
-                .map(|beat| beat.result.lines as f64 * seconds_a_line)
-                .collect();
-            let most_added = added.iter().copied().fold(0.0, f64::max);
-            assert!(most_added <= 0.92 * beat_share, "output added {most_added} s to a beat");
+fn extra_beats_use_the_share_and_no_more() {
+    for percent in [5, 20, 50] {
+        let world = World {
+            percent,
+            prompt_reports: true,
+            lines: usize::MAX / 2,
+            seconds_a_row: 0.00015,
+            ..World::default()
+        };
+        let added = world.run()[0].delivered() as f64 * world.seconds_a_row;
+        let used = added / (world.duration * f64::from(percent) / 100.0);
+        assert!((0.65..1.0).contains(&used), "{used} of the share was used");
+    }
+}
 
-            let share = world.duration * f64::from(percent) / 100.0;
-            let used = added.iter().sum::<f64>() / share;
-            let expected = if prompt_reports { &used_with_them } else { &used_without_extra_beats };
-            assert!(expected.contains(&used), "{used} of the share was used");
+#[test]
+fn slow_replies_alone_never_take_a_batch_below_the_floor() {
+    let uneven = World { latency: 0.05, unevenness: 1.15, ..World::default() };
+    let slowed = World { slowdown: 3.0, slowdown_from: 50.0, ..World::default() };
+    for world in [uneven.clone(), World { interval: 1.0, ..uneven }, slowed] {
+        let sizes = sizes(world);
+        assert!(sizes.iter().all(|&size| size == 0 || size >= 100), "{sizes:?}");
+        assert!(sizes.iter().filter(|&&size| size == 0).count() < sizes.len() / 10, "{sizes:?}");
+        assert_eq!(sizes.last(), Some(&100));
+    }
+}
+
+#[test]
+fn a_link_that_is_too_thin_for_the_floor_gets_half_an_interval() {
+    for (bytes_a_second, interval) in [(4e3, 5.0), (8e3, 5.0), (16e3, 1.0)] {
+        let sizes = sizes(World { bytes_a_second, interval, ..World::default() });
+        for size in &sizes[20..] {
+            let part = (size * LINE_BYTES) as f64 / bytes_a_second / interval;
+            assert!((0.25..0.5).contains(&part), "{sizes:?}");
         }
     }
 }
 
 #[test]
-fn the_first_batch_is_smaller_where_the_share_is_small() {
-    let sizes = World { percent: 1, ..World::default() }.run()[0].batch_sizes();
-    assert_eq!(sizes[1], in_whole_lines(16 * 1024));
-}
-
-#[test]
-fn a_fleet_with_much_output_keeps_core_responsive_and_busy() {
-    for (workers, prompt_reports, longest_allowed, median_allowed, least_busy) in
-        [(24, false, 0.7, 0.48, 0.85), (24, true, 1.45, 0.36, 0.92), (100, false, 2.95, 0.31, 0.78)]
-    {
-        let world = World {
-            workers,
-            prompt_reports,
-            seconds_a_row: 0.00015,
-            duration: 1800.0,
-            ..World::default()
-        };
-        let fleet = world.run();
-        let beats = fleet.iter().flat_map(|worker| &worker.beats);
-        let mut times: Vec<f64> = beats.map(|beat| beat.result.took.as_secs_f64()).collect();
-        times.sort_by(f64::total_cmp);
-        let (median, longest) = (times[times.len() / 2], times[times.len() - 1]);
-        assert!(longest < longest_allowed, "a beat took {longest} s");
-        assert!(median < median_allowed, "the median beat took {median} s");
-
-        let lines: usize = fleet.iter().map(Worker::delivered).sum();
-        let busy = lines as f64 * world.seconds_a_row / world.duration;
-        assert!(busy > least_busy, "Core wrote lines for only {busy} of the time");
-        let mean = lines / workers;
-        assert!(fleet.iter().all(|worker| worker.delivered() > mean / 25), "a worker was starved");
-    }
-}
-
-#[test]
-fn a_core_that_slows_down_for_other_reasons_gets_batches_of_the_first_size() {
-    let worker = &World { slowdown: 1.5, slowdown_from: 100.0, ..World::default() }.run()[0];
-    let sizes = worker.batch_sizes();
-    let slowed = worker.beats.iter().position(|beat| beat.at >= 100.0).unwrap();
-    assert!(sizes[slowed + 1] <= sizes[slowed] / 2, "{sizes:?}");
-    let first_size = in_whole_lines(64 * 1024);
-    assert!(sizes[slowed + 15..].iter().all(|&size| size == first_size), "{sizes:?}");
-}
-
-#[test]
-fn a_batch_that_adds_a_little_too_much_is_halved() {
-    // A beat may add 0.5 s, and the first batch takes 0.55 s on this link.
-    let sizes = World { bytes_a_second: 119e3, ..World::default() }.run()[0].batch_sizes();
-    assert_eq!(sizes[2], in_whole_lines(sizes[1] / 2));
-}
-
-#[test]
-fn a_worker_that_has_been_quiet_starts_again_from_the_first_size() {
-    let world = World { lines: 20_000, ..World::default() };
-    let worker = &mut world.run()[0];
-    assert!(worker.batch_sizes().contains(&in_whole_lines(768 * 1024)));
-    assert_eq!(worker.pacer.plan(None), BatchPlan::NewLines(64 * 1024));
+fn a_worker_that_has_been_quiet_starts_again_from_the_floor() {
+    let worker = &mut World { lines: 20_000, ..World::default() }.run()[0];
+    assert!(worker.batch_sizes().iter().any(|&size| size > 3000));
+    assert_eq!(
+        worker.planner.plan(None),
+        BatchPlan::NewLines(Size { lines: 100, bytes: 32 * 1024 })
+    );
 }
 
 #[test]
@@ -376,8 +345,4 @@ fn a_limit_on_size_is_learnt_and_seldom_tried() {
     let worker = &World { body_limit: 64_000, ..World::default() }.run()[0];
     assert!((17..=20).contains(&worker.failed_beats()), "{} beats failed", worker.failed_beats());
     assert!(worker.delivered() * LINE_BYTES > 4_000_000, "{} lines", worker.delivered());
-}
-
-fn in_whole_lines(bytes: usize) -> usize {
-    bytes / LINE_BYTES * LINE_BYTES
 }

@@ -10,7 +10,8 @@ use super::batch::Batch;
 use super::batcher::Batcher;
 use super::buffer::{Buffer, CAPACITY, RunOutput};
 use super::lines::{CUT_MARK, LineSink, MAX_CHARS, SplitLine, Splitter};
-use super::pace::{Delivery, MAX_BATCH_BYTES, PaceSettings};
+use super::pace::{MAX_BATCH_BYTES, PaceSettings, Size};
+use super::planner::Delivery;
 use super::queue::LineQueue;
 use crate::config::Token;
 use crate::sync::lock;
@@ -198,7 +199,7 @@ fn beat_until_empty(
     let (mut lines, mut sizes) = (Vec::new(), Vec::new());
     while buffer.has_lines() {
         assert!(sizes.len() < 1000, "the output never drains");
-        let plan = batcher.pacer.plan(None);
+        let plan = batcher.planner.plan(None);
         let batch = batcher.gather(plan);
         let delivery = delivery_of(str::from_utf8(&batch.encoded).unwrap());
         sizes.push(batch.encoded.len());
@@ -249,7 +250,7 @@ fn streams_keep_their_unfinished_lines_apart() {
 fn a_failed_beat_sends_the_same_lines_under_the_same_numbers_even_through_a_flood() {
     let (buffer, run) = one_run();
     write_numbered(&buffer, &run, 0..3, 1);
-    let lost = decode(&Batch::gather(&buffer, MAX_BATCH_BYTES));
+    let lost = decode(&Batch::gather(&buffer, Size { lines: usize::MAX, bytes: MAX_BATCH_BYTES }));
     write_numbered(&buffer, &run, 0..2000, 10_000);
     assert_eq!(deliver_all(&buffer)[..3], lost);
 }
@@ -278,7 +279,7 @@ fn runs_share_a_beat() {
     for (name, lines) in [("a", 5000), ("b", 5000), ("c", 1)] {
         write_numbered(&buffer, &RunOutput::new(name.into(), 1, 0), 0..lines, 200);
     }
-    let batch = Batch::gather(&buffer, MAX_BATCH_BYTES);
+    let batch = Batch::gather(&buffer, Size { lines: usize::MAX, bytes: MAX_BATCH_BYTES });
     assert!(
         batch.is_full && (MAX_BATCH_BYTES - 400..=MAX_BATCH_BYTES).contains(&batch.encoded.len())
     );
@@ -294,7 +295,7 @@ fn runs_take_turns_when_a_beat_cannot_hold_them_all() {
     }
     let mut turns = String::new();
     for _ in 0..3 {
-        let batch = Batch::gather(&buffer, 2500);
+        let batch = Batch::gather(&buffer, Size { lines: usize::MAX, bytes: 2500 });
         turns.extend(decode(&batch).iter().map(|line| line["processName"].as_str().unwrap()));
         batch.delivered(&buffer);
     }

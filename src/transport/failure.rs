@@ -27,11 +27,18 @@ pub enum Cause {
 pub struct Failure {
     pub cause: Cause,
     pub text: String,
+    /// How long a gateway has asked us to wait.
+    pub retry_after: Option<Duration>,
 }
 
 impl Failure {
     pub(super) fn new(cause: Cause, text: impl Into<String>) -> Self {
-        Self { cause, text: text.into() }
+        Self { cause, text: text.into(), retry_after: None }
+    }
+
+    /// Whether a connection was made, so that something is there.
+    pub fn has_reached_core(&self) -> bool {
+        matches!(self.cause, Cause::Timeout | Cause::Broken | Cause::Status(_) | Cause::Unreadable)
     }
 
     /// For a 2xx reply that is not Core's. `problem` finishes a sentence that begins "the reply".
@@ -78,7 +85,7 @@ impl Failure {
             Cause::Dns | Cause::Refused => format!("cannot reach {proxy}: {self}"),
             _ => format!("{self}; through {proxy}"),
         };
-        Self::new(self.cause, text)
+        Self { text, ..self }
     }
 }
 

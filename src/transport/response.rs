@@ -1,10 +1,10 @@
 //! A response, read with a limit on memory.
 
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use bytes::Bytes;
 use reqwest::StatusCode;
-use reqwest::header::{CONTENT_ENCODING, HeaderName, LOCATION};
+use reqwest::header::{CONTENT_ENCODING, HeaderName, LOCATION, RETRY_AFTER};
 
 use super::failure::{Cause, Failure};
 use crate::log::Log;
@@ -20,6 +20,7 @@ pub struct Response {
     pub body: Bytes,
     pub took: Duration,
     location: String,
+    retry_after: String,
 }
 
 impl Response {
@@ -35,8 +36,8 @@ impl Response {
             let read = read_body(&mut response, &mut body, REFUSAL_BYTES);
             let _ = tokio::time::timeout(REFUSAL_TIMEOUT, read).await;
         }
-        let location = header(&response, LOCATION);
-        Ok(Self { status, body: body.into(), took: sent_at.elapsed(), location })
+        let (location, retry_after) = (header(&response, LOCATION), header(&response, RETRY_AFTER));
+        Ok(Self { status, body: body.into(), took: sent_at.elapsed(), location, retry_after })
     }
 
     pub fn is_web_page(&self) -> bool {
@@ -59,7 +60,15 @@ impl Response {
             404 => " (check core-url)",
             _ => "",
         };
-        Failure::new(Cause::Status(self.status.as_u16()), text)
+        let retry_after = self.retry_after();
+        Failure { retry_after, ..Failure::new(Cause::Status(self.status.as_u16()), text) }
+    }
+
+    /// The header is a number of seconds, or a date.
+    fn retry_after(&self) -> Option<Duration> {
+        let until =
+            |date| httpdate::parse_http_date(date).ok()?.duration_since(SystemTime::now()).ok();
+        self.retry_after.parse().ok().map(Duration::from_secs).or_else(|| until(&self.retry_after))
     }
 }
 

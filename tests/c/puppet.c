@@ -1,6 +1,7 @@
 /* A host that a test drives: each line of tab-separated words on stdin is one call of the C API,
  * answered by "RESULT TEXT" on stdout. */
 #define _GNU_SOURCE
+#include <fenv.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -164,6 +165,9 @@ static int call(const char *verb, const char *a, const char *b, const char *c,
     ON("syncs", syncs);
     ON("fork_a_child", fork_a_child());
     ON("drop_root", geteuid() ? 0 : setuid(65534));
+#endif
+#ifdef __GLIBC__
+    ON("trap_floats", feenableexcept(FE_DIVBYZERO | FE_INVALID | FE_OVERFLOW) < 0);
 #endif
     ON("chdir", chdir(a));
     abort();

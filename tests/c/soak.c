@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 static synapsys_worker *worker;
+/* With any argument, progressive jobs last long enough to be interrupted. */
+static bool are_jobs_long;
 
 static void quit(int number) { (void)number, synapsys_worker_request_shutdown(worker); }
 
@@ -27,13 +29,15 @@ static int endless(synapsys_run *run, void *unused) {
 static int progressive(synapsys_run *run, void *unused) {
     bool fails = !unused && synapsys_run_id(run) % 7 == 0;
     note("began", run);
-    if (synapsys_run_wait_stop(run, (int)(synapsys_run_id(run) % 1999))) note("told", run);
+    int lasts_ms = (int)(synapsys_run_id(run) % 1999);
+    if (are_jobs_long && synapsys_run_wait_stop(run, lasts_ms)) note("told", run);
     note("ended", run);
     return fails;
 }
 
-int main(void) {
+int main(int argc, char **argv) {
     char name[32];
+    are_jobs_long = argc > 1 && argv[1];
     worker = synapsys_worker_new();
     signal(SIGTERM, quit);
     setvbuf(stdout, NULL, _IOLBF, 0);

@@ -42,7 +42,7 @@ def build(*sources, flags=SANITIZERS, link=LINK):
         if not program.exists() or program.stat().st_mtime < newest:
             options = ["-std=c++17" if is_cpp else "-std=gnu11", "-g", *WARNINGS, *flags]
             command = [compiler, *options, f"-I{ROOT}/include", *inputs, *link, "-pthread"]
-            command += [] if IS_WINDOWS else ["-ldl"]
+            command += [] if IS_WINDOWS else ["-ldl", "-lm"]
             subprocess.run([*command, "-o", program], check=True)
     return program
 
