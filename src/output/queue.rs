@@ -83,7 +83,11 @@ impl LineQueue {
     fn free_spare_memory(&mut self) {
         let held = self.ring.len();
         if self.ring.capacity() > held + held / 2 {
-            self.ring.shrink_to(held + held / 8);
+            // Shrinking in place would leave each run's few lines at the head of a large gap. The
+            // next run's ring would not quite fit that gap, and the heap would grow instead.
+            let mut smaller = VecDeque::with_capacity(held + held / 8);
+            smaller.append(&mut self.ring);
+            self.ring = smaller;
         }
     }
 
