@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::table::SlotId;
 use super::transaction::{Ownership, Transaction};
 use crate::config::Level;
+use crate::output::plain_text;
 use crate::process::{Command, Offer, Process};
 use crate::recovery::rules::{self, Interruption, RecordMatch, Recovery, Restored};
 use crate::recovery::{PreviousRecord, Recorder, Restoration};
@@ -48,7 +49,10 @@ impl Transaction<'_> {
         let (name, kind) = (Arc::clone(&self.table.slot(id).name), self.table.slot(id).kind);
         let Some(ownership) = &mut self.serving.ownership else { return };
         let Some(restoration) = ownership.previous.restore(&name, kind) else { return };
-        let Restoration { entry, restored, recovery, not_resumed } = restoration;
+        let Restoration { mut entry, restored, recovery, not_resumed } = restoration;
+        // An older version may have recorded escapes, and a token that they kept from the mask.
+        let tokens = self.serving.context.log.hidden_tokens();
+        entry.reason = entry.reason.map(|reason| tokens.redact(&plain_text(&reason)).into());
         self.table.set_restored(id, Some(restored));
         if let Some(why) = not_resumed {
             self.cancel_resume(&name, why);

@@ -199,6 +199,38 @@ impl Splitter {
     }
 }
 
+/// Returns text that a splitter will not redraw, so that all of its words arrive. A `\r` becomes a
+/// line break. Backspaces and escape sequences go, and leave no gap that would hide a token from
+/// the mask.
+pub fn plain_text(text: &str) -> String {
+    let text = text.replace("\r\n", "\n").replace('\r', "\n").replace(char::from(BACKSPACE), "");
+    let mut pieces = text.split(char::from(ESC)).peekable();
+    let mut plain = pieces.next().unwrap_or_default().to_owned();
+    while let Some(piece) = pieces.next() {
+        let is_terminator_next = pieces.peek().is_some_and(|next| next.starts_with('\\'));
+        plain.push_str(&piece[escape_length(piece, is_terminator_next)..]);
+    }
+    plain
+}
+
+/// Returns how much of the text between one ESC and the next is the rest of a sequence. A sequence
+/// that never ends counts as a stray ESC, since what follows that may be words.
+fn escape_length(text: &str, is_terminator_next: bool) -> usize {
+    if text.starts_with(' ') {
+        // The few sequences that begin so are not in use, and would take a word's first letter.
+        return 0;
+    }
+    let mut state = EscapeState::AfterEsc;
+    for (at, byte) in text.bytes().enumerate() {
+        match state.after(byte) {
+            Some(EscapeState::Outside) => return at + 1,
+            Some(next) => state = next,
+            None => return 0,
+        }
+    }
+    if state == EscapeState::Text && is_terminator_next { text.len() } else { 0 }
+}
+
 /// Returns the start of the line and `CUT_MARK`, if it has more than `MAX_CHARS` characters.
 pub fn cut_if_too_long(line: &str) -> Option<String> {
     let is_too_long = line.len() > MAX_CHARS && line.chars().count() > MAX_CHARS;

@@ -19,5 +19,5 @@ mod tests;
 pub use batch::Batch;
 pub use batcher::{Batcher, OutputFailure};
 pub use buffer::{Buffer, RunOutput};
-pub use lines::Splitter;
+pub use lines::{Splitter, plain_text};
 pub use pace::{BatchPlan, Delivery, PaceSettings};

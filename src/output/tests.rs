@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::batch::Batch;
 use super::batcher::Batcher;
 use super::buffer::{Buffer, CAPACITY, RunOutput};
-use super::lines::{CUT_MARK, LineSink, MAX_CHARS, SplitLine, Splitter};
+use super::lines::{CUT_MARK, LineSink, MAX_CHARS, SplitLine, Splitter, plain_text};
 use super::pace::{Delivery, MAX_BATCH_BYTES, PaceSettings};
 use super::queue::LineQueue;
 use crate::config::Token;
@@ -92,6 +92,21 @@ fn a_line_that_keeps_being_redrawn_shows_a_frame_every_ten_seconds() {
         }
         splitter.feed(b"\r\n", &mut screen);
         assert_eq!(screen.1, ["20", "30", "35"], "{redraw:?}");
+    }
+}
+
+#[test]
+fn plain_text_keeps_every_word() {
+    let cases = [
+        ("a\rb\r\nc\nd", "a\nb\nc\nd"),
+        ("gone\x08\x08\x08\x08 here", "gone here"),
+        ("\x1b[1;31mred\x1b(B\x1b[m \x1b[2K\x1b[1Gnew\x1b[9D!", "red new!"),
+        ("\x1b]0;title\x07a \x1b]8;;http://x\x1b\\link\x1b]8;;\x1b\\", "a link"),
+        ("a \x1b]never ended\nb \x1b_nor this\x1b[0m", "a ]never ended\nb _nor this"),
+        ("stray \x1b word \x1bé \x1b\x1b[", "stray  word é ["),
+    ];
+    for (text, expected) in cases {
+        assert_eq!(plain_text(text), expected, "{text:?}");
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, Weak};
 
 use crate::error::{Error, Kind, Result};
-use crate::output::{Buffer, RunOutput, Splitter};
+use crate::output::{Buffer, RunOutput, Splitter, plain_text};
 use crate::sync::lock;
 use crate::sys::{self, OutputPipe};
 use crate::wire::request::Stream;
@@ -37,6 +37,21 @@ impl Capture {
             }
         }
         Ok(())
+    }
+
+    /// Writes the text of an error with all of its words, and apart from any unfinished line.
+    pub fn write_reason(&self, reason: &str) {
+        if !self.is_closed.load(SeqCst) {
+            self.queue_reason(reason);
+        }
+    }
+
+    fn queue_reason(&self, reason: &str) {
+        if let Some((buffer, run)) = &self.destination {
+            let lines = plain_text(reason) + "\n";
+            let mut splitter = Splitter::default();
+            buffer.write_with_splitter(run, Stream::Stderr, &mut splitter, lines.as_bytes());
+        }
     }
 
     pub fn open_pipe(&self, stream: Stream) -> Result<PipeWriter> {
@@ -80,9 +95,9 @@ impl Capture {
             if let Some(note) = note {
                 buffer.write(run, Stream::Stdout, note.as_bytes());
             }
-            if let Some(reason) = failure {
-                buffer.write(run, Stream::Stderr, format!("{reason}\n").as_bytes());
-            }
+        }
+        if let Some(reason) = failure {
+            self.queue_reason(reason);
         }
     }
 }

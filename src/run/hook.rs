@@ -10,7 +10,6 @@ use super::progress::{HostedHook, Progress, Stage};
 use crate::error::{Error, Kind, Result, panics};
 use crate::sync::lease::Hook;
 use crate::sync::lock;
-use crate::wire::request::Stream;
 
 thread_local! {
     /// The run whose hook this thread is calling. That hook must not be made to wait for itself.
@@ -120,11 +119,12 @@ impl Run {
 
     fn call_hook(&self, hook: Hook) {
         IN_HOOK_OF.set(self);
-        if let Err(panic) = panics::catch_hosts(hook) {
-            let _ = self.write(Stream::Stderr, format!("the stop hook {panic}\n").as_bytes());
-        }
+        let result = panics::catch_hosts(hook);
         // A hook that forked returns in the child too.
         if !self.is_inherited() {
+            if let Err(panic) = result {
+                self.capture.write_reason(&format!("the stop hook {panic}"));
+            }
             let mut progress = lock(&self.progress);
             progress.hooks.threads -= 1;
             self.hook_returned.notify_all();

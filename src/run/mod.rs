@@ -8,6 +8,8 @@ mod hosted;
 mod outcome;
 mod progress;
 mod rehearsal;
+#[cfg(test)]
+mod tests;
 mod transitions;
 
 pub use capture::Capture;

@@ -13,9 +13,9 @@ use super::handle::{Body, Run};
 use super::outcome::Stopper;
 use super::progress::{HostedHook, Progress, Stage};
 use crate::error::{Kind, Result};
+use crate::output::plain_text;
 use crate::process::ProcessType;
 use crate::sync::lock;
-use crate::wire::request::Stream;
 
 const STOPPED: &str = "[Synapsys] stopped by the worker's shutdown\n";
 const CUT_SHORT: &str = "cut short by the worker's shutdown";
@@ -49,9 +49,7 @@ impl Run {
     /// the first reason counts when the body returns. A start that is only reserved stays
     /// unacknowledged, so Core sends it again.
     pub fn fail(&self, reason: impl ToString) -> Result {
-        let reason = reason.to_string();
-        let is_blank = reason.trim().is_empty();
-        self.set_result(Some(if is_blank { "no reason was given".into() } else { reason }))
+        self.set_result(Some(plain_reason(&reason.to_string())))
     }
 
     /// For an error of a kind that a stop causes, such as a socket that the stop hook closed.
@@ -60,7 +58,8 @@ impl Run {
         if self.stopper().is_none() {
             return self.fail(reason);
         }
-        let _ = self.write(Stream::Stderr, format!("{}\n", reason.to_string()).as_bytes());
+        self.refuse_if_inherited()?;
+        self.capture.write_reason(&reason.to_string());
         self.complete()
     }
 
@@ -110,6 +109,7 @@ impl Run {
     pub(crate) fn body_returned(&self, failure: Option<String>) {
         // A body that forked returns in the child too.
         if !self.is_inherited() {
+            let failure = failure.as_deref().map(plain_reason);
             self.finish_body(lock(&self.progress), failure);
         }
     }
@@ -214,4 +214,11 @@ impl Run {
         drop((hook, lease));
         self.owner.end(self, failure.as_deref(), stopper);
     }
+}
+
+/// The message, the status and the record get this too, since an escape inside the token would
+/// keep it from being masked there.
+fn plain_reason(reason: &str) -> String {
+    let plain = plain_text(reason);
+    if plain.trim().is_empty() { "no reason was given".into() } else { plain }
 }
