@@ -1,12 +1,17 @@
+import contextlib
+import http.client
 import json
+import os
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import ROOT
+from harness import RELEASE, ROOT, TOKEN, until
 from harness.devcore import Devcore
+from harness.docs import commands
+from harness.programs import Program, build
 
 HEARTBEAT = "/api/v1/workers/heartbeat"
 
@@ -143,3 +148,63 @@ def test_beats_take_their_latency_and_turns_at_the_writer():
         with ThreadPoolExecutor() as pool:
             codes = list(pool.map(lambda _: beat(devcore, *entries)[0], range(4)))
         assert codes == [200] * 4 and time.monotonic() - began >= 0.1 + 4 * 0.1
+
+
+def test_a_beat_and_a_command_give_up_on_a_busy_writer_after_five_seconds():
+    def first_refusal(send):
+        """Requests succeed until the long beat has the writer."""
+
+        def try_once():
+            began = time.monotonic()
+            code, text = send()
+            return code >= 300 and (code, text, time.monotonic() - began)
+
+        return until(try_once, "a refusal")
+
+    with ThreadPoolExecutor() as pool, Devcore(flags=["--row-cost", "1ms"]) as devcore:
+        beat(devcore, entry())
+        route = f"/api/processes/{devcore.process('a')['id']}/desired-state"
+        pool.submit(beat, devcore, *(entry(str(number)) for number in range(20_000)))
+        senders = [
+            lambda: beat(devcore, entry()),
+            lambda: devcore.request("PUT", route, {"desiredState": "running"}),
+        ]
+        for code, text, seconds in pool.map(first_refusal, senders):
+            assert code == 500 and b"database is locked" in text and 5 <= seconds < 8
+
+
+def test_a_later_beat_can_overtake_one_that_waits_for_the_writer():
+    def send(devcore, name):
+        connection = http.client.HTTPConnection("127.0.0.1", devcore.port, timeout=30)
+        body = {"workerName": name, "heartbeatInterval": 60, "processes": [entry()]}
+        connection.request(
+            "POST", HEARTBEAT, json.dumps(body), {"Authorization": f"Bearer {TOKEN}"}
+        )
+        return connection
+
+    # Beats come three times as fast as they are written, and a queue would keep their order.
+    with Devcore(flags=["--row-cost", "60ms"]) as devcore:
+        names, connections = [f"{number:02}" for number in range(20)], []
+        for name in names:
+            connections.append(send(devcore, name))
+            time.sleep(0.02)
+        for connection in connections:
+            with contextlib.closing(connection):
+                assert connection.getresponse().status == 200
+        by_id = sorted(devcore.processes(), key=lambda process: process["id"])
+        written = [process["workerName"] for process in by_id]
+        assert sorted(written) == names and written != names
+
+
+def test_the_manuals_fleet(tmp_path):
+    [script] = commands("docs/devcore.md")
+    (tmp_path / "worker").symlink_to(build("examples-c/worker.c", flags=()))
+    options = {"PATH": f"{RELEASE}:{os.environ['PATH']}", "FLEET_SIZE": 3, "FLEET_SECONDS": 2}
+    with (
+        Devcore(flags=["--row-cost", "150us"]) as devcore,
+        Program(["bash", "-ec", script], cwd=tmp_path, **devcore.settings, **options) as shell,
+    ):
+        shell.succeeds()
+        tickers = [process for process in devcore.processes() if process["name"] == "ticker"]
+        assert [len(process["executionIds"]) for process in tickers] == [1, 1, 1]
+        assert "fleet-3" in shell.stdout and "running" not in shell.stdout

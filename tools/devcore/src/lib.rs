@@ -6,3 +6,4 @@ pub mod operator;
 pub mod server;
 pub mod store;
 pub mod trouble;
+mod writer;

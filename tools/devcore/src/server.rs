@@ -18,13 +18,13 @@ use crate::beat::Beat;
 use crate::model::{Core, Desired, Refusal};
 use crate::store::Store;
 use crate::trouble::Trouble;
+use crate::writer::Writer;
 
 struct Service {
     authorization: String,
     store: Mutex<Store>,
     trouble: Trouble,
-    /// Core's database has one writer, for which beats and commands take turns.
-    writer: tokio::sync::Mutex<()>,
+    writer: Writer,
 }
 
 type Shared = State<Arc<Service>>;
@@ -41,7 +41,7 @@ impl Service {
         rows: usize,
         change: impl FnOnce(&mut Core) -> Result<T, Refusal>,
     ) -> Result<T, Refusal> {
-        let _turn = self.writer.lock().await;
+        let _turn = self.writer.take().await?;
         self.trouble.write(rows).await;
         let mut store = self.store();
         let outcome = change(&mut store.core)?;
@@ -55,8 +55,12 @@ impl Service {
 /// Serves until the process ends.
 pub fn serve(listener: TcpListener, token: &str, store: Store, trouble: Trouble) -> io::Result<()> {
     let authorization = format!("Bearer {token}");
-    let service =
-        Arc::new(Service { authorization, store: store.into(), trouble, writer: ().into() });
+    let service = Arc::new(Service {
+        authorization,
+        store: store.into(),
+        trouble,
+        writer: Writer::default(),
+    });
     let routes = Router::new()
         .route("/api/v1/workers/heartbeat", post(heartbeat))
         .route("/api/processes", get(processes))

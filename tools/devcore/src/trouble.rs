@@ -7,7 +7,7 @@ use crate::model::Refusal;
 
 #[derive(clap::Args, Default)]
 pub struct Trouble {
-    /// Hold the one writer this long for each process and line in a beat. The real Core takes about 150us
+    /// Hold the one writer this long for each process and line in a beat. Others try again for 5s, and then get a 500. The real Core takes about 150us
     #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = duration)]
     row_cost: Duration,
     /// Delay every beat by this long, such as 100ms
