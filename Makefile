@@ -144,6 +144,7 @@ test-go: stage
 bench: probes python-package
 	$(PIP) -r bench/requirements.txt
 	PYTHONPATH=tests $(VENV)/bin/python bench/run.py $(ONLY)
+	$(if $(ONLY),,.ci/fleets ../shared)
 
 # Needs a nightly toolchain and cargo-fuzz.
 fuzz: fuzz-reply fuzz-lines

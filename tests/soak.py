@@ -75,7 +75,9 @@ def soak(seconds):
     with (
         tempfile.TemporaryDirectory() as folder,
         Devcore(Path(folder, "state.json")) as devcore,
-        Program([program], log_level="silent", STATE_DIRECTORY=folder, **devcore.settings) as worker,
+        Program(
+            [program], log_level="silent", STATE_DIRECTORY=folder, **devcore.settings
+        ) as worker,
     ):
         # Every process runs once first, so that the first figure includes the threads' stacks.
         devcore.process("p0")
@@ -181,7 +183,7 @@ def soak_siblings(seconds, names_folder):
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         devcore = stack.enter_context(Devcore(Path(folder, "state.json")))
-        # An empty interval undoes the harness's own, and the default folder is kept out of the home.
+        # An empty interval undoes the harness's own. The default folder stays out of the home.
         settings = {"heartbeat_interval": "", "STATE_DIRECTORY": folder, **devcore.settings}
         settings |= {"state_dir": folder} if names_folder else {}
         siblings, console = Siblings(stack, [program, "long"], folder, settings), Console(devcore)
@@ -209,7 +211,7 @@ def soak_siblings(seconds, names_folder):
     shown, stopped, progressive = console.shown, console.stopped, console.progressive
     twice = sum(began[run] > 1 for run in progressive)
     lost = sum(not began[run] and "failed" not in shown[run] for run in progressive)
-    # An endless start that is cut off before its body begins is resumed, unless it is stopped first.
+    # An endless start that is cut off before its body begins is resumed, unless it is stopped.
     lost += sum(not began[run] and run not in stopped for run in set(shown) - progressive)
     failures = [
         run
@@ -222,8 +224,9 @@ def soak_siblings(seconds, names_folder):
     missing = sum(final[id]["currentState"] != "running" for id in wanted - crash_loops)
     unwanted = sum(final[id]["currentState"] == "running" for id in set(endless) - wanted)
     overlaps = count_beside_itself(events)
+    settings_text = "a named folder" if names_folder else "no optional setting"
     print(
-        f"{took:.0f} s, three siblings, {'a named folder' if names_folder else 'no optional setting'}\n"
+        f"{took:.0f} s, three siblings, {settings_text}\n"
         f"siblings killed {siblings.kills} times, devcore {core_kills} times\n"
         f"starts {len(shown)}, of those progressive {len(progressive)}; "
         f"resumes {began.total() - len(began)}\n"

@@ -57,6 +57,7 @@ def test_the_build_under_test_is_the_one_that_is_loaded(server, puppet):
     is_posix = bool(os.environ.get("POSIX_ONLY"))
     host = puppet(server).start(bodies=["once"])
     server.reports("once", "running", 1)
+    server.next_beats(1)  # By then the body has begun, and gone to sleep.
     process = Path(f"/proc/{host.process.pid}")
     folder = ROOT / "target/debug" if is_posix else PLATFORM.products
     assert f"{folder}/libsynapsys.so" in (process / "maps").read_text()

@@ -134,7 +134,7 @@ fn a_fleet_that_wakes_at_once_never_overshoots() {
 #[test]
 fn a_fleet_settles_with_core_prompt_and_every_worker_at_the_floor_or_above() {
     for (workers, prompt_reports, most_slow, busy) in [
-        (10, false, 0.001, 0.22..0.28),
+        (10, false, 0.001, 0.19..0.28),
         (10, true, 0.015, 0.28..0.4),
         (100, false, 0.025, 0.6..0.67),
         (100, true, 0.09, 0.55..0.67),

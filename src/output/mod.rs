@@ -23,6 +23,6 @@ mod trim;
 pub use batch::Batch;
 pub use batcher::{Batcher, OutputFailure};
 pub use buffer::{Buffer, RunOutput};
-pub use lines::Splitter;
+pub use lines::{Splitter, plain_text};
 pub use pace::PaceSettings;
 pub use planner::{BatchPlan, Delivery};

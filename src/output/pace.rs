@@ -17,8 +17,9 @@
 //! only a wait of a quarter of the timeout counts as a queue, and nothing grows by more than a quarter.
 //!
 //! A thin link can also take it below the floor. Three batches in a row that each add half an
-//! interval are followed by two beats with no output. If both are quick, the link is to blame, and the
-//! limit halves. If not, Core is slow whatever a beat carries, and the floor stays.
+//! interval, with no queue, are followed by three beats with no output. If all are quick, the link
+//! is to blame, and the limit halves. If not, Core is slow whatever a beat carries, and the floor
+//! stays.
 
 use std::time::Duration;
 
@@ -116,7 +117,7 @@ impl Pacer {
             self.overruns = 0;
         } else if took > self.quickest_beat + self.target() {
             (self.quickest_beat, self.overruns) = (took, 0);
-        } else if self.overruns == OVERRUNS_BEFORE_A_TEST {
+        } else if self.overruns < OVERRUNS_BEFORE_A_TEST + 2 {
             // One quick beat may be luck, so the test is made again.
             self.overruns += 1;
         } else {
@@ -129,17 +130,18 @@ impl Pacer {
         // A long line counts as several.
         let lines = size.lines.max(size.bytes * FLOOR as usize / FLOOR_BYTES) as u32;
         self.quickest_beat = self.quickest_beat.min(took);
-        self.quickest_line = (took / lines).min(self.quickest_line * 33 / 32);
+        let line = took / lines;
+        self.quickest_line = line.min(self.quickest_line + line / 32);
         let unqueued = self.quickest_beat.max(self.quickest_line * lines);
         let (added, waited) = (took - self.quickest_beat, took.saturating_sub(unqueued));
         // It is never zero after a batch, which is how the first of an interval is told.
         self.spent += added.max(Duration::from_nanos(1));
-        let is_overrun = self.limit <= FLOOR && added > self.half_an_interval();
+        let is_as_usual = waited <= unqueued / 2 + JITTER;
+        let is_overrun = self.limit <= FLOOR && is_as_usual && added > self.half_an_interval();
         self.overruns = if is_overrun { self.overruns + 1 } else { 0 };
 
         let is_below_floor = self.limit < FLOOR;
-        let has_queued =
-            waited > if is_below_floor { self.long_wait() } else { unqueued / 2 + JITTER };
+        let has_queued = if is_below_floor { waited > self.long_wait() } else { !is_as_usual };
         self.queued_for = if has_queued { waited } else { Duration::ZERO };
         if has_queued && is_below_floor {
             (self.limit, self.calm_needed) = (self.limit.div_ceil(2), CALM_BATCHES);
