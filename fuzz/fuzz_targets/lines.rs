@@ -3,6 +3,7 @@
 #![no_main]
 
 // These modules are private to the crate, so they are compiled in.
+#[allow(dead_code)]
 #[path = "../../src/output/lines.rs"]
 mod lines;
 
