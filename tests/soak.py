@@ -51,6 +51,11 @@ def issue_commands(devcore, seconds, chance):
             chance.choice(devcore.processes()),
             chance.choice(["running", "stopping"]),
         )
+        # Core's reply to the beat that acknowledges a start comes while that run is on. A second
+        # start in that reply is acknowledged, and rightly begins nothing.
+        is_busy = not is_acknowledged(process) or process["currentState"] == "running"
+        if desired == "running" and process["type"] == "progressive" and is_busy:
+            continue
         if process["id"] in latest:
             history.append((*latest[process["id"]], process))
         devcore.command_id(process["id"], desired)

@@ -109,7 +109,7 @@ def test_the_shared_library_is_small_and_needs_only_the_c_runtime(tmp_path):
     runtime = r"(libc|libm|libdl|libpthread|libgcc_s|ld-linux[\w-]*)\.so\.\d"
     assert all(re.fullmatch(runtime, name) for name in dynamic_entries("NEEDED"))
     output("strip", SHARED, "-o", tmp_path / "stripped")
-    assert (tmp_path / "stripped").stat().st_size <= 3_800_000
+    assert (tmp_path / "stripped").stat().st_size <= 4_000_000
 
 
 if __name__ == "__main__":

@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 use super::beat::{BeatResult, BeatSender, OutputPolicy};
 use super::context::HeartbeatContext;
 use super::driver::Driver;
-use crate::sync::Deadline;
+use crate::sync::{self, Deadline};
+use crate::transport::Cause;
 
 /// The pause before each further try of a beat that has failed.
 const PAUSES_MS: [u64; 3] = [100, 200, 400];
@@ -23,7 +24,13 @@ const MOST_BEATS_WITHOUT_PROGRESS: u32 = 64;
 
 pub fn send(sender: &mut BeatSender, driver: &Driver, context: &HeartbeatContext) {
     let budget_end = driver.refresh_inputs().deadlines.and_then(|deadlines| deadlines.final_beat);
-    let mut beats = FinalBeats { sender, driver, budget_end, slowest: Duration::ZERO };
+    let mut beats = FinalBeats {
+        sender,
+        driver,
+        budget_end,
+        cutoff: budget_end,
+        last_beat_took: Duration::ZERO,
+    };
     if beats.beat_with_retries(OutputPolicy::None) == BeatResult::Failed {
         context.log.warn("Core did not answer the last beat, so it may go on showing older states");
     } else {
@@ -46,22 +53,30 @@ struct FinalBeats<'a> {
     sender: &'a mut BeatSender,
     driver: &'a Driver,
     budget_end: Deadline,
-    /// The longest that any of these beats has taken.
-    slowest: Duration,
+    /// When a beat in flight is given up.
+    cutoff: Deadline,
+    last_beat_took: Duration,
 }
 
 impl FinalBeats<'_> {
     fn send_output(&mut self, context: &HeartbeatContext) {
         let least_reserve = self.time_left() / 4;
-        let mut without_progress = 0;
+        let (mut is_trimmed, mut without_progress) = (false, 0);
         while context.output.has_lines() && without_progress < MOST_BEATS_WITHOUT_PROGRESS {
-            // The end of the budget is kept for each run's last lines.
-            let spare = self.time_left().saturating_sub(least_reserve.max(self.slowest * 3));
-            let rest = self.sender.rest().min(LONGEST_REST);
-            if rest < spare {
-                self.driver.pause(rest);
-            } else {
-                self.sender.keep_last_lines();
+            if !is_trimmed {
+                // The end of the budget is kept for each run's last lines.
+                let reserve = (self.last_beat_took * 3).clamp(least_reserve, least_reserve * 2);
+                let spare = self.time_left().saturating_sub(reserve);
+                let rest = self.sender.rest().min(LONGEST_REST);
+                self.driver.pause(rest.min(spare));
+                is_trimmed = rest >= spare;
+                self.cutoff = self.budget_end;
+                if is_trimmed {
+                    self.sender.keep_last_lines();
+                } else {
+                    // A batch that hangs must leave some of that end.
+                    self.cutoff = self.budget_end.map(|end| end - least_reserve / 2);
+                }
             }
             let result = self.beat_with_retries(OutputPolicy::BeyondShare);
             let has_sent_lines = matches!(result, BeatResult::Answered { lines: 1.., .. });
@@ -69,7 +84,8 @@ impl FinalBeats<'_> {
             let can_go_on = match result {
                 BeatResult::Answered { .. } => true,
                 BeatResult::FailedWithOutput => self.pause_after_failure(Duration::from_millis(10)),
-                BeatResult::Failed => false,
+                // A beat that was cut off leaves time for the last lines.
+                BeatResult::Failed => !is_trimmed && sync::has_passed(self.cutoff),
             };
             if !can_go_on {
                 return;
@@ -83,13 +99,16 @@ impl FinalBeats<'_> {
         let mut pauses = PAUSES_MS.into_iter().map(Duration::from_millis);
         loop {
             let began = Instant::now();
-            let result = self.sender.beat(self.driver, output, |_| self.budget_end);
-            self.slowest = self.slowest.max(began.elapsed());
+            let result = self.sender.beat(self.driver, output, |_| self.cutoff);
+            self.last_beat_took = began.elapsed();
             let Some(failure) = self.sender.last_failure().filter(|_| result == BeatResult::Failed)
             else {
                 return result;
             };
-            let pause = match (began.elapsed() >= SLOW, failure.has_reached_core()) {
+            let is_slow = began.elapsed() >= SLOW
+                || failure.cause == Cause::Timeout
+                || failure.retry_after.is_some_and(|asked| !asked.is_zero());
+            let pause = match (is_slow, failure.has_reached_core()) {
                 // Each further try to connect would take as long.
                 (true, false) => None,
                 (true, true) if self.budget_end.is_some() => Some(Duration::ZERO),

@@ -7,14 +7,15 @@
 //!
 //! | After a batch that | The limit |
 //! | --- | --- |
-//! | queued, or added more than the target | halves, though not below the floor, and stays for three batches |
-//! | was full, and did neither | grows by a quarter, or to what would add 25 ms, within the target |
-//! | was not full, or was empty | shrinks by a quarter towards the floor, since a fleet may wake at once |
-//! | failed at once | halves, though not below the floor |
-//! | failed after a long wait | falls to a sixteenth of the floor, since Core is overloaded |
+//! | queued, or added more than the target | halves, to the floor at least, and does not grow for three batches |
+//! | was full, and did neither | grows by a quarter, or to what would add 25 ms, within the target and 4,000 lines |
+//! | was not full, or was empty | shrinks by a quarter, to the floor at least, since a fleet may wake at once |
+//! | failed within a quarter of the timeout | halves, to the floor at least |
+//! | failed later than that | falls to a sixteenth of the floor, or of itself if less: Core is overloaded |
 //!
-//! So a fleet stops growing when its beats begin to meet, well before Core is full. Below the floor,
-//! only a wait of a quarter of the timeout counts as a queue, and nothing grows by more than a quarter.
+//! So a fleet stops growing when its beats begin to meet, well before Core is full. Below the floor
+//! the target is half an interval, and only a wait of a quarter of the timeout is a queue, which
+//! halves the limit again. It grows by a quarter, also after a beat that had no lines to carry.
 //!
 //! A thin link can also take it below the floor. Three batches in a row that each add half an
 //! interval, with no queue, are followed by three beats with no output. If all are quick, the link
@@ -122,6 +123,14 @@ impl Pacer {
             self.overruns += 1;
         } else {
             (self.limit, self.overruns) = (self.limit.div_ceil(2), 0);
+        }
+    }
+
+    /// A beat had no lines to carry. What took the limit below the floor may be long past by the
+    /// time that some come.
+    pub fn idle_beat_arrived(&mut self, took: Duration) {
+        if self.limit < FLOOR && took < self.long_wait() {
+            self.limit = (self.limit + self.limit.div_ceil(4)).min(FLOOR);
         }
     }
 

@@ -80,18 +80,29 @@ pub struct Planner {
     ceiling: Option<Ceiling>,
     /// It grows with each failure that no line caused, since chance then explains more.
     doubt: u32,
+    /// The last plan allowed output, so an empty batch means that there was none.
+    is_output_allowed: bool,
 }
 
 impl Planner {
     /// The first beat has no output, so that the pacer learns how long a beat takes.
     pub fn new(settings: PaceSettings) -> Self {
         let pacer = Pacer::new(settings);
-        Self { pacer, beats_without_output: 1, failed: None, search: None, ceiling: None, doubt: 0 }
+        Self {
+            pacer,
+            beats_without_output: 1,
+            failed: None,
+            search: None,
+            ceiling: None,
+            doubt: 0,
+            is_output_allowed: false,
+        }
     }
 
     /// `now` is as for `Pacer::plan`.
     pub fn plan(&mut self, now: Option<Duration>) -> BatchPlan {
         let allowance = self.pacer.plan(now).filter(|_| self.beats_without_output == 0);
+        self.is_output_allowed = allowance.is_some();
         let Some(mut size) = allowance else { return BatchPlan::NoOutput };
         if let Some(ceiling) = self.ceiling.filter(|it| it.is_confirmed || self.search.is_some()) {
             size.bytes = size.bytes.min(ceiling.allowed_bytes);
@@ -120,6 +131,9 @@ impl Planner {
     }
 
     fn empty_batch_arrived(&mut self, took: Duration) -> Verdict {
+        if self.is_output_allowed {
+            self.pacer.idle_beat_arrived(took);
+        }
         self.pacer.empty_batch_arrived(took);
         self.doubt = self.doubt.saturating_sub(1);
         self.beats_without_output = self.beats_without_output.saturating_sub(1);

@@ -341,6 +341,14 @@ fn a_worker_that_has_been_quiet_starts_again_from_the_floor() {
 }
 
 #[test]
+fn a_worker_that_is_quiet_after_an_overload_gets_the_floor_back() {
+    let world =
+        World { lines: 10, refused_lines: vec![0], refusals_hang: true, ..World::default() };
+    let plan = world.run()[0].planner.plan(None);
+    assert!(matches!(plan, BatchPlan::NewLines(Size { lines: 100, .. })), "{plan:?}");
+}
+
+#[test]
 fn a_limit_on_size_is_learnt_and_seldom_tried() {
     let worker = &World { body_limit: 64_000, ..World::default() }.run()[0];
     assert!((17..=20).contains(&worker.failed_beats()), "{} beats failed", worker.failed_beats());

@@ -9,21 +9,27 @@ use super::pace::Size;
 use super::queue::Line;
 use crate::sync::lock;
 
-/// However many runs there are, each keeps the lines about the shutdown and its failure.
-const FEWEST_LINES: usize = 3;
+/// However many runs there are, each keeps its last line, which is the reason if it has failed.
+const FEWEST_LINES: usize = 1;
 
 /// Leaves each run its last lines, so that about one batch of this size remains. A notice before
 /// them says how many are missing.
 pub fn keep_last_lines(buffer: &Buffer, batch: Size) {
-    let runs: Vec<_> = lock(&buffer.runs_with_lines).iter().cloned().collect();
-    for run in &runs {
-        // The notice takes a line, and JSON about as many bytes again as the text.
-        let lines = (batch.lines / runs.len()).saturating_sub(1);
-        trim_run(buffer, run, Size { lines, bytes: batch.bytes / runs.len() / 2 });
+    let mut runs: Vec<_> = lock(&buffer.runs_with_lines).iter().cloned().collect();
+    // Runs with little go first, and what they leave of their share goes to the others.
+    runs.sort_by_cached_key(|run| lock(&run.inbox).lines.cost());
+    let mut left = batch;
+    for (done, run) in runs.iter().enumerate() {
+        let others = runs.len() - done;
+        let kept =
+            trim_run(buffer, run, Size { lines: left.lines / others, bytes: left.bytes / others });
+        left.lines = left.lines.saturating_sub(kept.lines);
+        left.bytes = left.bytes.saturating_sub(kept.bytes);
     }
 }
 
-fn trim_run(buffer: &Buffer, run: &RunOutput, allowed: Size) {
+/// Returns what it has kept, but for notices.
+fn trim_run(buffer: &Buffer, run: &RunOutput, allowed: Size) -> Size {
     let mut outbox = lock(&run.outbox);
     let mut inbox = lock(&run.inbox);
     let (mut kept, mut kept_bytes) = (VecDeque::<Line>::new(), 0);
@@ -50,15 +56,21 @@ fn trim_run(buffer: &Buffer, run: &RunOutput, allowed: Size) {
     buffer.count_dropped(dropped);
     let evicted = std::mem::take(&mut inbox.dropped);
     if dropped + evicted > 0 {
+        let why = if dropped > 0 {
+            "the shutdown left too little time"
+        } else {
+            "the output buffer was full"
+        };
         let lines = if dropped + evicted == 1 { "line" } else { "lines" };
-        let text =
-            format!("{} {lines} dropped: the shutdown left too little time", dropped + evicted);
+        let text = format!("{} {lines} dropped: {why}", dropped + evicted);
         let notice = Line::notice(text, dropped_ms.max(inbox.last_dropped_ms));
         buffer.total_cost.fetch_add(notice.cost(), Relaxed);
         notices.push_back(notice);
         // Core may have some lines under their old numbers, and would ignore others under those.
         outbox.last_sequence += numbered as u64;
     }
+    let size = Size { lines: kept.len(), bytes: kept_bytes };
     notices.append(&mut kept);
     outbox.lines = notices;
+    size
 }
