@@ -118,6 +118,7 @@ def test_restart_gives_up_after_five_quick_exits_and_a_stop_ends_a_pause(devcore
     serve({"a": job, "b": job})
     devcore.start("a"), devcore.start("b"), devcore.stop("b")
     devcore.settles("a", "failed")
+    until(lambda: "five" in devcore.messages("a")[-1], "the last line")
     assert devcore.messages("a", "info") == ["up"] * 5
     *pauses, last = devcore.messages("a", "error")
     assert [line.split()[-1] for line in pauses] == ["1s", "2s", "4s", "8s"] and "five" in last

@@ -24,13 +24,8 @@ const MOST_BEATS_WITHOUT_PROGRESS: u32 = 64;
 
 pub fn send(sender: &mut BeatSender, driver: &Driver, context: &HeartbeatContext) {
     let budget_end = driver.refresh_inputs().deadlines.and_then(|deadlines| deadlines.final_beat);
-    let mut beats = FinalBeats {
-        sender,
-        driver,
-        budget_end,
-        cutoff: budget_end,
-        last_beat_took: Duration::ZERO,
-    };
+    let mut beats =
+        FinalBeats { sender, driver, budget_end, cutoff: budget_end, slowest: Duration::ZERO };
     if beats.beat_with_retries(OutputPolicy::None) == BeatResult::Failed {
         context.log.warn("Core did not answer the last beat, so it may go on showing older states");
     } else {
@@ -55,7 +50,8 @@ struct FinalBeats<'a> {
     budget_end: Deadline,
     /// When a beat in flight is given up.
     cutoff: Deadline,
-    last_beat_took: Duration,
+    /// The longest that any of these beats has taken.
+    slowest: Duration,
 }
 
 impl FinalBeats<'_> {
@@ -64,16 +60,16 @@ impl FinalBeats<'_> {
         let (mut is_trimmed, mut without_progress) = (false, 0);
         while context.output.has_lines() && without_progress < MOST_BEATS_WITHOUT_PROGRESS {
             if !is_trimmed {
-                // The end of the budget is kept for each run's last lines.
-                let reserve = (self.last_beat_took * 3).clamp(least_reserve, least_reserve * 2);
-                let spare = self.time_left().saturating_sub(reserve);
+                // The end of the budget is kept for each run's last lines. A worker that has had to
+                // wait long sends them early and leaves, since a fleet has no room for all backlogs.
+                let spare = self.time_left().saturating_sub(least_reserve.max(self.slowest * 3));
                 let rest = self.sender.rest().min(LONGEST_REST);
-                self.driver.pause(rest.min(spare));
                 is_trimmed = rest >= spare;
                 self.cutoff = self.budget_end;
                 if is_trimmed {
                     self.sender.keep_last_lines();
                 } else {
+                    self.driver.pause(rest);
                     // A batch that hangs must leave some of that end.
                     self.cutoff = self.budget_end.map(|end| end - least_reserve / 2);
                 }
@@ -100,7 +96,7 @@ impl FinalBeats<'_> {
         loop {
             let began = Instant::now();
             let result = self.sender.beat(self.driver, output, |_| self.cutoff);
-            self.last_beat_took = began.elapsed();
+            self.slowest = self.slowest.max(began.elapsed());
             let Some(failure) = self.sender.last_failure().filter(|_| result == BeatResult::Failed)
             else {
                 return result;

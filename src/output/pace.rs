@@ -57,6 +57,8 @@ pub struct Pacer {
     /// This and the next fall at once and rise slowly, so that a queue does not come to look normal.
     quickest_beat: Duration,
     quickest_line: Duration,
+    /// What the last batch added, and whether it was full.
+    last_batch: (Duration, bool),
     /// How long the last batch waited for others, if it queued.
     queued_for: Duration,
     /// So many more batches must pass without a queue before the limit grows.
@@ -75,6 +77,7 @@ impl Pacer {
             limit: FLOOR,
             quickest_beat: settings.request_timeout,
             quickest_line: settings.request_timeout,
+            last_batch: (Duration::ZERO, false),
             queued_for: Duration::ZERO,
             calm_needed: 0,
             overruns: 0,
@@ -99,10 +102,12 @@ impl Pacer {
         Size { lines, bytes: (FLOOR_BYTES * lines / FLOOR as usize).min(MAX_BATCH_BYTES) }
     }
 
-    /// An interval's first batch may always go. Another must fit in the share, and Core be calm.
+    /// An interval's first batch may always go. Another must fit in the share if it costs as much as
+    /// the last, and a backlog must wait until Core is calm.
     pub fn has_share_left(&self) -> bool {
-        self.spent.is_zero()
-            || (self.spent + self.target() <= self.share() && self.calm_needed == 0)
+        let (added, was_full) = self.last_batch;
+        let must_wait = was_full && self.calm_needed > 0;
+        self.spent.is_zero() || (self.spent + added <= self.share() && !must_wait)
     }
 
     /// How long to leave Core to others, where batches would otherwise follow each other at once.
@@ -145,6 +150,7 @@ impl Pacer {
         let (added, waited) = (took - self.quickest_beat, took.saturating_sub(unqueued));
         // It is never zero after a batch, which is how the first of an interval is told.
         self.spent += added.max(Duration::from_nanos(1));
+        self.last_batch = (added, is_full);
         let is_as_usual = waited <= unqueued / 2 + JITTER;
         let is_overrun = self.limit <= FLOOR && is_as_usual && added > self.half_an_interval();
         self.overruns = if is_overrun { self.overruns + 1 } else { 0 };
@@ -168,6 +174,7 @@ impl Pacer {
 
     pub fn batch_failed(&mut self, took: Duration) {
         self.spent += took.max(self.target());
+        self.last_batch = (self.target(), true);
         if took > self.long_wait() {
             (self.limit, self.calm_needed) = (self.limit.min(FLOOR).div_ceil(16), CALM_BATCHES);
         } else {
