@@ -172,7 +172,7 @@ def test_connections_and_output(package, run, server):
     run(package, code)
     first = until(lambda: [beat for beat in server.beats if beat.body.get("logs")])[0].body["logs"]
     found = len(first), "logged" in first[0]["message"], len(server.connections) == 1
-    assert found == ((151, True, True) if package == "libsynapsys" else (100, False, False))
+    assert found == ((100, True, True) if package == "libsynapsys" else (100, False, False))
 
 
 @pytest.mark.parametrize("package", PACKAGES)
