@@ -30,6 +30,7 @@ pub enum BeatResult {
     Answered {
         lines: usize,
         has_left_lines: bool,
+        took: Duration,
     },
     /// The output that it carried may have been the cause.
     FailedWithOutput,
@@ -41,7 +42,7 @@ pub struct BeatSender {
     context: Arc<HeartbeatContext>,
     source: Arc<dyn BeatSource>,
     transport: Transport,
-    batcher: Batcher,
+    pub batcher: Batcher,
     /// The pacer has no clock, and is told the time since this.
     created: Instant,
     /// The last report, and the revision that it shows. It is sent again until that changes.
@@ -91,15 +92,6 @@ impl BeatSender {
         self.last_failure.as_ref()
     }
 
-    /// How long to wait before another batch, at a shutdown.
-    pub fn rest(&self) -> Duration {
-        self.batcher.planner.pacer.rest()
-    }
-
-    pub fn keep_last_lines(&mut self) {
-        self.batcher.keep_last_lines();
-    }
-
     /// `cutoff` says when to give the beat up. It is asked again whenever the thread is woken.
     pub fn beat(
         &mut self,
@@ -117,7 +109,7 @@ impl BeatSender {
             OutputPolicy::WithinShare => self.batcher.planner.plan(Some(began - self.created)),
             OutputPolicy::BeyondShare => self.batcher.planner.plan(None),
         };
-        if !matches!(plan, BatchPlan::NoOutput) && self.context.output.has_lines() {
+        if !matches!(plan, BatchPlan::NoOutput) && self.batcher.buffer().has_lines() {
             driver.drive(self.transport.hide_token_in_file(), &mut cutoff);
         }
         let batch = self.batcher.gather(plan);
@@ -136,10 +128,10 @@ impl BeatSender {
                 let has_left_lines = match plan {
                     BatchPlan::NewLines(_) => batch.is_full,
                     BatchPlan::NoOutput | BatchPlan::FailedLines(_) => {
-                        self.context.output.has_lines()
+                        self.batcher.buffer().has_lines()
                     }
                 };
-                (Delivery::Delivered, took, BeatResult::Answered { lines, has_left_lines })
+                (Delivery::Delivered, took, BeatResult::Answered { lines, has_left_lines, took })
             }
             Some(Err(failure)) if lines > 0 => {
                 let delivery = delivery_after(failure.cause);

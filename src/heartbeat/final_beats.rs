@@ -18,19 +18,17 @@ const PAUSES_MS: [u64; 3] = [100, 200, 400];
 const SLOW: Duration = Duration::from_secs(1);
 /// A shutdown with no budget does not wait longer than this for a gateway.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(30);
-const LONGEST_REST: Duration = Duration::from_secs(3);
 /// This many beats are enough to find a line that is refused, and to give it up.
 const MOST_BEATS_WITHOUT_PROGRESS: u32 = 64;
 
 pub fn send(sender: &mut BeatSender, driver: &Driver, context: &HeartbeatContext) {
     let budget_end = driver.refresh_inputs().deadlines.and_then(|deadlines| deadlines.final_beat);
-    let mut beats =
-        FinalBeats { sender, driver, budget_end, cutoff: budget_end, slowest: Duration::ZERO };
-    if beats.beat_with_retries(OutputPolicy::None) == BeatResult::Failed {
+    let mut beats = FinalBeats::new(sender, driver, budget_end);
+    if !beats.send_states() {
         context.log.warn("Core did not answer the last beat, so it may go on showing older states");
     } else {
         let dropped_before = context.output.counters.lines_dropped.load(Relaxed);
-        beats.send_output(context);
+        beats.send_output();
         let dropped = context.output.counters.lines_dropped.load(Relaxed) - dropped_before;
         if dropped > 0 {
             context.log.warn(format_args!("lines of output that the shutdown dropped: {dropped}"));
@@ -44,58 +42,76 @@ pub fn send(sender: &mut BeatSender, driver: &Driver, context: &HeartbeatContext
     }
 }
 
-struct FinalBeats<'a> {
+pub struct FinalBeats<'a> {
     sender: &'a mut BeatSender,
     driver: &'a Driver,
     budget_end: Deadline,
-    /// When a beat in flight is given up.
-    cutoff: Deadline,
     /// The longest that any of these beats has taken.
     slowest: Duration,
+    beats_without_progress: u32,
 }
 
-impl FinalBeats<'_> {
-    fn send_output(&mut self, context: &HeartbeatContext) {
+impl<'a> FinalBeats<'a> {
+    pub fn new(sender: &'a mut BeatSender, driver: &'a Driver, budget_end: Deadline) -> Self {
+        Self { sender, driver, budget_end, slowest: Duration::ZERO, beats_without_progress: 0 }
+    }
+
+    /// Returns whether Core has them.
+    pub fn send_states(&mut self) -> bool {
+        let result = self.beat_with_retries(OutputPolicy::None, self.budget_end);
+        let BeatResult::Answered { took, .. } = result else { return false };
+        self.sender.batcher.planner.pacer.last_states_arrived(took);
+        true
+    }
+
+    /// Sends the backlog in order while there is time, and then each run's last lines.
+    pub fn send_output(&mut self) {
         let least_reserve = self.time_left() / 4;
-        let (mut is_trimmed, mut without_progress) = (false, 0);
-        while context.output.has_lines() && without_progress < MOST_BEATS_WITHOUT_PROGRESS {
-            if !is_trimmed {
-                // The end of the budget is kept for each run's last lines. A worker that has had to
-                // wait long sends them early and leaves, since a fleet has no room for all backlogs.
-                let spare = self.time_left().saturating_sub(least_reserve.max(self.slowest * 3));
-                let rest = self.sender.rest().min(LONGEST_REST);
-                is_trimmed = rest >= spare;
-                self.cutoff = self.budget_end;
-                if is_trimmed {
-                    self.sender.keep_last_lines();
-                } else {
-                    self.driver.pause(rest);
-                    // A batch that hangs must leave some of that end.
-                    self.cutoff = self.budget_end.map(|end| end - least_reserve / 2);
-                }
+        // A batch that hangs must leave some of the time that is kept for the last lines.
+        let cutoff = self.budget_end.map(|end| end - least_reserve / 2);
+        while self.has_lines_to_try() {
+            // A worker that has had to wait long leaves early: a fleet has no room for all backlogs.
+            let spare = self.time_left().saturating_sub(least_reserve.max(self.slowest * 3));
+            let rest = self.sender.batcher.rest();
+            if rest >= spare {
+                self.sender.batcher.keep_last_lines();
+                break;
             }
-            let result = self.beat_with_retries(OutputPolicy::BeyondShare);
-            let has_sent_lines = matches!(result, BeatResult::Answered { lines: 1.., .. });
-            without_progress = if has_sent_lines { 0 } else { without_progress + 1 };
-            let can_go_on = match result {
-                BeatResult::Answered { .. } => true,
-                BeatResult::FailedWithOutput => self.pause_after_failure(Duration::from_millis(10)),
-                // A beat that was cut off leaves time for the last lines.
-                BeatResult::Failed => !is_trimmed && sync::has_passed(self.cutoff),
-            };
-            if !can_go_on {
+            self.driver.pause(rest);
+            if !self.send_batch(cutoff) && !sync::has_passed(cutoff) {
                 return;
             }
+        }
+        while self.has_lines_to_try() && self.send_batch(self.budget_end) {}
+    }
+
+    fn has_lines_to_try(&self) -> bool {
+        self.sender.batcher.buffer().has_lines()
+            && self.beats_without_progress < MOST_BEATS_WITHOUT_PROGRESS
+    }
+
+    /// Returns whether another is worth trying.
+    fn send_batch(&mut self, cutoff: Deadline) -> bool {
+        let result = self.beat_with_retries(OutputPolicy::BeyondShare, cutoff);
+        if matches!(result, BeatResult::Answered { lines: 1.., .. }) {
+            self.beats_without_progress = 0;
+        } else {
+            self.beats_without_progress += 1;
+        }
+        match result {
+            BeatResult::Answered { .. } => true,
+            BeatResult::FailedWithOutput => self.pause_after_failure(Duration::from_millis(10)),
+            BeatResult::Failed => false,
         }
     }
 
     /// A dead Core gets a few tries, so that it holds up no exit for long. One that is only slow is
     /// tried for as long as the budget lasts, if there is one.
-    fn beat_with_retries(&mut self, output: OutputPolicy) -> BeatResult {
+    fn beat_with_retries(&mut self, output: OutputPolicy, cutoff: Deadline) -> BeatResult {
         let mut pauses = PAUSES_MS.into_iter().map(Duration::from_millis);
         loop {
             let began = Instant::now();
-            let result = self.sender.beat(self.driver, output, |_| self.cutoff);
+            let result = self.sender.beat(self.driver, output, |_| cutoff);
             self.slowest = self.slowest.max(began.elapsed());
             let Some(failure) = self.sender.last_failure().filter(|_| result == BeatResult::Failed)
             else {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::buffer::{Buffer, Outbox, RunOutput};
+use super::buffer::{BUFFER_WAS_FULL, Buffer, Outbox, RunOutput};
 use super::mask::mask;
 use super::pace::Size;
 use super::queue::Line;
@@ -172,8 +172,8 @@ impl Batch {
             outbox.last_sequence += 1;
         } else {
             buffer.count_dropped(1);
-            let why = "1 line dropped: Core, or something in front of it, kept refusing it";
-            let notice = Line::notice(why.into(), line.unix_ms);
+            let why = "Core, or something in front of it, kept refusing it";
+            let notice = Line::notice_of_dropped(1, why, line.unix_ms);
             buffer.total_cost.fetch_add(notice.cost(), Relaxed);
             outbox.lines.push_front(notice);
         }
@@ -187,11 +187,7 @@ fn refill_outbox(buffer: &Buffer, run: &RunOutput, outbox: &mut Outbox, bytes: u
     let mut inbox = lock(&run.inbox);
     let dropped = std::mem::take(&mut inbox.dropped);
     if dropped > 0 {
-        let lines = if dropped == 1 { "line" } else { "lines" };
-        let notice = Line::notice(
-            format!("{dropped} {lines} dropped: the output buffer was full"),
-            inbox.last_dropped_ms,
-        );
+        let notice = Line::notice_of_dropped(dropped, BUFFER_WAS_FULL, inbox.last_dropped_ms);
         buffer.total_cost.fetch_add(notice.cost(), Relaxed);
         outbox.lines.push_back(notice);
     }

@@ -1,6 +1,7 @@
 //! Takes lines from the buffer for each beat, as the planner allows, and records what became of them.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::batch::Batch;
@@ -40,6 +41,18 @@ impl Batcher {
                 Batch::gather(&self.buffer, size)
             }
         }
+    }
+
+    pub fn buffer(&self) -> &Buffer {
+        &self.buffer
+    }
+
+    /// How long to wait before the next batch of a shutdown. The last two need no rest, so that a
+    /// small backlog holds up no exit on a Core that is merely uneven.
+    pub fn rest(&self) -> Duration {
+        let pacer = &self.planner.pacer;
+        let backlog = self.buffer.counters.lines_queued.load(Relaxed);
+        if backlog > 2 * pacer.limit().lines as u64 { pacer.rest() } else { Duration::ZERO }
     }
 
     /// Drops all but about one batch of lines, from the end of each run.

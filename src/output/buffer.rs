@@ -15,6 +15,7 @@ use crate::wire::request::{Stream, unix_ms_now};
 
 /// The most that all lines together may cost. A line costs a little more than its length in bytes.
 pub(super) const CAPACITY: usize = 8 * 1024 * 1024;
+pub(super) const BUFFER_WAS_FULL: &str = "the output buffer was full";
 /// A full buffer frees this much more than it must, so that a flood does not evict at every line.
 const EVICTION_MARGIN: usize = 64 * 1024;
 /// Output counts as backed up once its lines cost this much.

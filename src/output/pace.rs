@@ -21,6 +21,9 @@
 //! interval, with no queue, are followed by three beats with no output. If all are quick, the link
 //! is to blame, and the limit halves. If not, Core is slow whatever a beat carries, and the floor
 //! stays.
+//!
+//! At a shutdown batches follow each other, with a *rest* between them. A beat that queues makes it
+//! eight times its wait, or eight times what it was, up to 5 s. Any other beat takes a quarter off.
 
 use std::time::Duration;
 
@@ -36,6 +39,7 @@ const CHEAP: Duration = Duration::from_millis(25);
 const JITTER: Duration = Duration::from_millis(10);
 const CALM_BATCHES: u32 = 3;
 const OVERRUNS_BEFORE_A_TEST: u32 = 3;
+const LONGEST_REST: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy)]
 pub struct PaceSettings {
@@ -59,8 +63,7 @@ pub struct Pacer {
     quickest_line: Duration,
     /// What the last batch added, and whether it was full.
     last_batch: (Duration, bool),
-    /// How long the last batch waited for others, if it queued.
-    queued_for: Duration,
+    rest: Duration,
     /// So many more batches must pass without a queue before the limit grows.
     calm_needed: u32,
     /// How many batches in a row have added half an interval, at the floor or below it.
@@ -78,7 +81,7 @@ impl Pacer {
             quickest_beat: settings.request_timeout,
             quickest_line: settings.request_timeout,
             last_batch: (Duration::ZERO, false),
-            queued_for: Duration::ZERO,
+            rest: Duration::ZERO,
             calm_needed: 0,
             overruns: 0,
             spent: Duration::ZERO,
@@ -112,11 +115,25 @@ impl Pacer {
 
     /// How long to leave Core to others, where batches would otherwise follow each other at once.
     pub fn rest(&self) -> Duration {
-        self.queued_for * 4
+        self.rest
+    }
+
+    /// The beat with a shutdown's last states has arrived. If it queued, a fleet may be leaving.
+    pub fn last_states_arrived(&mut self, took: Duration) {
+        if took > self.quickest_beat * 3 / 2 + JITTER {
+            self.shrink_to(FLOOR);
+            self.note_queue(took - self.quickest_beat);
+        }
+    }
+
+    /// The rest multiplies, since one that only followed the wait would keep a fleet's Core full.
+    fn note_queue(&mut self, waited: Duration) {
+        self.rest = (self.rest.max(waited) * 8).min(LONGEST_REST);
+        self.calm_needed = CALM_BATCHES;
     }
 
     pub fn empty_batch_arrived(&mut self, took: Duration) {
-        self.queued_for = Duration::ZERO;
+        self.rest = self.rest * 3 / 4;
         if self.overruns < OVERRUNS_BEFORE_A_TEST {
             self.quickest_beat = took.min(self.quickest_beat + took / 32);
             self.shrink_to(self.limit * 3 / 4);
@@ -157,9 +174,13 @@ impl Pacer {
 
         let is_below_floor = self.limit < FLOOR;
         let has_queued = if is_below_floor { waited > self.long_wait() } else { !is_as_usual };
-        self.queued_for = if has_queued { waited } else { Duration::ZERO };
+        if has_queued {
+            self.note_queue(waited);
+        } else {
+            self.rest = self.rest * 3 / 4;
+        }
         if has_queued && is_below_floor {
-            (self.limit, self.calm_needed) = (self.limit.div_ceil(2), CALM_BATCHES);
+            self.limit = self.limit.div_ceil(2);
         } else if has_queued || (added > self.target() && !is_below_floor) {
             self.shrink_to(self.limit / 2);
             self.calm_needed = CALM_BATCHES;

@@ -19,8 +19,10 @@ pub struct Line {
 }
 
 impl Line {
-    pub fn notice(text: String, unix_ms: u64) -> Self {
-        let text = format!("[Synapsys] {text}").into();
+    /// The notice that so many lines are missing.
+    pub fn notice_of_dropped(count: u64, why: &str, unix_ms: u64) -> Self {
+        let lines = if count == 1 { "line" } else { "lines" };
+        let text = format!("[Synapsys] {count} {lines} dropped: {why}").into();
         Self { text, unix_ms, stream: Stream::Stderr, is_notice: true }
     }
 

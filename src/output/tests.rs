@@ -425,3 +425,21 @@ fn the_packed_queue_behaves_as_a_plain_one() {
         assert_eq!(packed.cost() == 0, plain.is_empty());
     }
 }
+
+#[test]
+fn the_rest_of_a_shutdown_multiplies_in_a_queue_and_fades_without_one() {
+    let ms = Duration::from_millis;
+    let mut pacer = batcher(&one_run().0).planner.pacer;
+    let floor = pacer.limit();
+    pacer.empty_batch_arrived(ms(4));
+    (0..8).for_each(|_| pacer.batch_arrived(pacer.limit(), true, ms(5)));
+    pacer.last_states_arrived(ms(5));
+    assert!(pacer.rest().is_zero() && pacer.limit().lines > floor.lines);
+
+    pacer.last_states_arrived(ms(104));
+    assert_eq!((pacer.rest(), pacer.limit()), (ms(800), floor));
+    pacer.batch_arrived(floor, true, ms(50));
+    assert_eq!(pacer.rest(), ms(5000));
+    (0..30).for_each(|_| pacer.empty_batch_arrived(ms(4)));
+    assert!(pacer.rest() < ms(1));
+}

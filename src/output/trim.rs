@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::buffer::{Buffer, RunOutput};
+use super::buffer::{BUFFER_WAS_FULL, Buffer, RunOutput};
 use super::pace::Size;
 use super::queue::Line;
 use crate::sync::lock;
@@ -18,7 +18,8 @@ pub fn keep_last_lines(buffer: &Buffer, batch: Size) {
     let mut runs: Vec<_> = lock(&buffer.runs_with_lines).iter().cloned().collect();
     // Runs with little go first, and what they leave of their share goes to the others.
     runs.sort_by_cached_key(|run| lock(&run.inbox).lines.cost());
-    let mut left = batch;
+    // Each run may gain a notice, which must not cost another beat.
+    let mut left = Size { lines: batch.lines.saturating_sub(runs.len()), ..batch };
     for (done, run) in runs.iter().enumerate() {
         let others = runs.len() - done;
         let kept =
@@ -56,14 +57,9 @@ fn trim_run(buffer: &Buffer, run: &RunOutput, allowed: Size) -> Size {
     buffer.count_dropped(dropped);
     let evicted = std::mem::take(&mut inbox.dropped);
     if dropped + evicted > 0 {
-        let why = if dropped > 0 {
-            "the shutdown left too little time"
-        } else {
-            "the output buffer was full"
-        };
-        let lines = if dropped + evicted == 1 { "line" } else { "lines" };
-        let text = format!("{} {lines} dropped: {why}", dropped + evicted);
-        let notice = Line::notice(text, dropped_ms.max(inbox.last_dropped_ms));
+        let why = if dropped > 0 { "the shutdown left too little time" } else { BUFFER_WAS_FULL };
+        let unix_ms = dropped_ms.max(inbox.last_dropped_ms);
+        let notice = Line::notice_of_dropped(dropped + evicted, why, unix_ms);
         buffer.total_cost.fetch_add(notice.cost(), Relaxed);
         notices.push_back(notice);
         // Core may have some lines under their old numbers, and would ignore others under those.
