@@ -49,6 +49,46 @@
 #define SYNAPSYS_VERSION_PATCH 0
 
 /**
+ * Nobody has asked the run to stop.
+ */
+#define SYNAPSYS_STOP_NONE 0
+
+/**
+ * An operator stopped the run, through Core.
+ */
+#define SYNAPSYS_STOP_OPERATOR 1
+
+/**
+ * The worker's shutdown stopped the run.
+ */
+#define SYNAPSYS_STOP_SHUTDOWN 2
+
+/**
+ * This program stopped the run, with `synapsys_run_request_stop`.
+ */
+#define SYNAPSYS_STOP_HOST 3
+
+/**
+ * A rehearsal has ended well.
+ */
+#define SYNAPSYS_STATE_IDLE 1
+
+/**
+ * A rehearsal is running.
+ */
+#define SYNAPSYS_STATE_RUNNING 2
+
+/**
+ * A rehearsal has been asked to stop, and has not ended.
+ */
+#define SYNAPSYS_STATE_STOPPING 3
+
+/**
+ * A rehearsal has failed.
+ */
+#define SYNAPSYS_STATE_FAILED 4
+
+/**
  * A start of a host-run process is on offer. Confirm it with `synapsys_worker_accept`.
  */
 #define SYNAPSYS_EVENT_START 1
@@ -240,7 +280,7 @@ typedef int32_t synapsys_stream;
 #define SYNAPSYS_ERR_STATE -3
 
 /**
- * With `fail-fast`, Core did not pass its health check.
+ * Core did not pass the health check of `fail-fast`, or did not take the report of a crash.
  */
 #define SYNAPSYS_ERR_UNREACHABLE -4
 
@@ -465,6 +505,12 @@ synapsys_result synapsys_worker_begin_start(struct synapsys_worker *worker,
                                             struct synapsys_error *error);
 
 /**
+ * Returns whether Core answered the last beat, or the worker stands by, for a health check. It is
+ * false for NULL, before the first reply, for a worker that is off, and after the shutdown.
+ */
+bool synapsys_worker_is_connected(struct synapsys_worker *worker);
+
+/**
  * Writes the worker's status to the caller's buffer as JSON: its settings without secrets, its
  * connection, its counters and its processes. Later versions only add fields.
  *
@@ -549,6 +595,21 @@ synapsys_result synapsys_worker_log(struct synapsys_worker *worker,
 void synapsys_worker_request_shutdown(struct synapsys_worker *worker);
 
 /**
+ * For the host's own crash handler: tells Core that every live run has failed, and sends each one's
+ * pending output and then `reason`, which may be NULL and is cut at 4,096 bytes. Afterwards the worker
+ * sends nothing more, and the program should end. No run is stopped, and no shutdown requested.
+ *
+ * It is async-signal-safe, keeps `errno`, and returns by its timeout whatever locks the crash has
+ * left held. If several threads call it, the first gives the reason, and all wait. Remove a handler
+ * that calls it before `synapsys_worker_free`.
+ *
+ * Returns OK once Core has all that, TIMEOUT, ERR_UNREACHABLE, or CLOSED if the worker is not beating.
+ */
+synapsys_result synapsys_worker_report_crash(struct synapsys_worker *worker,
+                                             const char *reason,
+                                             int32_t timeout_ms);
+
+/**
  * Waits until a shutdown has been requested.
  *
  * Returns OK or TIMEOUT.
@@ -579,11 +640,6 @@ synapsys_result synapsys_worker_begin_shutdown(struct synapsys_worker *worker, i
  * on in the background.
  */
 void synapsys_worker_free(struct synapsys_worker *worker);
-
-/**
- * Returns the run whose body this thread is in, or NULL on any other thread. The run is borrowed.
- */
-struct synapsys_run *synapsys_run_current(void);
 
 /**
  * Confirms a run from `synapsys_worker_reserve`: makes the process `running`, and acknowledges the
@@ -640,6 +696,12 @@ bool synapsys_run_should_stop(const struct synapsys_run *run);
  * it stays false for a run that ends by itself. For NULL, and in a forked child, it is false.
  */
 bool synapsys_run_stop_requested(const struct synapsys_run *run);
+
+/**
+ * Returns who asked the run to stop, as a `SYNAPSYS_STOP_` constant. It is SYNAPSYS_STOP_NONE
+ * whenever `synapsys_run_stop_requested` is false.
+ */
+int32_t synapsys_run_stop_reason(const struct synapsys_run *run);
 
 /**
  * Sleeps for `timeout_ms`, or until a stop, and returns `synapsys_run_should_stop`.
@@ -737,10 +799,43 @@ synapsys_result synapsys_run_fail_unless_stopped(struct synapsys_run *run,
                                                  const char *reason);
 
 /**
- * Frees a run that the caller owns. If it has not been reported, it has failed. No other
- * call on it may be in progress, except from its stop hook. On a library-run run it does nothing.
+ * Frees a run that the caller owns. If it has not been reported, it has failed. No other call on it
+ * may be in progress, except from its stop hook, or by whoever has retained it or has it as current.
+ * On a worker's library-run run it does nothing.
  */
 void synapsys_run_free(struct synapsys_run *run);
+
+/**
+ * Returns the calling thread's current run, or NULL. A body and a stop hook begin with their own.
+ * It stays valid until this thread ends or sets another, or that body or hook returns.
+ */
+struct synapsys_run *synapsys_run_current(void);
+
+/**
+ * Makes `run`, or with NULL nothing, the calling thread's current run, as for a task on a pool. The
+ * run may then end and be freed first: writes to it give CLOSED, and `synapsys_run_should_stop` is
+ * true. If it may be gone even before this call, retain it when you queue the task.
+ *
+ * Returns OK.
+ */
+synapsys_result synapsys_run_set_current(struct synapsys_run *run);
+
+/**
+ * Returns `run`, which now stays valid until `synapsys_run_release`, also after its body has returned
+ * or its owner has freed it. That does not keep the run from ending. For NULL it returns NULL.
+ */
+struct synapsys_run *synapsys_run_retain(struct synapsys_run *run);
+
+/**
+ * Undoes one `synapsys_run_retain`. It takes NULL.
+ */
+void synapsys_run_release(struct synapsys_run *run);
+
+/**
+ * While a thread has paused it, `synapsys_capture_stdio` copies nothing that this thread prints. It is
+ * for text that Core must not see, or has been sent already. Returns the previous value.
+ */
+bool synapsys_capture_set_paused(bool paused);
 
 /**
  * For unit tests of a job: returns a host-run run that belongs to no worker, and whose id is 1.
@@ -749,7 +844,45 @@ void synapsys_run_free(struct synapsys_run *run);
 struct synapsys_run *synapsys_run_rehearse(const char *name);
 
 /**
- * For a run from `synapsys_run_rehearse`, writes what Core would know of it, as JSON: `outcome`,
+ * Like `synapsys_run_rehearse`, but it calls `body` as a worker would: on a thread, with the run as
+ * its current one. `synapsys_run_free` asks it to stop, and waits for its end. NULL means a bad `name`,
+ * no `body`, or no thread.
+ */
+struct synapsys_run *synapsys_run_rehearse_body(const char *name,
+                                                synapsys_body_fn body,
+                                                void *user_data);
+
+/**
+ * Waits until a whole line of a rehearsal holds `text`.
+ *
+ * Returns OK, TIMEOUT, CLOSED if it has ended without one, or ERR_STATE for any other run.
+ */
+synapsys_result synapsys_run_wait_for_output(struct synapsys_run *run,
+                                             const char *text,
+                                             int32_t timeout_ms);
+
+/**
+ * Waits until a rehearsal has ended, which is when its body and any stop hook have returned.
+ *
+ * Returns OK, TIMEOUT, or ERR_STATE for any other run.
+ */
+synapsys_result synapsys_run_wait_for_end(struct synapsys_run *run, int32_t timeout_ms);
+
+/**
+ * Returns the `SYNAPSYS_STATE_` that Core would show for a rehearsal, or ERR_STATE for any other run.
+ */
+int32_t synapsys_run_rehearsal_state(struct synapsys_run *run);
+
+/**
+ * Writes a rehearsal's lines so far, each with a newline.
+ *
+ * Like `snprintf`, writes at most `size` bytes, NUL included, and returns the length of the whole
+ * text; or ERR_STATE for any other run. `text` may be NULL if `size` is 0.
+ */
+int64_t synapsys_run_rehearsal_output(struct synapsys_run *run, char *text, size_t size);
+
+/**
+ * Writes what Core would know of a rehearsal, as JSON: its `state`; its `outcome`,
  * which is null or as `lastOutcome` in the status, and `lines`, each an array of its stream's name
  * and its text.
  *

@@ -2,6 +2,14 @@
 enum { SYNAPSYS_VERSION_MAJOR = 1 };
 enum { SYNAPSYS_VERSION_MINOR = 2 };
 enum { SYNAPSYS_VERSION_PATCH = 0 };
+enum { SYNAPSYS_STOP_NONE = 0 };
+enum { SYNAPSYS_STOP_OPERATOR = 1 };
+enum { SYNAPSYS_STOP_SHUTDOWN = 2 };
+enum { SYNAPSYS_STOP_HOST = 3 };
+enum { SYNAPSYS_STATE_IDLE = 1 };
+enum { SYNAPSYS_STATE_RUNNING = 2 };
+enum { SYNAPSYS_STATE_STOPPING = 3 };
+enum { SYNAPSYS_STATE_FAILED = 4 };
 enum { SYNAPSYS_EVENT_START = 1 };
 enum { SYNAPSYS_EVENT_STOP = 2 };
 enum { SYNAPSYS_EVENT_SHUTDOWN = 3 };
@@ -98,6 +106,7 @@ synapsys_result synapsys_worker_set_state_known(struct synapsys_worker *worker,
 synapsys_result synapsys_worker_start(struct synapsys_worker *worker, struct synapsys_error *error);
 synapsys_result synapsys_worker_begin_start(struct synapsys_worker *worker,
                                             struct synapsys_error *error);
+bool synapsys_worker_is_connected(struct synapsys_worker *worker);
 int64_t synapsys_worker_status(struct synapsys_worker *worker, char *json, size_t size);
 synapsys_result synapsys_worker_accept(struct synapsys_worker *worker,
                                        const char *name,
@@ -118,11 +127,13 @@ synapsys_result synapsys_worker_log(struct synapsys_worker *worker,
                                     int32_t level,
                                     const char *message);
 void synapsys_worker_request_shutdown(struct synapsys_worker *worker);
+synapsys_result synapsys_worker_report_crash(struct synapsys_worker *worker,
+                                             const char *reason,
+                                             int32_t timeout_ms);
 synapsys_result synapsys_worker_wait(struct synapsys_worker *worker, int32_t timeout_ms);
 synapsys_result synapsys_worker_shutdown(struct synapsys_worker *worker, int32_t timeout_ms);
 synapsys_result synapsys_worker_begin_shutdown(struct synapsys_worker *worker, int32_t timeout_ms);
 void synapsys_worker_free(struct synapsys_worker *worker);
-struct synapsys_run *synapsys_run_current(void);
 synapsys_result synapsys_run_confirm(struct synapsys_run *run);
 synapsys_result synapsys_run_wait_to_begin(struct synapsys_run *run, int32_t timeout_ms);
 synapsys_result synapsys_run_set_stop_seen(struct synapsys_run *run, bool seen);
@@ -131,6 +142,7 @@ int64_t synapsys_run_id(const struct synapsys_run *run);
 void *synapsys_run_user_data(const struct synapsys_run *run);
 bool synapsys_run_should_stop(const struct synapsys_run *run);
 bool synapsys_run_stop_requested(const struct synapsys_run *run);
+int32_t synapsys_run_stop_reason(const struct synapsys_run *run);
 bool synapsys_run_wait_stop(const struct synapsys_run *run, int32_t timeout_ms);
 int32_t synapsys_run_stop_fd(struct synapsys_run *run);
 synapsys_result synapsys_run_on_stop(struct synapsys_run *run,
@@ -148,7 +160,21 @@ synapsys_result synapsys_run_complete(struct synapsys_run *run);
 synapsys_result synapsys_run_fail(struct synapsys_run *run, const char *reason);
 synapsys_result synapsys_run_fail_unless_stopped(struct synapsys_run *run, const char *reason);
 void synapsys_run_free(struct synapsys_run *run);
+struct synapsys_run *synapsys_run_current(void);
+synapsys_result synapsys_run_set_current(struct synapsys_run *run);
+struct synapsys_run *synapsys_run_retain(struct synapsys_run *run);
+void synapsys_run_release(struct synapsys_run *run);
+bool synapsys_capture_set_paused(bool paused);
 struct synapsys_run *synapsys_run_rehearse(const char *name);
+struct synapsys_run *synapsys_run_rehearse_body(const char *name,
+                                                synapsys_body_fn body,
+                                                void *user_data);
+synapsys_result synapsys_run_wait_for_output(struct synapsys_run *run,
+                                             const char *text,
+                                             int32_t timeout_ms);
+synapsys_result synapsys_run_wait_for_end(struct synapsys_run *run, int32_t timeout_ms);
+int32_t synapsys_run_rehearsal_state(struct synapsys_run *run);
+int64_t synapsys_run_rehearsal_output(struct synapsys_run *run, char *text, size_t size);
 int64_t synapsys_run_transcript(struct synapsys_run *run, char *json, size_t size);
 synapsys_result synapsys_worker_event_handle(struct synapsys_worker *worker, void **handle);
 synapsys_result synapsys_run_stop_handle(struct synapsys_run *run, void **handle);

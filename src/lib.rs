@@ -49,7 +49,7 @@ mod worker;
 pub use config::{Config, CoreUrl, Level, LogTarget, SETTINGS, Setting, SettingKind};
 pub use error::{Error, Kind as ErrorKind, Result};
 pub use process::{ProcessType, State};
-pub use run::{Ending, HostedRun, Outcome, Output, Run, Stopper, Transcript};
+pub use run::{Ending, HostedRun, Outcome, Output, Rehearsal, Run, Stopper, Transcript};
 pub use sys::Pollable;
 pub use wire::request::Stream;
 pub use worker::{

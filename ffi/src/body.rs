@@ -1,17 +1,12 @@
 //! Calls the C function that is a process's body, and destroys its `user_data` afterwards.
 
-use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::ptr;
 
 use synapsys::{Job, ProcessType, Run};
 
+use crate::current;
 use crate::types::synapsys_run;
-
-thread_local! {
-    /// The run whose body this thread is in, or NULL.
-    pub static CURRENT_RUN: Cell<*mut synapsys_run> = const { Cell::new(ptr::null_mut()) };
-}
 
 /// Calls the host's `destroy` function, if there is one, when it is dropped.
 pub struct DestroyOnDrop(pub Option<Box<dyn FnOnce() + Send>>);
@@ -38,10 +33,10 @@ pub unsafe fn job_with_body(
         // Naming it moves it into the closure, which the worker drops after its last call.
         let _owned_by_closure = &destroy;
         let handle = ptr::from_ref(run).cast_mut().cast();
-        CURRENT_RUN.set(handle);
+        current::set(Some(run));
         // SAFETY: the caller vouches for the function, and `run` outlives the call.
         let status = unsafe { body(handle, run.tag() as *mut c_void) };
-        CURRENT_RUN.set(ptr::null_mut());
+        current::set(None);
         if status == 0 { Ok(()) } else { Err(format!("the body returned {status}").into()) }
     })
 }

@@ -26,6 +26,10 @@ mod shutdown;
 
 mod run;
 
+mod current;
+
+mod rehearsal;
+
 mod windows_handles;
 
 #[test]

@@ -2,20 +2,14 @@
 
 use std::ffi::{c_char, c_void};
 use std::sync::Arc;
-use std::{ptr, slice, thread};
+use std::{slice, thread};
 
-use synapsys::{ErrorKind, HostedRun, Run, embed};
+use synapsys::{ErrorKind, HostedRun, Rehearsal, Run, Stopper, embed};
 
-use crate::body::CURRENT_RUN;
 use crate::boundary::*;
+use crate::current;
 use crate::platform::{into_raw_pipe, unix_descriptor};
 use crate::types::*;
-
-/// Returns the run whose body this thread is in, or NULL on any other thread. The run is borrowed.
-#[unsafe(no_mangle)]
-pub extern "C" fn synapsys_run_current() -> *mut synapsys_run {
-    CURRENT_RUN.get()
-}
 
 /// Confirms a run from `synapsys_worker_reserve`: makes the process `running`, and acknowledges the
 /// start. Call it before the work begins, and then `synapsys_run_wait_to_begin`.
@@ -106,6 +100,19 @@ pub unsafe extern "C" fn synapsys_run_stop_requested(run: *const synapsys_run) -
     unsafe { run_ref(run).is_some_and(|run| run.stopper().is_some()) }
 }
 
+/// Returns who asked the run to stop, as a `SYNAPSYS_STOP_` constant. It is SYNAPSYS_STOP_NONE
+/// whenever `synapsys_run_stop_requested` is false.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_run_stop_reason(run: *const synapsys_run) -> i32 {
+    // SAFETY: the header's rules cover the handle.
+    match unsafe { run_ref(run) }.and_then(Run::stopper) {
+        None => SYNAPSYS_STOP_NONE,
+        Some(Stopper::Operator) => SYNAPSYS_STOP_OPERATOR,
+        Some(Stopper::Shutdown) => SYNAPSYS_STOP_SHUTDOWN,
+        Some(_) => SYNAPSYS_STOP_HOST,
+    }
+}
+
 /// Sleeps for `timeout_ms`, or until a stop, and returns `synapsys_run_should_stop`.
 ///
 /// Where no stop can come (for NULL, or in a forked child) it is a plain sleep, and with
@@ -151,7 +158,15 @@ pub unsafe extern "C" fn synapsys_run_on_stop(
     // SAFETY: the header's rules cover the handle and the hook.
     unsafe {
         with_run(run, |run| match to_hook(hook, user_data) {
-            Some(hook) => run.on_stop(hook),
+            Some(hook) => {
+                // The run holds its hook, so a strong reference would keep both for ever.
+                let weak = Arc::downgrade(&run.share());
+                run.on_stop(move || {
+                    current::set(weak.upgrade().as_deref());
+                    hook();
+                    current::set(None);
+                })
+            }
             None => run.remove_stop_hook(),
         })
     }
@@ -270,48 +285,18 @@ pub unsafe extern "C" fn synapsys_run_fail_unless_stopped(
     }
 }
 
-/// Frees a run that the caller owns. If it has not been reported, it has failed. No other
-/// call on it may be in progress, except from its stop hook. On a library-run run it does nothing.
+/// Frees a run that the caller owns. If it has not been reported, it has failed. No other call on it
+/// may be in progress, except from its stop hook, or by whoever has retained it or has it as current.
+/// On a worker's library-run run it does nothing.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn synapsys_run_free(run: *mut synapsys_run) {
     // SAFETY: the header's rules cover the handle.
-    if unsafe { run_ref(run) }.is_some_and(Run::is_hosted) {
-        // SAFETY: a hosted run's handle came from `Arc::into_raw`, and the host gives it up here.
-        let run = HostedRun::from(unsafe { Arc::from_raw(run.cast::<Run>()) });
-        let _ = embed::catch(|| drop(run));
-    }
-}
-
-/// For unit tests of a job: returns a host-run run that belongs to no worker, and whose id is 1.
-/// The caller owns it. Stop it with `synapsys_run_request_stop`. NULL means a bad `name`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn synapsys_run_rehearse(name: *const c_char) -> *mut synapsys_run {
-    // SAFETY: the header's rules cover the string.
-    let Ok(name) = (unsafe { required_str(name, "the process name") }) else {
-        return ptr::null_mut();
-    };
-    match embed::catch(|| Run::rehearse(name).into_shared()) {
-        Ok(run) => Arc::into_raw(run).cast_mut().cast(),
-        Err(_) => ptr::null_mut(),
-    }
-}
-
-/// For a run from `synapsys_run_rehearse`, writes what Core would know of it, as JSON: `outcome`,
-/// which is null or as `lastOutcome` in the status, and `lines`, each an array of its stream's name
-/// and its text.
-///
-/// Like `snprintf`, writes at most `size` bytes, NUL included, and returns the length of the whole
-/// text; or ERR_STATE for any other run. `json` may be NULL if `size` is 0.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn synapsys_run_transcript(
-    run: *mut synapsys_run,
-    json: *mut c_char,
-    size: usize,
-) -> i64 {
-    // SAFETY: the header's rules cover the handle and the buffer.
-    unsafe {
-        with_run(run, |run| {
-            copy_like_snprintf(&run.transcript().ok_or(ErrorKind::State)?.to_json(), json, size)
-        })
+    let Some(borrowed) = (unsafe { run_ref(run) }) else { return };
+    // SAFETY: a handle that the host owns came from `Arc::into_raw`, and the host gives it up here.
+    let take = || unsafe { Arc::from_raw(run.cast::<Run>()) };
+    if borrowed.is_hosted() {
+        let _ = embed::catch(|| drop(HostedRun::from(take())));
+    } else if borrowed.is_rehearsal() && !borrowed.is_in_callback() {
+        let _ = embed::catch(|| drop(Rehearsal::from(take())));
     }
 }

@@ -1,6 +1,8 @@
 //! The exports that end a worker.
 
+use std::ffi::c_char;
 use std::sync::Arc;
+use std::time::Duration;
 
 use synapsys::{Budget, Worker, embed};
 
@@ -18,6 +20,32 @@ pub unsafe extern "C" fn synapsys_worker_request_shutdown(worker: *mut synapsys_
     if let Some(worker) = unsafe { worker.cast::<Worker>().as_ref() } {
         worker.request_shutdown();
     }
+}
+
+/// For the host's own crash handler: tells Core that every live run has failed, and sends each one's
+/// pending output and then `reason`, which may be NULL and is cut at 4,096 bytes. Afterwards the worker
+/// sends nothing more, and the program should end. No run is stopped, and no shutdown requested.
+///
+/// It is async-signal-safe, keeps `errno`, and returns by its timeout whatever locks the crash has
+/// left held. If several threads call it, the first gives the reason, and all wait. Remove a handler
+/// that calls it before `synapsys_worker_free`.
+///
+/// Returns OK once Core has all that, TIMEOUT, ERR_UNREACHABLE, or CLOSED if the worker is not beating.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_worker_report_crash(
+    worker: *mut synapsys_worker,
+    reason: *const c_char,
+    timeout_ms: i32,
+) -> synapsys_result {
+    // SAFETY: the header's rules cover the handle and the string.
+    let (worker, reason) = unsafe { (worker.cast::<Worker>().as_ref(), optional_c_str(reason)) };
+    // Nothing catches panics or makes an `Error` here, since either may allocate.
+    let Some(worker) = worker.filter(|_| timeout_ms >= SYNAPSYS_FOREVER) else {
+        return SYNAPSYS_ERR_ARGUMENT;
+    };
+    let timeout = u64::try_from(timeout_ms).ok().map(Duration::from_millis);
+    let outcome = worker.report_crash(reason.unwrap_or_default().to_bytes(), timeout);
+    outcome.map_or_else(to_result_code, |()| SYNAPSYS_OK)
 }
 
 /// Waits until a shutdown has been requested.

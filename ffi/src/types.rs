@@ -58,7 +58,7 @@ pub const SYNAPSYS_ERR_ARGUMENT: synapsys_result = -1;
 pub const SYNAPSYS_ERR_CONFIG: synapsys_result = -2;
 /// The call is not allowed at this point in the life of the worker or the run.
 pub const SYNAPSYS_ERR_STATE: synapsys_result = -3;
-/// With `fail-fast`, Core did not pass its health check.
+/// Core did not pass the health check of `fail-fast`, or did not take the report of a crash.
 pub const SYNAPSYS_ERR_UNREACHABLE: synapsys_result = -4;
 /// The worker already has 30,000 processes.
 pub const SYNAPSYS_ERR_LIMIT: synapsys_result = -5;
@@ -80,6 +80,24 @@ pub const SYNAPSYS_PROGRESSIVE: synapsys_process_type = 2;
 pub const SYNAPSYS_STDOUT: synapsys_stream = 1;
 /// Output that Core shows as `error`.
 pub const SYNAPSYS_STDERR: synapsys_stream = 2;
+
+/// Nobody has asked the run to stop.
+pub const SYNAPSYS_STOP_NONE: i32 = 0;
+/// An operator stopped the run, through Core.
+pub const SYNAPSYS_STOP_OPERATOR: i32 = 1;
+/// The worker's shutdown stopped the run.
+pub const SYNAPSYS_STOP_SHUTDOWN: i32 = 2;
+/// This program stopped the run, with `synapsys_run_request_stop`.
+pub const SYNAPSYS_STOP_HOST: i32 = 3;
+
+/// A rehearsal has ended well.
+pub const SYNAPSYS_STATE_IDLE: i32 = 1;
+/// A rehearsal is running.
+pub const SYNAPSYS_STATE_RUNNING: i32 = 2;
+/// A rehearsal has been asked to stop, and has not ended.
+pub const SYNAPSYS_STATE_STOPPING: i32 = 3;
+/// A rehearsal has failed.
+pub const SYNAPSYS_STATE_FAILED: i32 = 4;
 
 /// A start of a host-run process is on offer. Confirm it with `synapsys_worker_accept`.
 pub const SYNAPSYS_EVENT_START: i32 = 1;

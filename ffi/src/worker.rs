@@ -178,6 +178,14 @@ unsafe fn keeping_alive(worker: *const Worker, start: fn(&Worker) -> Result) -> 
     result
 }
 
+/// Returns whether Core answered the last beat, or the worker stands by, for a health check. It is
+/// false for NULL, before the first reply, for a worker that is off, and after the shutdown.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_worker_is_connected(worker: *mut synapsys_worker) -> bool {
+    // SAFETY: the header's rules cover the handle.
+    unsafe { with_worker(worker, |worker| Ok(i32::from(worker.is_connected()))) == 1 }
+}
+
 /// Writes the worker's status to the caller's buffer as JSON: its settings without secrets, its
 /// connection, its counters and its processes. Later versions only add fields.
 ///

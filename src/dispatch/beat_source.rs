@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::dispatcher::Dispatcher;
 use super::transaction::Transaction;
-use crate::heartbeat::BeatSource;
+use crate::heartbeat::{BeatSource, CrashState};
 use crate::wire::reply::Reply;
 use crate::wire::request::{self, Identity, ProcessEntry};
 
@@ -44,6 +44,11 @@ impl BeatSource for Dispatcher {
             transaction.warn_of_waiting_offers();
             transaction.retry_deferred_hooks();
         });
+    }
+
+    fn state_at_crash(&self, identity: &Identity, reason: &str) -> CrashState {
+        self.transact(|transaction| transaction.state_at_crash(identity, reason))
+            .unwrap_or_default()
     }
 }
 

@@ -1,11 +1,12 @@
 //! The table of processes, Core's commands, and the one path of a start.
 //!
 //! All of it is under one lock, in `dispatcher.rs`. A change is a `Transaction`, whose steps are in
-//! `commands.rs`, `start.rs`, `stop.rs`, `end.rs` and `restart.rs`. A step wakes nobody and calls
+//! `commands.rs`, `start.rs`, `stop.rs`, `end.rs`, `crash.rs` and `restart.rs`. A step wakes nobody and calls
 //! nobody. It adds to its `Effects`, which are applied once the lock is free.
 
 mod beat_source;
 mod commands;
+mod crash;
 mod dispatcher;
 mod effects;
 mod end;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Weak};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::start_beat::PendingStarts;
 use super::unrecorded::{Change, Unrecorded};
@@ -33,6 +33,8 @@ pub struct Slot {
     pub restored: Option<Box<Restored>>,
     pub run: Option<Arc<Run>>,
     pub last_outcome: Option<Box<Outcome>>,
+    /// There is none until this worker has begun a run of it.
+    pub totals: Option<Box<RunTotals>>,
     /// It has been in a beat, so Core may be showing it.
     was_reported: bool,
     /// The first revision that shows it as it is now.
@@ -40,6 +42,15 @@ pub struct Slot {
     /// The last offer that drew a warning or an error, so that each draws only one.
     warned_of: Option<Offer>,
     taker: Taker,
+}
+
+/// What this worker's runs of one process add up to.
+#[derive(Clone, Copy, Default)]
+pub struct RunTotals {
+    pub runs: u64,
+    pub failures: u64,
+    pub last_duration: Option<Duration>,
+    last_began: Option<Instant>,
 }
 
 impl Slot {
@@ -122,6 +133,7 @@ impl Table {
             restored: None,
             run: None,
             last_outcome: None,
+            totals: None,
             was_reported: false,
             changed_at: self.revision,
             warned_of: None,
@@ -304,7 +316,11 @@ impl Table {
 
     pub fn begin_run(&mut self, id: SlotId, run: Arc<Run>, unrecorded: Option<Unrecorded>) {
         self.update_once_recorded(id, Process::accept, unrecorded);
-        self.slot_mut(id).run = Some(run);
+        let slot = self.slot_mut(id);
+        slot.run = Some(run);
+        let totals = slot.totals.get_or_insert_default();
+        totals.runs += 1;
+        totals.last_began = Some(Instant::now());
         self.live_runs += 1;
     }
 
@@ -312,7 +328,11 @@ impl Table {
         let has_failed = outcome.result == Ending::Failed;
         self.update_once_recorded(id, |process| process.end(has_failed), unrecorded);
         self.set_outcome(id, outcome);
-        self.slot_mut(id).run = None;
+        let slot = self.slot_mut(id);
+        slot.run = None;
+        let totals = slot.totals.get_or_insert_default();
+        totals.failures += u64::from(has_failed);
+        totals.last_duration = totals.last_began.map(|began| began.elapsed());
         self.live_runs -= 1;
     }
 

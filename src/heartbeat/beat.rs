@@ -8,11 +8,11 @@ use bytes::Bytes;
 use super::context::HeartbeatContext;
 use super::driver::Driver;
 use super::source::{BeatSource, ScheduleInputs};
-use crate::output::{BatchPlan, Batcher, Delivery, PaceSettings};
+use crate::output::{BatchPlan, Batcher, Buffer, Delivery, PaceSettings};
 use crate::sync::Deadline;
 use crate::transport::{Cause, Failure, Transport};
 use crate::wire::reply::Reply;
-use crate::wire::request::{self, Identity};
+use crate::wire::request;
 
 /// How much output a beat carries.
 #[derive(Clone, Copy)]
@@ -92,6 +92,16 @@ impl BeatSender {
         self.last_failure.as_ref()
     }
 
+    pub fn source(&self) -> &dyn BeatSource {
+        &*self.source
+    }
+
+    /// Takes states and lines from elsewhere from now on, and keeps the connection.
+    pub fn replace_sources(&mut self, states: Arc<dyn BeatSource>, lines: Arc<Buffer>) {
+        (self.source, self.report) = (states, None);
+        self.batcher.replace_buffer(lines);
+    }
+
     /// `cutoff` says when to give the beat up. It is asked again whenever the thread is woken.
     pub fn beat(
         &mut self,
@@ -160,13 +170,7 @@ impl BeatSender {
             self.report = None;
         }
         let encode = || {
-            let config = &self.context.config;
-            let (revision, json) = self.source.take_report(&Identity {
-                worker_name: config.worker_name.as_deref().unwrap_or_default(),
-                framework: &config.framework,
-                host: &config.host,
-                heartbeat_interval: config.heartbeat_interval.as_secs(),
-            });
+            let (revision, json) = self.source.take_report(&self.context.identity());
             (revision, json.into())
         };
         self.report.get_or_insert_with(encode).clone()

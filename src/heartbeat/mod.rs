@@ -3,6 +3,8 @@
 
 mod beat;
 mod context;
+mod crash_beats;
+mod crash_request;
 mod driver;
 mod final_beats;
 mod health;
@@ -13,6 +15,7 @@ mod source;
 mod tests;
 
 pub use context::HeartbeatContext;
+pub use crash_request::CrashRequest;
 pub use prepare::Preparation;
 pub use schedule::Heartbeat;
-pub use source::{BeatSource, Deadlines, ScheduleInputs, ScheduleSource};
+pub use source::{BeatSource, CrashState, Deadlines, ScheduleInputs, ScheduleSource};

@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 
 use super::beat::{BeatResult, BeatSender, OutputPolicy};
 use super::context::HeartbeatContext;
+use super::crash_beats;
+use super::crash_request::CrashRequest;
 use super::driver::Driver;
 use super::final_beats;
 use super::source::ScheduleInputs;
@@ -48,6 +50,7 @@ impl Heartbeat {
     /// Beats until a shutdown has no more runs to wait for, or no more time. A bug that panics is
     /// logged, and the loop goes on.
     pub fn beat_until_shutdown(&mut self) {
+        self.context.crash.listen();
         let mut last_panic = None;
         loop {
             match panics::catch(|| self.step()) {
@@ -64,21 +67,39 @@ impl Heartbeat {
         }
     }
 
-    /// Tells Core the last states, unless this is a standby, and closes the connection.
+    /// Tells Core the last states, unless this is a standby or has crashed, and closes the connection.
     pub fn send_final_beats(mut self) {
-        if !self.driver.refresh_inputs().is_standing_by {
+        self.report_any_crash();
+        if !self.driver.refresh_inputs().is_standing_by && !self.context.crash.is_answered() {
             final_beats::send(&mut self.sender, &self.driver, &self.context);
+        }
+        self.report_any_crash();
+        self.context.crash.stop_listening();
+    }
+
+    fn report_any_crash(&mut self) {
+        if self.context.crash.is_waiting() {
+            // A standby has no runs, and its beat would overwrite the owner's states.
+            let is_done = self.driver.refresh_inputs().is_standing_by
+                || crash_beats::send(&mut self.sender, &self.driver, &self.context);
+            self.context.crash.answer(is_done);
         }
     }
 
     /// Sleeps or beats once. It breaks when it is time for the final beats.
     fn step(&mut self) -> ControlFlow<()> {
+        self.report_any_crash();
         let inputs = self.driver.refresh_inputs();
         let runs_deadline = inputs.deadlines.and_then(|deadlines| deadlines.runs);
         if inputs.deadlines.is_some()
             && (!inputs.delays_final_beat || sync::has_passed(runs_deadline))
         {
             return ControlFlow::Break(());
+        }
+        if self.context.crash.is_answered() {
+            // Another beat would show the failed runs as running again.
+            self.driver.sleep_until(sync::earlier(inputs.next_timer, runs_deadline));
+            return ControlFlow::Continue(());
         }
         let now = Instant::now();
         self.context.health.loop_turned(now);
@@ -96,8 +117,11 @@ impl Heartbeat {
         if now < due && sync::has_passed(start_beat_due) {
             self.last_extra_beat = Some(now);
             // Bodies wait for its answer, so it carries no output.
-            self.last_result =
-                self.sender.beat(&self.driver, OutputPolicy::None, ordinary_cutoff());
+            self.last_result = self.sender.beat(
+                &self.driver,
+                OutputPolicy::None,
+                ordinary_cutoff(&self.context.crash),
+            );
             return ControlFlow::Continue(());
         }
         if now < due {
@@ -115,7 +139,8 @@ impl Heartbeat {
         // A batch that is cut short would still hold up Core, and so the final beat.
         let is_ending_soon = runs_deadline.is_some_and(|end| end < now + LAST_WAIT);
         let output = if is_ending_soon { OutputPolicy::None } else { OutputPolicy::WithinShare };
-        self.last_result = self.sender.beat(&self.driver, output, ordinary_cutoff());
+        self.last_result =
+            self.sender.beat(&self.driver, output, ordinary_cutoff(&self.context.crash));
         self.lead = match self.last_result {
             // Workers on one interval keep their order. One that always came first would never
             // learn that its batches hold up the others, so a backlog varies the time by 4%.
@@ -143,15 +168,20 @@ impl Heartbeat {
     }
 }
 
-/// In a shutdown, an ordinary beat must make way for the final one. It is given up when the runs'
-/// part of the budget ends, or soon after the last run.
-fn ordinary_cutoff() -> impl FnMut(ScheduleInputs) -> Deadline {
-    let mut after_last_run = None;
+/// An ordinary beat must make way for the final ones. It is given up when the runs' part of a
+/// shutdown's budget ends, or soon after the last run, or soon after a crash. It gets that time since
+/// Core could otherwise carry it out after them.
+fn ordinary_cutoff(crash: &CrashRequest) -> impl FnMut(ScheduleInputs) -> Deadline {
+    let (mut after_last_run, mut after_crash) = (None, None);
     move |inputs| {
-        let deadlines = inputs.deadlines?;
+        if crash.is_waiting() && after_crash.is_none() {
+            let left = crash.deadline().map(|end| end.saturating_duration_since(Instant::now()));
+            after_crash = sync::after(Some(left.map_or(LAST_WAIT, |left| LAST_WAIT.min(left / 3))));
+        }
+        let Some(deadlines) = inputs.deadlines else { return after_crash };
         if !inputs.delays_final_beat && after_last_run.is_none() {
             after_last_run = sync::after(Some(LAST_WAIT));
         }
-        sync::earlier(deadlines.runs, after_last_run)
+        sync::earlier(deadlines.runs, sync::earlier(after_last_run, after_crash))
     }
 }

@@ -1,7 +1,9 @@
 //! What the heartbeat needs from the worker. No method here calls the host or waits for it.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use crate::output::RunOutput;
 use crate::sync::{self, Deadline};
 use crate::wire::reply::Reply;
 use crate::wire::request::Identity;
@@ -25,6 +27,16 @@ pub trait BeatSource: Send + Sync {
     fn apply_reply(&self, reply: &Reply) -> usize;
     /// Follows every beat, with the revision that Core has heard if it answered.
     fn beat_ended(&self, heard: Option<u64>);
+    /// The program has crashed. No other call follows this one.
+    fn state_at_crash(&self, identity: &Identity, reason: &str) -> CrashState;
+}
+
+#[derive(Default)]
+pub struct CrashState {
+    /// A beat without output, in which every live run has failed.
+    pub report: Vec<u8>,
+    /// Where those runs' lines are.
+    pub outputs: Vec<Arc<RunOutput>>,
 }
 
 #[derive(Clone, Copy, Default)]

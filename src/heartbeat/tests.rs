@@ -41,6 +41,9 @@ impl BeatSource for Buggy {
         0
     }
     fn beat_ended(&self, _: Option<u64>) {}
+    fn state_at_crash(&self, _: &Identity, _: &str) -> CrashState {
+        CrashState::default()
+    }
 }
 
 #[test]
@@ -60,7 +63,7 @@ fn a_panic_is_reported_and_the_loop_goes_on() {
     let log = Log::new(Level::Info, move |level, message| sender.send((level, message)).unwrap());
     let log = Arc::new(log);
     let transport = TransportBuilder::new(&config, &core, log.clone()).build().unwrap();
-    let context = HeartbeatContext::new(config, core, log, Arc::default());
+    let context = HeartbeatContext::new(config, core, log, Arc::default(), Arc::default());
     let worker = Arc::new(Buggy::default());
     panics::install_quiet_hook();
 

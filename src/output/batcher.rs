@@ -47,6 +47,12 @@ impl Batcher {
         &self.buffer
     }
 
+    /// Takes lines from another buffer from now on, at the pace that has been learned.
+    pub fn replace_buffer(&mut self, buffer: Arc<Buffer>) {
+        self.forget_failed_lines();
+        self.buffer = buffer;
+    }
+
     /// How long to wait before the next batch of a shutdown. The last two need no rest, so that a
     /// small backlog holds up no exit on a Core that is merely uneven.
     pub fn rest(&self) -> Duration {
@@ -57,9 +63,13 @@ impl Batcher {
 
     /// Drops all but about one batch of lines, from the end of each run.
     pub fn keep_last_lines(&mut self) {
+        self.forget_failed_lines();
+        trim::keep_last_lines(&self.buffer, self.planner.pacer.limit());
+    }
+
+    fn forget_failed_lines(&mut self) {
         self.suspects = Batch::default();
         self.planner.abandon_search();
-        trim::keep_last_lines(&self.buffer, self.planner.pacer.limit());
     }
 
     /// Records what became of a batch, in the buffer and in the planner.

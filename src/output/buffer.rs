@@ -196,10 +196,10 @@ impl RunOutput {
 }
 
 /// Lines that no beat has carried yet.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Inbox {
     /// There is one for each stream.
-    splitters: [Splitter; 2],
+    pub splitters: [Splitter; 2],
     pub lines: LineQueue,
     /// So many lines were evicted from the front of `lines`, and no notice has said so yet.
     pub dropped: u64,
@@ -230,7 +230,7 @@ impl Inbox {
 
 /// Lines that have their sequence numbers. Core may already have them, so they are never evicted
 /// or renumbered.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Outbox {
     pub lines: VecDeque<Line>,
     /// This is the sequence number of the last line that has left the outbox.

@@ -78,7 +78,7 @@ impl<F: FnMut(SplitLine)> LineSink for F {
 
 /// Holds one stream's unfinished line. It stays as bytes until it is emitted, so a character that
 /// is divided between two writes arrives whole.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Splitter {
     before_cursor: Vec<u8>,
     /// These are the bytes that the cursor has moved back over, in reverse order.

@@ -7,6 +7,7 @@
 mod batch;
 mod batcher;
 mod buffer;
+mod crash_copy;
 #[cfg(test)]
 mod fleet_simulation;
 mod lines;
@@ -23,6 +24,7 @@ mod trim;
 pub use batch::Batch;
 pub use batcher::{Batcher, OutputFailure};
 pub use buffer::{Buffer, RunOutput};
+pub use crash_copy::copy_at_crash;
 pub use lines::{Splitter, plain_text};
 pub use pace::PaceSettings;
 pub use planner::{BatchPlan, Delivery};

@@ -10,6 +10,7 @@ const COST_PER_LINE: usize = 32;
 /// A line's header holds its time, the length of its text, and its stream.
 const HEADER_BYTES: usize = 8 + 4 + 1;
 
+#[derive(Clone)]
 pub struct Line {
     pub text: Box<str>,
     pub unix_ms: u64,
@@ -19,11 +20,15 @@ pub struct Line {
 }
 
 impl Line {
+    pub fn notice(text: &str, unix_ms: u64) -> Self {
+        let text = format!("[Synapsys] {text}").into();
+        Self { text, unix_ms, stream: Stream::Stderr, is_notice: true }
+    }
+
     /// The notice that so many lines are missing.
     pub fn notice_of_dropped(count: u64, why: &str, unix_ms: u64) -> Self {
         let lines = if count == 1 { "line" } else { "lines" };
-        let text = format!("[Synapsys] {count} {lines} dropped: {why}").into();
-        Self { text, unix_ms, stream: Stream::Stderr, is_notice: true }
+        Self::notice(&format!("{count} {lines} dropped: {why}"), unix_ms)
     }
 
     pub fn cost(&self) -> usize {
@@ -32,7 +37,7 @@ impl Line {
 }
 
 /// Its memory stays close to its cost, however many lines have passed through it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct LineQueue {
     /// This holds each line's header and then its text, oldest first.
     ring: VecDeque<u8>,

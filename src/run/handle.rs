@@ -31,6 +31,9 @@ pub trait Owner: Send + Sync {
     fn stop(&self, run: &Run);
     /// The run's body and hooks have returned, and its last lines are queued.
     fn end(&self, run: &Run, failure: Option<&str>, stopper: Option<Stopper>);
+    fn is_rehearsal(&self) -> bool {
+        false
+    }
     /// Only a rehearsal has one.
     fn transcript(&self) -> Option<Transcript> {
         None
@@ -159,6 +162,19 @@ impl Run {
     /// The same run, for a thread that may outlive the borrow.
     pub fn share(&self) -> Arc<Self> {
         self.me.upgrade().expect("a run lives in the Arc that it was made in")
+    }
+
+    /// Drops a [share](Self::share). In a forked child it is left alone, since its descriptors are
+    /// the parent's.
+    pub fn release(self: Arc<Self>) {
+        if self.is_inherited() {
+            std::mem::forget(self);
+        }
+    }
+
+    /// Whether the calling thread is one that the library made to call this worker's host.
+    pub fn is_in_callback(&self) -> bool {
+        self.worker.is_in_callback()
     }
 
     /// Whether it has been asked to stop, or has been reported. Until then this is one atomic load.

@@ -16,3 +16,4 @@ pub use capture::Capture;
 pub use handle::{Body, Origin, Output, Owner, Run, RunContext, Runner};
 pub use hosted::HostedRun;
 pub use outcome::{Ending, Outcome, Stopper, Transcript};
+pub use rehearsal::Rehearsal;

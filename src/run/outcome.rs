@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::process::State;
 use crate::wire::request::Stream;
 
 /// Who asked a run to stop.
@@ -57,6 +58,8 @@ impl Outcome {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Transcript {
+    /// What Core would show.
+    pub state: State,
     /// `None` until the run has ended.
     pub outcome: Option<Outcome>,
     /// Its lines so far.
@@ -64,6 +67,11 @@ pub struct Transcript {
 }
 
 impl Transcript {
+    /// Its lines as one text, each with a newline.
+    pub fn output(&self) -> String {
+        self.lines.iter().flat_map(|(_, text)| [text, "\n"]).collect()
+    }
+
     /// As the C API gives it.
     pub fn to_json(&self) -> String {
         serde_json::to_string(self).expect("strings and integers always encode into memory")

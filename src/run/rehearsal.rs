@@ -1,17 +1,21 @@
 //! A run with no worker and no Core, for unit tests of a job.
 
+use std::ops::Deref;
 use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::Duration;
 
 use super::capture::Capture;
-use super::handle::{Origin, Owner, Run, RunContext, Runner};
+use super::handle::{Body, Origin, Owner, Run, RunContext, Runner};
 use super::hosted::HostedRun;
 use super::outcome::{Outcome, Stopper, Transcript};
 use crate::config::Level;
+use crate::error::{Error, Kind, Result};
 use crate::log::Log;
 use crate::output::{Batch, Buffer, RunOutput};
-use crate::process::ProcessType;
+use crate::process::{ProcessType, State};
 use crate::sync::lease::Lease;
-use crate::sync::lock;
+use crate::sync::{self, lock};
 use crate::sys;
 
 /// Stands in for the worker, and keeps what Core would have been told.
@@ -38,23 +42,104 @@ impl Run {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn rehearse(name: &str) -> HostedRun {
+        Self::begin_rehearsal(name, ProcessType::Endless, 0, Runner::Host).into()
+    }
+
+    fn begin_rehearsal(name: &str, kind: ProcessType, tag: usize, runner: Runner) -> Arc<Self> {
         sys::host::stay_loaded();
         sys::fork::watch();
         let (name, buffer) =
             (Arc::<str>::from(name.trim()), Arc::new(Buffer::new(Arc::default(), || {})));
         let capture = Capture::new(Some((buffer.clone(), RunOutput::new(name.clone(), 1, 0))));
-        let owner = Arc::new(RehearsalOwner { buffer, transcript: Mutex::default() });
+        let transcript = Transcript { state: State::Running, ..Transcript::default() }.into();
+        let owner = Arc::new(RehearsalOwner { buffer, transcript });
         let context = RunContext::new(Log::new(Level::Silent, |_, _| {}).into());
-        let origin =
-            Origin { name, id: Some(1), tag: 0, kind: ProcessType::Endless, runner: Runner::Host };
+        let origin = Origin { name, id: Some(1), tag, kind, runner };
         let run = Self::new(origin, owner, context, capture, Lease::default());
         run.begin();
-        run.into()
+        run
     }
 
-    /// `None` unless this is a [rehearsal](Self::rehearse).
+    /// Whether it is from [`rehearse`](Self::rehearse) or [`Job::rehearse`](crate::Job::rehearse).
+    pub fn is_rehearsal(&self) -> bool {
+        self.owner.is_rehearsal()
+    }
+
+    /// `None` unless this is a rehearsal.
     pub fn transcript(&self) -> Option<Transcript> {
         if self.is_inherited() { None } else { self.owner.transcript() }
+    }
+
+    /// Waits until a line of a rehearsal holds `text`. `Timeout`, or `Closed` if it ends without one.
+    pub fn wait_for_output(&self, text: &str, timeout: impl Into<Option<Duration>>) -> Result {
+        let has_text = |transcript: &Transcript| transcript.output().contains(text);
+        let seen = self.wait_for(timeout.into(), |it| has_text(it) || it.outcome.is_some())?;
+        if has_text(&seen) { Ok(()) } else { Err(Kind::Closed.into()) }
+    }
+
+    /// Waits until a rehearsal has ended, or gives `Timeout`.
+    pub fn wait_for_end(&self, timeout: impl Into<Option<Duration>>) -> Result<Transcript> {
+        self.wait_for(timeout.into(), |transcript| transcript.outcome.is_some())
+    }
+
+    /// It polls, so that a worker's writes need wake nobody for the sake of tests.
+    fn wait_for(
+        &self,
+        timeout: Option<Duration>,
+        is_done: impl Fn(&Transcript) -> bool,
+    ) -> Result<Transcript> {
+        let deadline = sync::after(timeout);
+        loop {
+            let transcript = self.transcript().ok_or(Kind::State)?;
+            if is_done(&transcript) {
+                return Ok(transcript);
+            } else if sync::has_passed(deadline) {
+                return Err(Kind::Timeout.into());
+            }
+            thread::sleep(Duration::from_millis(2));
+        }
+    }
+}
+
+/// A run from [`Job::rehearse`](crate::Job::rehearse). Dropping it asks it to stop, and waits for its end.
+#[derive(Debug)]
+#[must_use = "a rehearsal stops when it is dropped"]
+pub struct Rehearsal(Option<Arc<Run>>);
+
+impl Rehearsal {
+    pub(crate) fn launch(name: &str, kind: ProcessType, tag: usize, body: Body) -> Result<Self> {
+        let run = Run::begin_rehearsal(name, kind, tag, Runner::Thread);
+        run.launch_body(body).map_err(|error| Error::system("start a thread", error))?;
+        Ok(run.into())
+    }
+
+    /// Gives the run up without stopping it. [`Rehearsal::from`] takes it back.
+    pub fn into_shared(mut self) -> Arc<Run> {
+        self.0.take().expect("it is there until this call")
+    }
+}
+
+impl From<Arc<Run>> for Rehearsal {
+    fn from(run: Arc<Run>) -> Self {
+        Self(Some(run))
+    }
+}
+
+impl Deref for Rehearsal {
+    type Target = Run;
+
+    fn deref(&self) -> &Run {
+        self.0.as_ref().expect("it is there until `into_shared`")
+    }
+}
+
+impl Drop for Rehearsal {
+    fn drop(&mut self) {
+        if let Some(run) = self.0.take() {
+            let _ = run.request_stop();
+            let _ = run.wait_for_end(None);
+            run.release();
+        }
     }
 }
 
@@ -66,13 +151,23 @@ impl Owner for RehearsalOwner {
     fn decline(&self, _: &Run, _: &str) {}
 
     fn stop(&self, run: &Run) {
-        run.signal_stop(Stopper::Host);
+        let mut transcript = lock(&self.transcript);
+        if run.signal_stop(Stopper::Host) {
+            transcript.state = State::Stopping;
+        }
+        drop(transcript);
         run.deliver_stop();
     }
 
     fn end(&self, run: &Run, failure: Option<&str>, stopper: Option<Stopper>) {
-        lock(&self.transcript).outcome =
-            Some(Outcome::new(run.id(), failure.map(Into::into), stopper.is_some()));
+        let outcome = Outcome::new(run.id(), failure.map(Into::into), stopper.is_some());
+        let mut transcript = lock(&self.transcript);
+        transcript.state = if failure.is_some() { State::Failed } else { State::Idle };
+        transcript.outcome = Some(outcome);
+    }
+
+    fn is_rehearsal(&self) -> bool {
+        true
     }
 
     fn transcript(&self) -> Option<Transcript> {

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use super::job::Job;
 use super::life::Life;
-use super::shared::Shared;
-use super::status::{Phase, Status};
+use super::shared::{Session, Shared};
+use super::status::{self, Phase, Status};
 use crate::config::Overrides;
 use crate::error::Result;
+use crate::heartbeat::HeartbeatContext;
 use crate::sync::lease::Lease;
 use crate::sys::fork::{self, Gate};
 use crate::sys::host;
@@ -73,7 +74,19 @@ impl Worker {
         let state = self.shared.state();
         let (life, config) = (state.life.clone(), state.config());
         drop(state);
-        let phase = if matches!(life, Life::Finished(_)) {
+        let (phase, heartbeat) = (self.phase(&life), heartbeat_of(&life));
+        Ok(self.shared.dispatcher.read_table(|table| Status::new(phase, config, heartbeat, table)))
+    }
+
+    /// The status's [`connected`](Status::connected), for a health check.
+    pub fn is_connected(&self) -> bool {
+        let Ok(_gate) = self.enter() else { return false };
+        let life = self.shared.state().life.clone();
+        status::is_connected(self.phase(&life), heartbeat_of(&life))
+    }
+
+    fn phase(&self, life: &Life<Arc<Session>>) -> Phase {
+        if matches!(life, Life::Finished(_)) {
             Phase::Stopped
         } else if self.shared.shutdown.requested.is_set() {
             Phase::Stopping
@@ -83,10 +96,12 @@ impl Worker {
                 Some(session) if session.is_standing_by() => Phase::Standby,
                 Some(_) => Phase::Started,
             }
-        };
-        let heartbeat = life.session().and_then(|session| session.heartbeat.as_deref());
-        Ok(self.shared.dispatcher.read_table(|table| Status::new(phase, config, heartbeat, table)))
+        }
     }
+}
+
+fn heartbeat_of(life: &Life<Arc<Session>>) -> Option<&HeartbeatContext> {
+    life.session()?.heartbeat.as_deref()
 }
 
 impl fmt::Debug for Worker {

@@ -9,7 +9,7 @@ use tokio::runtime::Handle;
 use crate::dispatch::{Task, TaskMaker, Work};
 use crate::error::{Kind, Result, panics};
 use crate::process::ProcessType;
-use crate::run::Run;
+use crate::run::{Rehearsal, Run};
 use crate::sync::lock;
 
 /// A process to [register](crate::Worker::register). Its name is trimmed, and must then be 1 to
@@ -62,6 +62,30 @@ impl Job {
     /// Any number, such as an index, for [`Run::tag`] to give back.
     pub fn tag(self, tag: usize) -> Self {
         Self { tag, ..self }
+    }
+
+    /// For a unit test: calls the body of a job from [`new`](Self::new) as a worker would, with no Core.
+    ///
+    /// ```
+    /// use std::io::Write;
+    /// use synapsys::{Job, ProcessType, State};
+    ///
+    /// let job = Job::new("loop", ProcessType::Endless, |run| {
+    ///     writeln!(run.stdout(), "ready")?;
+    ///     run.wait_stop(None);
+    ///     Ok(())
+    /// });
+    /// let run = job.rehearse()?;
+    /// run.wait_for_output("ready", None)?;
+    /// run.request_stop()?;
+    /// assert_eq!(run.wait_for_end(None)?.state, State::Idle);
+    /// # Ok::<(), synapsys::Error>(())
+    /// ```
+    pub fn rehearse(self) -> Result<Rehearsal> {
+        let Work::Thread(body) = self.work? else {
+            return Err(Kind::Argument.because("only a job that runs on a thread can be rehearsed"));
+        };
+        Rehearsal::launch(&self.name, self.kind, self.tag, body)
     }
 }
 

@@ -12,7 +12,7 @@ use super::request::ShutdownRequest;
 use crate::config::{Config, Overrides};
 use crate::dispatch::{Dispatcher, Notice, Table, WorkerSignals};
 use crate::error::{Kind, Result};
-use crate::heartbeat::HeartbeatContext;
+use crate::heartbeat::{CrashRequest, HeartbeatContext};
 use crate::log::Logger;
 use crate::state_dir::SharedRecord;
 use crate::sync::{AsyncLatch, PollableQueue, StateLock};
@@ -60,6 +60,7 @@ pub struct Shared {
     pub dispatcher: Arc<Dispatcher>,
     pub events: Arc<PollableQueue<EventQueue>>,
     pub shutdown: Arc<ShutdownRequest>,
+    pub crash: Arc<CrashRequest>,
     /// It is set once the life is `Finished`.
     pub finished: Arc<AsyncLatch>,
 }
@@ -85,7 +86,14 @@ impl Shared {
         let state = StateLock::<WorkerState>::default();
         state.lock().overrides = overrides;
         let events = Arc::clone(&shutdown.events);
-        Self { state, dispatcher, events, shutdown, finished: Arc::default() }
+        Self {
+            state,
+            dispatcher,
+            events,
+            shutdown,
+            crash: Arc::default(),
+            finished: Arc::default(),
+        }
     }
 
     pub fn state(&self) -> MutexGuard<'_, WorkerState> {

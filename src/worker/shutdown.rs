@@ -11,6 +11,7 @@ use crate::dispatch::Table;
 use crate::error::{Kind, Result};
 use crate::heartbeat::Deadlines;
 use crate::sync;
+use crate::sys::host;
 
 /// How long a shutdown may take. Its last quarter, 1 s at most, is kept for the final beat.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +39,25 @@ impl Worker {
     /// As [`ShutdownHandle::request`].
     pub fn request_shutdown(&self) {
         self.shared.shutdown.request();
+    }
+
+    /// For a crash handler or a panic hook: tells Core that every live run has failed, and sends each
+    /// one's pending output and then `reason`. Afterwards the worker sends nothing more, and the
+    /// program should end. It is async-signal-safe, and returns by its timeout whatever locks are held.
+    ///
+    /// `Timeout`, `Unreachable`, or `Closed` if the worker is not beating.
+    pub fn report_crash(
+        &self,
+        reason: impl AsRef<[u8]>,
+        timeout: impl Into<Option<Duration>>,
+    ) -> std::result::Result<(), Kind> {
+        let (shutdown, crash) = (&self.shared.shutdown, &self.shared.crash);
+        if shutdown.fork_owner.is_inherited() {
+            return Err(Kind::Forked);
+        }
+        host::keeping_errno(|| {
+            crash.request_and_wait(reason.as_ref(), timeout.into(), &shutdown.heartbeat)
+        })
     }
 
     /// Waits until a shutdown has been requested. In a forked child it returns at once.

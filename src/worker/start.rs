@@ -67,8 +67,8 @@ impl Worker {
         let shutdown = &self.shared.shutdown;
         let log = LogHandle::open(&config, state.logger.clone(), &self.shared.events, &self.lease)?;
         let heartbeat = config.core_url.clone().filter(|_| config.enabled).map(|core| {
-            let waker = Arc::clone(&shutdown.heartbeat);
-            HeartbeatContext::new(config.clone(), core, Arc::clone(&log.log), waker)
+            let (waker, crash) = (Arc::clone(&shutdown.heartbeat), Arc::clone(&self.shared.crash));
+            HeartbeatContext::new(config.clone(), core, Arc::clone(&log.log), waker, crash)
         });
         let session = Arc::new(Session { config, log, heartbeat, record: OnceBox::new() });
         state.life.begin_start(Arc::clone(&session));

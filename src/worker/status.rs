@@ -99,6 +99,13 @@ pub struct ProcessStatus {
     pub removed: bool,
     /// What became of its last run.
     pub last_outcome: Option<Outcome>,
+    /// How many of its runs this worker has begun.
+    pub runs: u64,
+    /// How many of those have failed.
+    pub failures: u64,
+    /// How long the last of those to end took.
+    #[serde(rename = "lastDurationMs", serialize_with = "in_ms")]
+    pub last_duration: Option<Duration>,
 }
 
 impl Status {
@@ -119,6 +126,7 @@ impl Status {
         });
         let processes = table.slots().map(|slot| {
             let report = slot.process.report();
+            let totals = slot.totals.as_deref().copied().unwrap_or_default();
             ProcessStatus {
                 name: slot.name.to_string(),
                 kind: slot.kind,
@@ -129,13 +137,16 @@ impl Status {
                 start_offered: slot.process.offer().is_some(),
                 removed: slot.is_removed(),
                 last_outcome: slot.last_outcome.as_deref().cloned(),
+                runs: totals.runs,
+                failures: totals.failures,
+                last_duration: totals.last_duration,
             }
         });
         Self {
             version: crate::VERSION,
             phase,
             settings,
-            connected: phase == Phase::Standby || (health.connected && phase != Phase::Stopped),
+            connected: is_connected(phase, context),
             last_error: health.last_error,
             last_beat_age: health.last_success.map(|at| at.elapsed()),
             last_turn_age: health.last_turn.map(|at| at.elapsed()),
@@ -148,6 +159,13 @@ impl Status {
     pub fn to_json(&self) -> String {
         serde_json::to_string(self).expect("strings and integers always encode into memory")
     }
+}
+
+pub(super) fn is_connected(phase: Phase, context: Option<&HeartbeatContext>) -> bool {
+    let is_answered = |context: &HeartbeatContext| {
+        context.health.snapshot().connected && !context.crash.is_answered()
+    };
+    phase == Phase::Standby || (phase != Phase::Stopped && context.is_some_and(is_answered))
 }
 
 fn in_ms<S: Serializer>(time: &Option<Duration>, to: S) -> Result<S::Ok, S::Error> {

@@ -112,12 +112,13 @@ pub fn offer_to_stderr(line: &str) {
 }
 
 /// Runs `work`, and leaves `errno` as it was, as a signal handler must.
-pub fn keeping_errno(work: impl FnOnce()) {
+pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
     // SAFETY: the location is this thread's errno, valid for as long as the thread.
     let saved = unsafe { *errno_location() };
-    work();
+    let outcome = work();
     // SAFETY: the location is this thread's errno, valid for as long as the thread.
     unsafe { *errno_location() = saved };
+    outcome
 }
 
 /// Keeps `dlclose` from unmapping code that our threads run. A linker flag would do that too, but

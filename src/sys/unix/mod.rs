@@ -7,6 +7,7 @@ pub mod fork;
 pub mod futex;
 pub mod host;
 mod pipe;
+mod signal_stack;
 pub mod thread;
 mod waker;
 

@@ -4,6 +4,8 @@ use std::mem::MaybeUninit;
 use std::thread::{Builder, JoinHandle};
 use std::{io, ptr};
 
+use super::signal_stack::with_signal_stack;
+
 /// The faulting thread must take these itself, or the host's crash handler never runs.
 const FAULTS: [libc::c_int; 6] =
     [libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGSEGV, libc::SIGSYS, libc::SIGTRAP];
@@ -17,11 +19,11 @@ impl ThreadContext {
         Self(SignalMask::current())
     }
 
-    /// Starts a detached thread with the signal mask that was saved.
+    /// Starts a detached thread with the signal mask that was saved, and an alternate signal stack.
     pub fn spawn(self, name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
         let masked = move || {
             self.0.install();
-            work();
+            with_signal_stack(work);
         };
         spawn(name, masked).map(drop)
     }

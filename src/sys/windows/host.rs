@@ -115,12 +115,13 @@ pub fn offer_to_stderr(line: &str) {
 }
 
 /// Runs `work`, and leaves the thread's last error as it was. Nothing here sets `errno`.
-pub fn keeping_errno(work: impl FnOnce()) {
+pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
     // SAFETY: it only reads a number of this thread's.
     let saved = unsafe { GetLastError() };
-    work();
+    let outcome = work();
     // SAFETY: it only writes that number.
     unsafe { SetLastError(saved) };
+    outcome
 }
 
 /// Keeps `FreeLibrary` from unmapping code that our threads run.

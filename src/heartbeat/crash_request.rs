@@ -1,0 +1,121 @@
+//! The request to report a crash, which a signal handler makes, and its answer.
+//!
+//! The handler may have interrupted malloc or any lock, and may have little stack. So it only copies
+//! the reason, wakes the heartbeat thread and sleeps on a futex. If that thread then blocks on a lock
+//! that the crash has left held, the handler still returns at its timeout.
+
+use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize, Ordering::SeqCst};
+use std::time::{Duration, Instant};
+
+use crate::error::Kind;
+use crate::sync::{self, Deadline, Latch};
+use crate::sys::HeartbeatWaker;
+
+const MAX_REASON_BYTES: usize = 4096;
+const NO_DEADLINE: u64 = u64::MAX;
+
+// These are the stages. Nobody listens before the first beat, or after the last.
+const NOBODY_LISTENS: u8 = 0;
+const LISTENING: u8 = 1;
+const BEING_WRITTEN: u8 = 2;
+const REQUESTED: u8 = 3;
+const HEARD: u8 = 4;
+const UNHEARD: u8 = 5;
+
+pub struct CrashRequest {
+    stage: AtomicU8,
+    reason: Box<[AtomicU8]>,
+    reason_length: AtomicUsize,
+    /// The deadline is kept as microseconds since `created`.
+    created: Instant,
+    deadline: AtomicU64,
+    answered: Latch,
+}
+
+impl Default for CrashRequest {
+    fn default() -> Self {
+        Self {
+            stage: NOBODY_LISTENS.into(),
+            reason: (0..MAX_REASON_BYTES).map(|_| AtomicU8::new(0)).collect(),
+            reason_length: AtomicUsize::new(0),
+            created: Instant::now(),
+            deadline: NO_DEADLINE.into(),
+            answered: Latch::default(),
+        }
+    }
+}
+
+impl CrashRequest {
+    /// This is async-signal-safe. Of several callers the first gives the reason, and all wait.
+    pub fn request_and_wait(
+        &self,
+        reason: &[u8],
+        timeout: Option<Duration>,
+        waker: &HeartbeatWaker,
+    ) -> Result<(), Kind> {
+        let deadline = sync::after(timeout);
+        match self.stage.compare_exchange(LISTENING, BEING_WRITTEN, SeqCst, SeqCst) {
+            Ok(_) => {
+                self.write(reason, deadline);
+                let _ = self.stage.compare_exchange(BEING_WRITTEN, REQUESTED, SeqCst, SeqCst);
+                waker.wake();
+            }
+            Err(NOBODY_LISTENS) => return Err(Kind::Closed),
+            Err(_) => {}
+        }
+        self.answered.wait(deadline);
+        match self.stage.load(SeqCst) {
+            HEARD => Ok(()),
+            UNHEARD if !sync::has_passed(deadline) => Err(Kind::Unreachable),
+            NOBODY_LISTENS => Err(Kind::Closed),
+            _ => Err(Kind::Timeout),
+        }
+    }
+
+    fn write(&self, reason: &[u8], deadline: Deadline) {
+        for (to, &byte) in self.reason.iter().zip(reason) {
+            to.store(byte, SeqCst);
+        }
+        self.reason_length.store(reason.len(), SeqCst);
+        let micros = deadline.and_then(|at| u64::try_from((at - self.created).as_micros()).ok());
+        self.deadline.store(micros.unwrap_or(NO_DEADLINE), SeqCst);
+    }
+
+    pub(super) fn listen(&self) {
+        self.stage.store(LISTENING, SeqCst);
+    }
+
+    /// The last beat is over, so a request that has not been answered never will be.
+    pub(super) fn stop_listening(&self) {
+        if !self.is_answered() {
+            self.stage.store(NOBODY_LISTENS, SeqCst);
+            self.answered.set();
+        }
+    }
+
+    pub(super) fn is_waiting(&self) -> bool {
+        self.stage.load(SeqCst) == REQUESTED
+    }
+
+    pub fn is_answered(&self) -> bool {
+        matches!(self.stage.load(SeqCst), HEARD | UNHEARD)
+    }
+
+    pub(super) fn reason(&self) -> String {
+        let length = self.reason_length.load(SeqCst);
+        let bytes: Vec<u8> = self.reason.iter().take(length).map(|it| it.load(SeqCst)).collect();
+        let mark = if length > MAX_REASON_BYTES { "... [cut]" } else { "" };
+        format!("{}{mark}", String::from_utf8_lossy(&bytes))
+    }
+
+    /// When the first caller gives up.
+    pub(super) fn deadline(&self) -> Deadline {
+        let micros = Some(self.deadline.load(SeqCst)).filter(|&micros| micros != NO_DEADLINE)?;
+        self.created.checked_add(Duration::from_micros(micros))
+    }
+
+    pub(super) fn answer(&self, has_core_heard: bool) {
+        self.stage.store(if has_core_heard { HEARD } else { UNHEARD }, SeqCst);
+        self.answered.set();
+    }
+}
