@@ -11,7 +11,7 @@ from harness.platforms import PLATFORM
 from harness.programs import WARNINGS, build, cases
 
 WORKER_API, RUN_API = "tests/c/worker_api.c", "tests/c/run_api.c"
-BINDING_API = "tests/c/binding_api.c"
+BINDING_API, EXISTING_PROGRAM = "tests/c/binding_api.c", "tests/c/existing_program.c"
 # Each case's lines at Core: (info, error).
 OUTPUT = {
     "a_hosted_run_is_reported_once": ([], []),
@@ -49,6 +49,14 @@ def test_binding(case, server, launch, tmp_path):
     launch(server, build(BINDING_API), case, cwd=tmp_path).succeeds()
     if case == "the_hosts_own_stop_hook_keeps_the_run_open":
         assert server.messages("once") == ["socket closed", "hook"]
+
+
+@pytest.mark.parametrize("case", cases(EXISTING_PROGRAM))
+def test_existing_program(case, server, launch):
+    launch(server, build(EXISTING_PROGRAM), case).succeeds()
+    if "after_a_crash_report" in case:
+        assert server.beats[-1].entry("once")["currentState"] == "failed"
+        assert server.messages("once") == ["the program crashed"]
 
 
 @pytest.mark.unix

@@ -18,6 +18,8 @@ const PAUSES_MS: [u64; 3] = [100, 200, 400];
 const SLOW: Duration = Duration::from_secs(1);
 /// A shutdown with no budget does not wait longer than this for a gateway.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(30);
+/// A rest that has faded to this is no sign of other workers.
+const BRIEF_REST: Duration = Duration::from_millis(20);
 /// This many beats are enough to find a line that is refused, and to give it up.
 const MOST_BEATS_WITHOUT_PROGRESS: u32 = 64;
 
@@ -70,10 +72,11 @@ impl<'a> FinalBeats<'a> {
         // A batch that hangs must leave some of the time that is kept for the last lines.
         let cutoff = self.budget_end.map(|end| end - least_reserve / 2);
         while self.has_lines_to_try() {
-            // A worker that has had to wait long leaves early: a fleet has no room for all backlogs.
-            let spare = self.time_left().saturating_sub(least_reserve.max(self.slowest * 3));
+            // A worker that has had to wait leaves early. A fleet keeps Core full for as long as it
+            // sends backlogs, and the last states that are still waiting need a time when it is not.
             let rest = self.sender.batcher.rest();
-            if rest >= spare {
+            let reserve = if rest > BRIEF_REST { least_reserve * 2 } else { least_reserve };
+            if rest >= self.time_left().saturating_sub(reserve.max(self.slowest * 3)) {
                 self.sender.batcher.keep_last_lines();
                 break;
             }

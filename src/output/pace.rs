@@ -23,7 +23,8 @@
 //! stays.
 //!
 //! At a shutdown batches follow each other, with a *rest* between them. A beat that queues makes it
-//! eight times its wait, or eight times what it was, up to 5 s. Any other beat takes a quarter off.
+//! four times its wait at least. A wait over 0.1 s makes it eight times that wait, or eight times what
+//! it was, up to 5 s. Any other beat takes a quarter off.
 
 use std::time::Duration;
 
@@ -39,6 +40,8 @@ const CHEAP: Duration = Duration::from_millis(25);
 const JITTER: Duration = Duration::from_millis(10);
 const CALM_BATCHES: u32 = 3;
 const OVERRUNS_BEFORE_A_TEST: u32 = 3;
+/// A busy host can cause a shorter wait, but one this long means that Core is crowded.
+const CROWDED: Duration = Duration::from_millis(100);
 const LONGEST_REST: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy)]
@@ -128,7 +131,8 @@ impl Pacer {
 
     /// The rest multiplies, since one that only followed the wait would keep a fleet's Core full.
     fn note_queue(&mut self, waited: Duration) {
-        self.rest = (self.rest.max(waited) * 8).min(LONGEST_REST);
+        let rest = if waited > CROWDED { self.rest.max(waited) * 8 } else { waited * 4 };
+        self.rest = self.rest.max(rest).min(LONGEST_REST);
         self.calm_needed = CALM_BATCHES;
     }
 

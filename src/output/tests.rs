@@ -436,9 +436,12 @@ fn the_rest_of_a_shutdown_multiplies_in_a_queue_and_fades_without_one() {
     pacer.last_states_arrived(ms(5));
     assert!(pacer.rest().is_zero() && pacer.limit().lines > floor.lines);
 
-    pacer.last_states_arrived(ms(104));
-    assert_eq!((pacer.rest(), pacer.limit()), (ms(800), floor));
-    pacer.batch_arrived(floor, true, ms(50));
+    pacer.last_states_arrived(ms(29));
+    pacer.last_states_arrived(ms(29));
+    assert_eq!((pacer.rest(), pacer.limit()), (ms(100), floor));
+    pacer.last_states_arrived(ms(124));
+    assert_eq!(pacer.rest(), ms(960));
+    pacer.batch_arrived(floor, true, ms(150));
     assert_eq!(pacer.rest(), ms(5000));
     (0..30).for_each(|_| pacer.empty_batch_arrived(ms(4)));
     assert!(pacer.rest() < ms(1));
