@@ -12,6 +12,7 @@ from harness.docs import PAGES, samples
 EXAMPLES = [
     "examples-c/worker.c",
     "examples-c/recipes.c",
+    "examples-c/existing.c",
     "examples-cpp/worker.cpp",
     "packaging/synapsys.toml",
     "examples-rust/worker.rs",

@@ -1,4 +1,5 @@
 import json
+import signal
 import subprocess
 from pathlib import Path
 
@@ -55,3 +56,16 @@ def test_the_recipes(devcore, launch):
     status = json.loads(worker.stdout.splitlines()[-1])
     assert [process["currentState"] for process in status["processes"]] == ["idle"] * 3
     assert worker.stderr.startswith("-- [Synapsys] worker")
+
+
+def test_the_existing_program(devcore, launch):
+    program = build("examples-c/existing.c")
+    launch(devcore, program, "test").succeeds()
+    worker = launch(devcore, "sh", "-c", 'ulimit -c 0; exec "$0"', program)
+    devcore.start("thumbnails")
+    assert until(lambda: devcore.messages("thumbnails"))[0] == "resized 3 images"
+    devcore.start("faulty", then="failed")
+    assert worker.exit_code() == -signal.SIGABRT
+    assertion, reason = devcore.messages("faulty")
+    assert "unused != NULL" in assertion and reason == "aborted"
+    assert devcore.messages("thumbnails")[-1] == "aborted"
