@@ -3,7 +3,9 @@
 import asyncio
 import functools
 import logging
+import sys
 import threading
+import time
 from datetime import timedelta
 from pathlib import Path
 
@@ -111,6 +113,21 @@ def test_registration_returns_the_function_and_keeps_the_order():
     assert [process.name for process in worker.processes] == ["one", "two", "three"]
     idle = RegisteredProcess("two", ProcessType.PROGRESSIVE, ProcessState.IDLE, 0, None)
     assert worker.processes[1] == idle
+
+
+def test_a_snapshot_counts_runs(core, worker):
+    def counts():
+        (process,) = worker.processes
+        return process.runs, process.failures, process.last_duration_ms
+
+    codes = [1, 0]
+    worker.register_progressive(lambda: time.sleep(0.05) or sys.exit(codes.pop()), name="job")
+    assert counts() == (0, 0, None)
+    worker.start()
+    core.start("job", then="idle")
+    core.start("job", then="failed")
+    runs, failures, duration = counts()
+    assert (runs, failures) == (2, 1) and duration >= 50
 
 
 @pytest.mark.parametrize(

@@ -42,6 +42,7 @@ async def awaits_the_signal(stop):
 
 WAYS_TO_LEARN = {
     "requested": lambda stop: poll(lambda: stop.requested),
+    "stop_reason": lambda stop: poll(lambda: stop.stop_reason),
     "is_stop_requested": lambda stop: poll(stop.is_stop_requested),
     "raise_if_requested": lambda stop: poll(stop.raise_if_requested),
     "wait": lambda stop: stop.wait(),

@@ -6,7 +6,7 @@ import ctypes
 import functools
 import os
 from ctypes import POINTER, c_bool, c_char, c_char_p, c_int32, c_int64, c_size_t, c_void_p
-from typing import Any
+from typing import Any, Literal
 
 from ._errors import PREFIX, SynapsysConfigError, SynapsysError, SynapsysStartupError
 from ._platform import LIBRARY
@@ -20,6 +20,14 @@ EVENT_START, EVENT_STOP, EVENT_STARTED, EVENT_FINISHED, EVENT_MESSAGES = 1, 2, 5
 EVENT_BEGIN = 8
 LOG_DEBUG, LOG_INFO, LOG_WARNING, LOG_ERROR = 1, 2, 3, 4
 SETTING_SECRET, SETTING_BOOLEAN, SETTING_DURATION, SETTING_NUMBER = 2, 3, 4, 5
+STOP_OPERATOR, STOP_SHUTDOWN, STOP_HOST = 1, 2, 3
+
+StopReason = Literal["operator", "shutdown", "host"]
+_STOP_REASONS: dict[int, StopReason] = {
+    STOP_OPERATOR: "operator",
+    STOP_SHUTDOWN: "shutdown",
+    STOP_HOST: "host",
+}
 
 
 class Error(ctypes.Structure):
@@ -63,6 +71,7 @@ SIGNATURES: dict[str, list[Any]] = {
     "synapsys_run_wait_to_begin": [*_CALL, c_int32],
     "synapsys_run_set_stop_seen": [*_CALL, c_bool],
     "synapsys_run_request_stop": _CALL,
+    "synapsys_run_stop_reason": _CALL,
     "synapsys_run_begin_stop_hook": [c_bool, c_void_p],
     "synapsys_run_end_stop_hook": _CALL,
     "synapsys_run_write": [*_CALL, c_int32, c_char_p, c_size_t],
@@ -168,6 +177,10 @@ class NativeRun:
 
     def request_stop(self) -> None:
         library.synapsys_run_request_stop(self._handle)
+
+    def stop_reason(self) -> StopReason:
+        """Only for a run that has been asked to stop."""
+        return _STOP_REASONS[library.synapsys_run_stop_reason(self._handle)]
 
     def begin_stop_hook(self) -> bool:
         return bool(library.synapsys_run_begin_stop_hook(self._handle))

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING
 from . import _capture, _exit
 from ._context import current_run, writing_to
 from ._errors import StopRequested
-from ._native import LOG_ERROR, LOG_WARNING, STDERR, NativeRun, encode
+from ._native import LOG_ERROR, LOG_WARNING, STDERR, NativeRun, StopReason, encode
 from ._process import Hook, Process
-from ._stop_signal import StopSignal, was_seen
+from ._stop_signal import StopSignal, request, was_seen
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -86,12 +86,13 @@ class Run:
         current_run.set(self.native)
         work()
 
-    def stop(self) -> None:
+    def stop(self, reason: StopReason | None = None) -> None:
+        """Passes on the library's stop, with the library's reason unless one is given."""
         with self._lock:
             if self._body_has_ended or not self.native.begin_stop_hook():
                 return
             self._was_stopped = True
-            self._signal.event.set()
+            request(self._signal, reason or self.native.stop_reason())
             if self._hook is None:
                 self.native.end_stop_hook()
             else:

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable
 
 from ._errors import StopRequested
+from ._native import StopReason
 
 
 class _StopEvent(threading.Event):
@@ -16,6 +17,7 @@ class _StopEvent(threading.Event):
         super().__init__()
         self.wakers: set[Callable[[], object]] = set()
         self.was_seen = False
+        self.reason: StopReason | None = None
 
     def is_set(self) -> bool:
         if is_set := super().is_set():
@@ -31,7 +33,9 @@ class _StopEvent(threading.Event):
             self.was_seen = True
         return is_set
 
-    def set(self) -> None:
+    def set(self, reason: StopReason = "host") -> None:
+        if not super().is_set():
+            self.reason = reason
         super().set()
         for wake in self.wakers.copy():
             with contextlib.suppress(RuntimeError):  # The waiter's loop has closed.
@@ -48,6 +52,11 @@ class StopSignal:
     @property
     def requested(self) -> bool:
         return self._event.is_set()
+
+    @property
+    def stop_reason(self) -> StopReason | None:
+        """Who asked for the stop, or None until there is one."""
+        return self._event.reason if self._event.is_set() else None
 
     @property
     def event(self) -> threading.Event:
@@ -89,6 +98,10 @@ class StopSignal:
         finally:
             self._event.wakers.discard(wake)
         return self.requested
+
+
+def request(signal: StopSignal, reason: StopReason) -> None:
+    signal._event.set(reason)
 
 
 def was_seen(signal: StopSignal) -> bool:

@@ -75,7 +75,8 @@ class Synapsys:
         """A snapshot of every process, in the order of registration."""
         from ._snapshot import RegisteredProcess
 
-        fields = ("name", "type", "currentState", "ackToken", "runId")
+        state = ("name", "type", "currentState", "ackToken", "runId")
+        fields = (*state, "runs", "failures", "lastDurationMs")
         rows = self.status()["processes"]
         return tuple(RegisteredProcess(*(row[field] for field in fields)) for row in rows)
 

@@ -58,7 +58,7 @@ class RunningJob:
     def stop(self, timeout: float | None = 10) -> Outcome:
         """Asks it to stop, as an operator would, and waits."""
         self._run.native.request_stop()
-        self._run.stop()
+        self._run.stop("operator")
         return self.wait(timeout)
 
     def wait(self, timeout: float | None = 10) -> Outcome:
