@@ -51,7 +51,7 @@ func (w *Worker) handle(event event) bool {
 		}
 	case eventStop:
 		if r := w.liveRun(event.text); r != nil {
-			r.stop()
+			r.stop(nil)
 			runtime.Gosched()
 		}
 	case eventMessages:

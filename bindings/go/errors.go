@@ -10,7 +10,7 @@ import (
 
 const prefix = "[Synapsys] "
 
-// Every error of this package matches one of these with [errors.Is], except that [Worker.Stop]
+// Every error that this package returns matches one of these with [errors.Is], except that [Worker.Stop]
 // can also return its context's error.
 var (
 	ErrArgument    = errors.New(prefix + "invalid argument")
@@ -26,6 +26,17 @@ var (
 	// ErrStillRunning means that bodies outlived the shutdown budget. It also matches
 	// [context.DeadlineExceeded].
 	ErrStillRunning = fmt.Errorf(prefix+"some processes are still running: %w", context.DeadlineExceeded)
+)
+
+// [context.Cause] of a body's context is one of these after a stop. Each also matches
+// [context.Canceled], so a body may return it as it would the context's Err.
+var (
+	// ErrStoppedByOperator means a command from Core.
+	ErrStoppedByOperator = fmt.Errorf(prefix+"stopped by an operator: %w", context.Canceled)
+	// ErrStoppedByShutdown means that the worker is stopping.
+	ErrStoppedByShutdown = fmt.Errorf(prefix+"stopped by the worker's shutdown: %w", context.Canceled)
+	// ErrStoppedByHost means that this program gave up the run, as when another worker took its place.
+	ErrStoppedByHost = fmt.Errorf(prefix+"stopped by this program: %w", context.Canceled)
 )
 
 // explained is one of the errors above, in words that name the cause.

@@ -133,7 +133,9 @@ func TestStopEndsAStartThatWaitsForCore(t *testing.T) {
 }
 
 func TestTheStatusIsTypedToo(t *testing.T) {
-	c, worker := serve(t, synapsys.Progressive("a", func() error { return io.EOF }), synapsys.EndlessContext("b", untilCancelled))
+	const duration = 20 * time.Millisecond
+	fails := func() error { time.Sleep(duration); return io.EOF }
+	c, worker := serve(t, synapsys.Progressive("a", fails), synapsys.EndlessContext("b", untilCancelled))
 	must(t, worker.Remove("b"))
 	equal(t, errors.Is(worker.Remove("c"), synapsys.ErrArgument), true)
 	c.obeys("a", "running", "failed")
@@ -144,6 +146,8 @@ func TestTheStatusIsTypedToo(t *testing.T) {
 	must(t, err)
 	equal(t, processes[0].CurrentState, "failed")
 	equal(t, *processes[0].LastOutcome, synapsys.Outcome{RunID: runID, Result: "failed", Reason: "EOF"})
+	equal(t, fmt.Sprint(processes[0].Runs, processes[0].Failures), "1 1")
+	equal(t, processes[0].LastDuration >= duration && processes[0].LastDuration < time.Minute, true)
 	health, err := worker.Health()
 	must(t, err)
 	equal(t, health.Connected && health.Beats > 0 && !health.LastBeat.IsZero(), true)

@@ -50,6 +50,12 @@ var errorKinds = map[C.synapsys_result]error{
 	C.SYNAPSYS_ERR_SYSTEM:      ErrSystem,
 }
 
+var stopCauses = map[C.int32_t]error{
+	C.SYNAPSYS_STOP_OPERATOR: ErrStoppedByOperator,
+	C.SYNAPSYS_STOP_SHUTDOWN: ErrStoppedByShutdown,
+	C.SYNAPSYS_STOP_HOST:     ErrStoppedByHost,
+}
+
 var logLevels = map[C.int32_t]slog.Level{
 	C.SYNAPSYS_LOG_DEBUG:   slog.LevelDebug,
 	C.SYNAPSYS_LOG_INFO:    slog.LevelInfo,
@@ -305,6 +311,13 @@ func (r *nativeRun) beginStopHook() bool {
 	r.lifetime.RLock()
 	defer r.lifetime.RUnlock()
 	return bool(C.synapsys_run_begin_stop_hook(r.handle))
+}
+
+// stopCause skips the turnstile, as beginStopHook does.
+func (r *nativeRun) stopCause() error {
+	r.lifetime.RLock()
+	defer r.lifetime.RUnlock()
+	return stopCauses[C.synapsys_run_stop_reason(r.handle)]
 }
 
 func (r *nativeRun) endStopHook() {

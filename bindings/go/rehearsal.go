@@ -35,7 +35,7 @@ func rehearse(worker *Worker, process Process) rehearsal.Run {
 		close(ended)
 	})
 	return rehearsal.Run{
-		Stop:       func() { native.requestStop(); r.stop() },
+		Stop:       func() { native.requestStop(); r.stop(ErrStoppedByOperator) },
 		Ended:      ended,
 		Transcript: native.transcript,
 		Err:        func() error { return returned },

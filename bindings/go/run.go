@@ -3,6 +3,7 @@
 package synapsys
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,7 +22,7 @@ type run struct {
 	process  Process
 	native   *nativeRun
 	context  *bodyContext
-	cancel   context.CancelFunc
+	cancel   context.CancelCauseFunc
 	logError func(string)
 
 	beginEvents chan struct{} // Holds one notice that it is time to ask mayBegin again.
@@ -50,7 +51,7 @@ func newRun(process Process, native *nativeRun, logError func(string)) *run {
 		beginEvents: make(chan struct{}, 1),
 		waitEnded:   make(chan struct{}),
 	}
-	ctx, cancel := context.WithCancel(context.WithValue(context.Background(), runKey{}, r))
+	ctx, cancel := context.WithCancelCause(context.WithValue(context.Background(), runKey{}, r))
 	r.context, r.cancel = &bodyContext{Context: ctx}, cancel
 	return r
 }
@@ -69,7 +70,7 @@ func (r *run) execute(ended func()) {
 		r.turns.Unlock()
 		// An error that is no failure in itself is the body's way of giving up.
 		r.native.setStopSeen(err != nil || r.wasToldOfStop())
-		r.cancel()
+		r.cancel(nil)
 		r.hooks.Wait()
 		if r.wasStopped {
 			r.launchHook("after-stop", r.process.afterStop)
@@ -110,12 +111,13 @@ func (r *run) wasToldOfStop() bool {
 	return r.wasStopped && (r.context.hasTold.Load() || r.process.onStop != nil)
 }
 
-func (r *run) stop() {
+// stop passes on the library's stop, with the library's cause unless one is given.
+func (r *run) stop(cause error) {
 	r.turns.Lock()
 	defer r.turns.Unlock()
 	if !r.bodyHasEnded && r.native.beginStopHook() {
 		r.wasStopped = true
-		r.cancel()
+		r.cancel(cmp.Or(cause, r.native.stopCause()))
 		r.launchHook("stop", r.process.onStop)
 	}
 }

@@ -41,6 +41,9 @@ type ProcessStatus struct {
 	AckToken     int64
 	RunID        int64    // 0 if there is none.
 	LastOutcome  *Outcome // Nil until a run has ended. It outlasts a restart.
+	Runs         int64    // Begun by this worker.
+	Failures     int64
+	LastDuration time.Duration `json:"-"` // 0 until one of those runs has ended.
 }
 
 // An Outcome is what became of a run.
@@ -97,7 +100,13 @@ func (w *Worker) Config() (Config, error) {
 // Processes returns every process, in the order of registration.
 func (w *Worker) Processes() ([]ProcessStatus, error) {
 	var status struct{ Processes []ProcessStatus }
-	err := w.readStatus(&status)
+	var rest struct {
+		Processes []struct{ LastDurationMs int64 }
+	}
+	err := w.readStatus(&status, &rest)
+	for index, process := range rest.Processes {
+		status.Processes[index].LastDuration = time.Duration(process.LastDurationMs) * time.Millisecond
+	}
 	return status.Processes, err
 }
 
