@@ -34,9 +34,16 @@ local function wait_stop(run, seconds)
   return lib.synapsys_run_should_stop(run)
 end
 
+local stop_reasons = {
+  [lib.SYNAPSYS_STOP_OPERATOR] = "operator",
+  [lib.SYNAPSYS_STOP_SHUTDOWN] = "shutdown",
+  [lib.SYNAPSYS_STOP_HOST] = "host",
+}
+
 local jobs = {
   ticker = { type = lib.SYNAPSYS_ENDLESS, body = function(run)
     while not wait_stop(run, 0.5) do say(run, "tick") end
+    say(run, "stop reason: " .. stop_reasons[lib.synapsys_run_stop_reason(run)])
   end },
   report = { type = lib.SYNAPSYS_PROGRESSIVE, body = function(run)
     local pages = assert(tonumber(os.getenv("PAGES") or 3), "PAGES is no number")

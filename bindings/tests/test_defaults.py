@@ -133,9 +133,11 @@ PHP_DEATH = "pcntl_signal(SIGTERM, SIG_DFL); echo 'set', PHP_EOL; sleep(60)"
 GIVING_UP = {
     "ruby poll": ruby("puts 'set'; sleep 0.01 until run.stop?"),
     "ruby wait": ruby("puts 'set'; run.wait_stop"),
+    "ruby reason": ruby("puts 'set'; sleep 0.01 until run.stop_reason"),
     "ruby hook": ruby("queue = Queue.new; run.on_stop { queue << 1 }; puts 'set'; queue.pop"),
     "php poll": php("echo 'set', PHP_EOL; while (!$run->shouldStop()) usleep(10000)"),
     "php wait": php("echo 'set', PHP_EOL; $run->waitStop()"),
+    "php reason": php("echo 'set', PHP_EOL; while (!$run->stopReason()) usleep(10000)"),
     "php exit": php("echo 'set', PHP_EOL; $run->waitStop(); exit"),
     "php hook": php(f"$run->onStop(fn () => touch('go')); echo 'set', PHP_EOL; {PHP_WAIT}"),
     "php death": php(PHP_DEATH),
@@ -168,8 +170,8 @@ def test_the_lua_report_is_cut_short(core: Devcore, launch: Launch) -> None:
 @pytest.mark.parametrize(
     "command",
     [
-        ruby(f"run.stop?; run.wait_stop(0); puts 'set'; {RUBY_WAIT}"),
-        php(f"$run->shouldStop(); $run->waitStop(0); echo 'set', PHP_EOL; {PHP_WAIT}"),
+        ruby(f"run.stop?; run.stop_reason; run.wait_stop(0); puts 'set'; {RUBY_WAIT}"),
+        php(f"$run->stopReason(); $run->waitStop(0); echo 'set', PHP_EOL; {PHP_WAIT}"),
     ],
     ids=["ruby", "php"],
 )

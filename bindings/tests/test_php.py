@@ -151,7 +151,7 @@ def test_a_job_that_is_signalled_with_its_worker_is_cut_short(
     core: Devcore, script: Callable[[str], Program]
 ) -> None:
     """As by systemd, which signals every process of a service."""
-    job = "function ($run) { echo getmypid(), PHP_EOL; $run->waitStop(); }"
+    job = "function ($run) { echo getmypid(), PHP_EOL; $run->waitStop(); echo $run->stopReason(); }"
     program = script(f"$worker->progressive('job', {job})")
     core.start("job")
     program.prints("\n")
@@ -163,6 +163,7 @@ def test_a_job_that_is_signalled_with_its_worker_is_cut_short(
     program.process.send_signal(signal.SIGCONT)
     program.succeeds()
     assert core.process("job")["currentState"] == "failed"
+    assert "shutdown" in core.messages("job")
 
 
 def test_the_cut_of_a_long_reason_leaves_no_part_of_the_token(

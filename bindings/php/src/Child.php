@@ -19,6 +19,7 @@ final class Child
     /**
      * @param int $reports the pipe that brings STOP_SEEN and the reason for a failure
      * @param int|null $gate the pipe on which the child waits to begin, until it has been told to
+     * @param CData $stopReason the byte in which the child finds why it got SIGTERM
      * @param list<Relay> $relays
      */
     private function __construct(
@@ -27,6 +28,7 @@ final class Child
         private int $pid,
         private int $reports,
         private ?int $gate,
+        private CData $stopReason,
         public array $relays,
     ) {
     }
@@ -39,9 +41,10 @@ final class Child
         $parent = getmypid();
         $pipes = Native::pipes(4);
         [$out, $err, $reports, $gate] = $pipes;
+        $stopReason = Native::shareByte();
         // A stop that comes before the child has its handler waits for it.
         pcntl_sigprocmask(SIG_BLOCK, [SIGTERM], $mask);
-        $pid = $pipes ? @pcntl_fork() : -1;
+        $pid = $pipes && $stopReason !== null ? @pcntl_fork() : -1;
         if ($pid === 0) {
             Native::libc()->prctl(self::PR_SET_PDEATHSIG, SIGKILL);
             posix_setpgid(0, 0); // Ctrl-C is for the worker, which passes it on as a stop
@@ -52,7 +55,9 @@ final class Child
             }
             if (posix_getppid() === $parent) {
                 $onStopSeen = fn () => Native::libc()->write($reports[1], self::STOP_SEEN, 1);
-                self::perform($job, new Run(...$identity, onStopSeen: $onStopSeen), $reports[1]);
+                $readReason = fn () => self::nameStopReason($stopReason[0]);
+                $childsRun = new Run(...$identity, onStopSeen: $onStopSeen, readReason: $readReason);
+                self::perform($job, $childsRun, $reports[1]);
             }
             Native::libc()->_exit(1);
         }
@@ -60,10 +65,11 @@ final class Child
         if ($pid > 0) {
             Native::close($out[1], $err[1], $reports[1], $gate[0]);
             $relays = [new Relay($out[0], 1, $run), new Relay($err[0], 2, $run)];
-            return new self($run, $identity[0], $pid, $reports[0], $gate[1], $relays);
+            return new self($run, $identity[0], $pid, $reports[0], $gate[1], $stopReason, $relays);
         }
         $library->synapsys_run_fail($run, 'no process or pipe was to be had for it');
         Native::close(...array_merge(...$pipes ?? []));
+        Native::freeByte($stopReason);
         $library->synapsys_run_free($run);
         return null;
     }
@@ -79,6 +85,7 @@ final class Child
         pcntl_waitpid($this->pid, $status);
         array_walk($this->relays, fn (Relay $relay) => $relay->finish());
         Native::close($this->reports, $this->gate);
+        Native::freeByte($this->stopReason);
         $library->synapsys_run_free($this->run);
         return false;
     }
@@ -96,6 +103,7 @@ final class Child
     public function passOnStop(): void
     {
         if (Native::library()->synapsys_run_should_stop($this->run)) {
+            $this->stopReason[0] = Native::library()->synapsys_run_stop_reason($this->run);
             posix_kill($this->pid, SIGTERM);
         }
     }
@@ -141,6 +149,7 @@ final class Child
             default => null,
         };
         Native::close($this->reports);
+        Native::freeByte($this->stopReason);
         $library->synapsys_run_set_stop_seen($this->run, $hasDiedOfStop || str_contains($reported, self::STOP_SEEN));
         if ($reason === null) {
             $library->synapsys_run_complete($this->run);
@@ -148,6 +157,16 @@ final class Child
             $library->synapsys_run_fail($this->run, $reason);
         }
         $library->synapsys_run_free($this->run);
+    }
+
+    /** A SIGTERM that the worker did not send counts as a shutdown, since a supervisor signals every process. */
+    private static function nameStopReason(int $number): string
+    {
+        return match ($number) {
+            Native::library()->SYNAPSYS_STOP_OPERATOR => 'operator',
+            Native::library()->SYNAPSYS_STOP_HOST => 'host',
+            default => 'shutdown',
+        };
     }
 
     /** Makes a reason fit the pipe. A cut takes its whole word, or the library could not mask a token there. */

@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace Synapsys;
 
 use FFI;
+use FFI\CData;
 
 /** @internal The library, and the calls of libc that PHP does not offer. */
 final class Native
@@ -12,6 +13,8 @@ final class Native
     public const POLLIN = 1;
     public const POLLOUT = 4;
     public const CLOEXEC = 0o2000000;
+    private const PROT_READ_WRITE = 0x3;
+    private const MAP_SHARED_ANONYMOUS = 0x21;
 
     public static function library(): FFI
     {
@@ -31,6 +34,8 @@ final class Native
             int close(int);
             ssize_t read(int, char *, size_t);
             ssize_t write(int, const char *, size_t);
+            intptr_t mmap(void *, size_t, int, int, int, long);
+            int munmap(void *, size_t);
             int prctl(int, ...);
             void _exit(int);
         ');
@@ -88,6 +93,20 @@ final class Native
             }
         }
         return $pipes;
+    }
+
+    /** Points to a byte, 0 at first, that later forks share. It takes no descriptor. */
+    public static function shareByte(): ?CData
+    {
+        $address = self::libc()->mmap(null, 1, self::PROT_READ_WRITE, self::MAP_SHARED_ANONYMOUS, -1, 0);
+        return $address === -1 ? null : self::libc()->cast('uint8_t *', $address);
+    }
+
+    public static function freeByte(?CData $byte): void
+    {
+        if ($byte !== null) {
+            self::libc()->munmap($byte, 1);
+        }
     }
 
     public static function close(int ...$descriptors): void

@@ -8,6 +8,7 @@ namespace Synapsys;
 final class Run
 {
     private bool $isStopped = false;
+    private ?string $stopReason = null;
     private bool $hasSeenStop = false;
     /** @var list<callable(): mixed> */
     private array $hooks = [];
@@ -15,9 +16,14 @@ final class Run
     /**
      * @internal
      * @param \Closure(): mixed $onStopSeen is called when the job first learns of a stop
+     * @param \Closure(): string $readReason is called when a stop has arrived
      */
-    public function __construct(public readonly string $name, public readonly int $id, private \Closure $onStopSeen)
-    {
+    public function __construct(
+        public readonly string $name,
+        public readonly int $id,
+        private \Closure $onStopSeen,
+        private \Closure $readReason,
+    ) {
         pcntl_async_signals(true);
         pcntl_signal(SIGTERM, $this->stop(...));
     }
@@ -29,6 +35,12 @@ final class Run
         }
         $this->noteStopSeen();
         return true;
+    }
+
+    /** @return 'operator'|'shutdown'|'host'|null who asked for the stop, if there is one */
+    public function stopReason(): ?string
+    {
+        return $this->shouldStop() ? $this->stopReason : null;
     }
 
     /** Sleeps until a stop, or for that many seconds. Returns whether there is a stop. */
@@ -60,6 +72,7 @@ final class Run
 
     private function stop(): void
     {
+        $this->stopReason ??= ($this->readReason)();
         $this->isStopped = true;
         while ($hook = array_shift($this->hooks)) {
             $this->noteStopSeen();

@@ -25,8 +25,14 @@ module Synapsys
     EVENT_LOG = 4
     EVENT_STARTED = 5
     EVENT_FINISHED = 6
+    STOP_OPERATOR = 1
+    STOP_SHUTDOWN = 2
+    STOP_HOST = 3
     FOREVER = -1
     CONFIGURED_TIMEOUT = -2
+    STOP_REASONS = {
+      STOP_OPERATOR => :operator, STOP_SHUTDOWN => :shutdown, STOP_HOST => :host
+    }.freeze
 
     # synapsys_event
     class Event < FFI::Struct
@@ -58,6 +64,7 @@ module Synapsys
       run_id: %i[int64 pointer],
       run_should_stop: %i[bool pointer],
       run_stop_requested: %i[bool pointer],
+      run_stop_reason: %i[int32 pointer],
       run_set_stop_seen: %i[int32 pointer bool],
       run_begin_stop_hook: %i[bool pointer],
       run_end_stop_hook: %i[int32 pointer],

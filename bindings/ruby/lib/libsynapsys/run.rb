@@ -26,6 +26,11 @@ module Synapsys
       Native.run_should_stop(@handle).tap { @has_seen_stop = true if _1 }
     end
 
+    # Who asked for the stop: :operator, :shutdown or :host. It is nil until someone has.
+    def stop_reason
+      Native::STOP_REASONS[Native.run_stop_reason(@handle)].tap { @has_seen_stop = true if _1 }
+    end
+
     # Sleeps until a stop, or for that many seconds. Returns whether there is a stop.
     def wait_stop(seconds = nil)
       deadline = now + (seconds || Float::INFINITY)
