@@ -44,8 +44,6 @@ pub struct Setting {
     pub key: &'static str,
     /// What its value looks like.
     pub kind: SettingKind,
-    /// What it means, in a sentence or two.
-    pub description: &'static str,
     /// Parses trimmed text, and stores the value in the setting's field.
     pub(super) assign: fn(&mut Config, &str) -> Parsed<()>,
     /// Returns the field's value as a user sees it, or `None` for a secret.
@@ -57,14 +55,12 @@ macro_rules! define_settings {
     ($($field:ident {
         key: $key:literal, kind: $kind:ident, default: $default:expr,
         parse: $parse:path, show: $show:path,
-        description: $description:literal,
     })*) => {
         /// Every setting. Later versions add to the end.
         pub const SETTINGS: &[Setting] = &[$(
             Setting {
                 key: $key,
                 kind: SettingKind::$kind,
-                description: $description,
                 assign: |config, text| {
                     // `into` wraps the value in `Some` if the field is optional.
                     config.$field = $parse(text)?.into();
@@ -92,116 +88,93 @@ define_settings! {
     core_url {
         key: "core-url", kind: Text, default: None,
         parse: CoreUrl::parse, show: show::url,
-        description: "The address of Core, with any path prefix. It is required.",
     }
     worker_name {
         key: "worker-name", kind: Text, default: None,
         parse: parse::text, show: show::json,
-        description: "The worker's identity across restarts. It is required.",
     }
     core_token {
         key: "core-token", kind: Secret, default: None,
         parse: Token::parse, show: show::never,
-        description: "The bearer token, without the word \"Bearer\".",
     }
     core_token_file {
         key: "core-token-file", kind: Path, default: None,
         parse: parse::text, show: show::json,
-        description: "A file that holds the token. It is read again whenever Core refuses it.",
     }
     host {
         key: "host", kind: Text, default: machine_name(),
         parse: parse::text, show: show::json,
-        description: "The name of the machine, as Core shows it.",
     }
     framework {
         key: "framework", kind: Text, default: "c".into(),
         parse: parse::lowercase_text, show: show::json,
-        description: "The language or runtime, as Core shows it.",
     }
     enabled {
         key: "enabled", kind: Boolean, default: true,
         parse: parse::boolean, show: show::json,
-        description: "With false, nothing is required and Core is never contacted.",
     }
     heartbeat_interval {
         key: "heartbeat-interval", kind: Duration, default: Duration::from_secs(5),
         parse: parse::whole_seconds, show: show::milliseconds,
-        description: "The time between beats. A command waits up to this long.",
     }
     connect_timeout {
         key: "connect-timeout", kind: Duration, default: Duration::from_secs(2),
         parse: parse::positive_duration, show: show::milliseconds,
-        description: "The limit for the name lookup, the connection and the TLS handshake.",
     }
     request_timeout {
         key: "request-timeout", kind: Duration, default: Duration::from_secs(5),
         parse: parse::positive_duration, show: show::milliseconds,
-        description: "The limit for a whole beat, the reply included.",
     }
     shutdown_timeout {
         key: "shutdown-timeout", kind: Duration, default: Duration::from_secs(10),
         parse: parse::duration, show: show::milliseconds,
-        description: "The default budget of a shutdown.",
     }
     fail_fast {
         key: "fail-fast", kind: Boolean, default: false,
         parse: parse::boolean, show: show::json,
-        description: "With true, the start fails unless Core passes its health check.",
     }
     capture_console {
         key: "capture-console", kind: Boolean, default: true,
         parse: parse::boolean, show: show::json,
-        description: "With false, no output goes to Core.",
     }
     log_level {
         key: "log-level", kind: Text, default: Level::Info,
         parse: Level::parse, show: show::json,
-        description: "The least serious of the library's messages that is delivered.",
     }
     log_target {
         key: "log-target", kind: Text, default: LogTarget::Stderr,
         parse: LogTarget::parse, show: show::json,
-        description: "Where the library's messages go when there is no logger.",
     }
     ca_file {
         key: "ca-file", kind: Path, default: None,
         parse: parse::text, show: show::json,
-        description: "PEM certificates to trust, besides the system's.",
     }
     client_cert_file {
         key: "client-cert-file", kind: Path, default: None,
         parse: parse::text, show: show::json,
-        description: "A PEM certificate chain, for mutual TLS.",
     }
     client_key_file {
         key: "client-key-file", kind: Path, default: None,
         parse: parse::text, show: show::json,
-        description: "The unencrypted PEM key of the client's certificate.",
     }
     prompt_reports {
         key: "prompt-reports", kind: Boolean, default: false,
         parse: parse::boolean, show: show::json,
-        description: "With true, an extra beat is sent when something changes.",
     }
     resync_tokens {
         key: "resync-tokens", kind: Boolean, default: true,
         parse: parse::boolean, show: show::json,
-        description: "With true, Core's tokens are followed down after its database was reset.",
     }
     output_share {
         key: "output-share", kind: Number, default: 20,
         parse: parse::percentage, show: show::json,
-        description: "The most that output may add to beats, in percent of each interval.",
     }
     state_dir {
         key: "state-dir", kind: Path, default: None,
         parse: parse::text, show: show::json,
-        description: "A local folder for the record of runs, in place of the default one; or off.",
     }
     resume {
         key: "resume", kind: Boolean, default: true,
         parse: parse::boolean, show: show::json,
-        description: "With true and a record, endless processes carry on after a restart.",
     }
 }
