@@ -62,7 +62,14 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// For code that puts this crate behind another language's interface.
 pub mod embed {
-    pub use crate::error::panics::{catch, install_quiet_hook};
+    pub use crate::error::panics::{catch, install_quiet_hook, is_catching};
     pub use crate::log::one_line;
-    pub use crate::sys::host::keeping_errno;
+    pub use crate::sys::host::{keeping_errno, stay_loaded};
+
+    /// Makes `fork` wait until `work` is done, so that no child inherits a lock that it takes.
+    pub fn without_fork<T>(work: impl FnOnce() -> T) -> T {
+        crate::sys::fork::watch();
+        let _gate = crate::sys::fork::Gate::hold();
+        work()
+    }
 }

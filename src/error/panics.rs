@@ -39,6 +39,11 @@ pub fn install_quiet_hook() {
     });
 }
 
+/// Whether this thread is inside [`catch`], where it may hold the library's locks.
+pub fn is_catching() -> bool {
+    IS_CATCHING.get()
+}
+
 /// Runs `work`, and makes a panic in it an error of the kind `Internal`.
 pub fn catch<T>(work: impl FnOnce() -> T) -> Result<T> {
     let was_catching = IS_CATCHING.replace(true);
