@@ -22,7 +22,7 @@ WARNINGS := -Wall -Wextra -Wpedantic -Werror
 LINK := -L$(RELEASE) -Wl,-rpath,'$(CURDIR)/$(RELEASE)' -lsynapsys -pthread
 IN_GO := cd bindings/go && PKG_CONFIG_PATH='$(STAGE)/lib/pkgconfig' $(if $(filter Darwin,$(SYSTEM)),DY)LD_LIBRARY_PATH='$(STAGE)/lib'
 EXAMPLES := target/examples/worker target/examples/shell_daemon
-C_SOURCES := $(filter-out include/synapsys.h %/synapsys_ffi.h ffi/%,$(shell git ls-files '*.c' '*.h' '*.cpp' '*.hpp' 2>/dev/null))
+C_SOURCES := $(filter-out include/synapsys.h %/synapsys_ffi.h ffi/src/inline.h ffi/src/preamble.h,$(shell git ls-files '*.c' '*.h' '*.cpp' '*.hpp' 2>/dev/null))
 
 export PYTHONDONTWRITEBYTECODE := 1
 
