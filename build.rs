@@ -1,5 +1,5 @@
-//! For the C library, in `ffi`: generates the headers, outside the source tree, and gives the shared
-//! library the name that programs look for.
+//! For the C library, in `ffi`: generates the headers, outside the source tree, compiles its one C
+//! file, and gives the shared library the name that programs look for.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -15,6 +15,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     generate_header(&out.join("synapsys.h"))?;
     generate_declarations(&out.join("synapsys_ffi.h"))?;
+    println!("cargo::rustc-check-cfg=cfg(can_redirect_imports)");
+    if can_redirect_imports()? {
+        println!("cargo::rustc-cfg=can_redirect_imports");
+        compile_stdio_wrappers(&out)?;
+    }
     match env::var("CARGO_CFG_TARGET_OS")?.as_str() {
         "windows" => {}
         "macos" => println!(
@@ -69,6 +74,27 @@ enum {{ SYNAPSYS_VERSION_PATCH = {PATCH} }};
         };
     }
     Ok(fs::write(path, text)?)
+}
+
+/// Whether `src/stdio_capture` knows the target's loader and its relocations.
+fn can_redirect_imports() -> Result<bool, env::VarError> {
+    let target = |key| env::var(format!("CARGO_CFG_TARGET_{key}"));
+    Ok(target("OS")? == "linux"
+        && target("ENV")? == "gnu"
+        && target("POINTER_WIDTH")? == "64"
+        && ["x86_64", "aarch64"].contains(&target("ARCH")?.as_str()))
+}
+
+fn compile_stdio_wrappers(header_folder: &Path) -> Result<(), cc::Error> {
+    cc::Build::new()
+        .file("src/stdio_capture/glibc/wrappers.c")
+        .include(header_folder)
+        .std("gnu11")
+        // Without it, a cancelled thread would skip the wrappers' cleanups.
+        .flag("-fexceptions")
+        // A packager's CFLAGS may ask for GCC's bytecode, which Rust's linker cannot read.
+        .flag("-fno-lto")
+        .try_compile("stdio_wrappers")
 }
 
 /// Programs look for the library by its SONAME, so that name should exist beside it. Cargo does not

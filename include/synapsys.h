@@ -838,6 +838,19 @@ void synapsys_run_release(struct synapsys_run *run);
 bool synapsys_capture_set_paused(bool paused);
 
 /**
+ * From now on, what a thread with a current run writes to `stdout` or `stderr`, with `printf`,
+ * `fputs`, `perror` and their kin, also reaches that run. What the program prints, and when, does
+ * not change. It cannot be undone.
+ *
+ * A library that is loaded later is covered once any thread next gets a current run, or when you
+ * call this again.
+ *
+ * Returns OK; ERR_UNSUPPORTED unless the program is linked dynamically with glibc, on x86-64 or
+ * AArch64; or ERR_SYSTEM if some of its code could not be covered.
+ */
+synapsys_result synapsys_capture_stdio(void);
+
+/**
  * For unit tests of a job: returns a host-run run that belongs to no worker, and whose id is 1.
  * The caller owns it. Stop it with `synapsys_run_request_stop`. NULL means a bad `name`.
  */

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use synapsys::{Run, embed};
 
 use crate::boundary::run_ref;
+use crate::stdio_capture::imports::redirect_in_new_objects;
 use crate::types::*;
 
 thread_local! {
@@ -29,6 +30,7 @@ pub fn set(run: Option<&Run>) {
     if run.is_some() {
         // This registers the destructor. It fails only on a thread that is already ending.
         let _ = CLEAR_AT_EXIT.try_with(|_| {});
+        redirect_in_new_objects();
     }
     let previous = CURRENT.replace(run.map_or(ptr::null(), |run| Arc::into_raw(run.share())));
     if !previous.is_null() {

@@ -28,6 +28,8 @@ mod run;
 
 mod current;
 
+mod stdio_capture;
+
 mod rehearsal;
 
 mod windows_handles;

@@ -27,6 +27,10 @@ def test_a_panic_does_not_cross_the_boundary(server, case):
     assert program.stderr == ""
 
 
+def test_stdio_cannot_be_captured(server, case):
+    case(server, "stdio_cannot_be_captured").succeeds()
+
+
 def test_a_console_handler_requests_the_shutdown(server, case):
     program = case(server, "a_console_handler_requests_the_shutdown")
     server.reports("once", "running", 1)

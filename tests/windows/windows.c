@@ -14,6 +14,8 @@ CASE(a_panic_does_not_cross_the_boundary) {
     synapsys_worker_free(worker);
 }
 
+CASE(stdio_cannot_be_captured) { CHECK(synapsys_capture_stdio() == SYNAPSYS_ERR_UNSUPPORTED); }
+
 static BOOL WINAPI on_control(DWORD kind) {
     SetLastError(ERROR_BAD_UNIT);
     synapsys_worker_request_shutdown(worker);

@@ -165,6 +165,7 @@ synapsys_result synapsys_run_set_current(struct synapsys_run *run);
 struct synapsys_run *synapsys_run_retain(struct synapsys_run *run);
 void synapsys_run_release(struct synapsys_run *run);
 bool synapsys_capture_set_paused(bool paused);
+synapsys_result synapsys_capture_stdio(void);
 struct synapsys_run *synapsys_run_rehearse(const char *name);
 struct synapsys_run *synapsys_run_rehearse_body(const char *name,
                                                 synapsys_body_fn body,

@@ -1,0 +1,63 @@
+//! Copies what a thread writes to `stdout` and `stderr` to its current run.
+//!
+//! **The problem.** Programs log with `printf`. Each line must reach the run of the thread that
+//! wrote it, and the program's own output must stay as it was, byte for byte and flush for flush.
+//!
+//! **The choice.** The `FILE` objects are left alone. Instead, each loaded object's imports of the
+//! functions that write to streams are pointed at wrappers, which call the real function and then
+//! copy the text.
+//!
+//! **The reason.** A pipe on the descriptor does not know which thread wrote. A `fopencookie` stream
+//! in place of `stdout` cannot keep the program's buffering: without a buffer it never sees `fflush`,
+//! and with one it cannot tell whose bytes it holds. `freopen` and `wprintf` break on it too.
+
+/// cbindgen:ignore
+#[cfg(can_redirect_imports)]
+#[path = "glibc/mod.rs"]
+pub mod imports;
+/// cbindgen:ignore
+#[cfg(not(can_redirect_imports))]
+#[path = "unsupported.rs"]
+pub mod imports;
+
+use std::ffi::c_char;
+use std::slice;
+
+use synapsys::embed;
+
+use crate::boundary::{to_result_code, to_stream};
+use crate::current;
+use crate::types::*;
+
+/// From now on, what a thread with a current run writes to `stdout` or `stderr`, with `printf`,
+/// `fputs`, `perror` and their kin, also reaches that run. What the program prints, and when, does
+/// not change. It cannot be undone.
+///
+/// A library that is loaded later is covered once any thread next gets a current run, or when you
+/// call this again.
+///
+/// Returns OK; ERR_UNSUPPORTED unless the program is linked dynamically with glibc, on x86-64 or
+/// AArch64; or ERR_SYSTEM if some of its code could not be covered.
+#[unsafe(no_mangle)]
+pub extern "C" fn synapsys_capture_stdio() -> synapsys_result {
+    match embed::catch(|| imports::redirect(wants_copy, copy_to_run)).and_then(|outcome| outcome) {
+        Ok(()) => SYNAPSYS_OK,
+        Err(error) => to_result_code(error.kind()),
+    }
+}
+
+/// A signal handler may print while its thread holds one of the library's locks.
+extern "C" fn wants_copy() -> bool {
+    !embed::is_catching()
+        && !current::is_capture_paused()
+        && current::with_current_run(|_| ()).is_some()
+}
+
+/// # Safety
+/// `bytes` is readable for `length` bytes, and is not NULL.
+unsafe extern "C" fn copy_to_run(stream: synapsys_stream, bytes: *const c_char, length: usize) {
+    // SAFETY: the caller vouches for the bytes.
+    let bytes = unsafe { slice::from_raw_parts(bytes.cast(), length) };
+    // A run that has ended takes no more, which is no concern of the code that prints.
+    let _ = embed::catch(|| current::with_current_run(|run| run.write(to_stream(stream)?, bytes)));
+}
