@@ -90,8 +90,10 @@ fn compile_stdio_wrappers(header_folder: &Path) -> Result<(), cc::Error> {
         .file("src/stdio_capture/glibc/wrappers.c")
         .include(header_folder)
         .std("gnu11")
-        // Without it, a cancelled thread would skip the wrappers' cleanups.
-        .flag("-fexceptions")
+        // A cancellation unwinds through the wrappers, and must find no handler there: Zig links
+        // an unwinder of its own, which crashes when it is called from glibc's.
+        .flag("-fno-exceptions")
+        .flag("-fasynchronous-unwind-tables")
         // A packager's CFLAGS may ask for GCC's bytecode, which Rust's linker cannot read.
         .flag("-fno-lto")
         .try_compile("stdio_wrappers")

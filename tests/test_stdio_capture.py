@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from harness import PATIENCE, ROOT, environment, until
+from harness import PATIENCE, RELEASE, ROOT, environment, until
+from harness.outside import shell
 from harness.programs import LINK, SANITIZERS, WARNINGS, build, cases
 
 CASES, PRINTING = "tests/c/stdio_capture.c", "tests/c/stdio_printing.c"
@@ -140,6 +141,11 @@ def test_a_fully_static_program_is_unsupported(tmp_path):
     program = build("tests/c/stdio_unsupported.c", flags=("-static",), link=ARCHIVE)
     result = run(program, cwd=tmp_path)
     assert (result.returncode, result.stdout) == (0, "printed all the same\n")
+
+
+def test_a_cancellation_runs_no_unwinder_of_ours():
+    """A release has Zig's, which crashes when glibc's calls it. Only C would ask for this one."""
+    assert "__gcc_personality_v0" not in shell("nm libsynapsys.so", RELEASE)
 
 
 def test_core_shows_what_a_body_prints(devcore, launch):

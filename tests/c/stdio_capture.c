@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <error.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/wait.h>
@@ -15,6 +16,9 @@
 
 static synapsys_run *run;
 static atomic_bool is_done;
+
+/* Two cases print in a signal handler on purpose, as existing programs do. */
+const char *__tsan_default_options(void) { return "report_signal_unsafe=0"; }
 
 static void capture(void) {
     OK(synapsys_capture_stdio());
@@ -162,6 +166,19 @@ CASE(a_thread_can_be_cancelled_in_printf) {
     CHECK(is_readable(reader, PATIENCE_MS) && !pthread_cancel(thread));
     join(thread);
     CHECK(got(run, "cancelled\n"));
+}
+
+static sigjmp_buf before_printf;
+
+static void jump_back(int number) { siglongjmp(before_printf, number); }
+
+CASE(a_signal_handler_may_jump_out_of_printf) {
+    signal(SIGPIPE, jump_back);
+    close(pipe_stdout());
+    capture();
+    if (!sigsetjmp(before_printf, true)) printf("line %d\n", 1);
+    fputs("jumped\n", stderr);
+    CHECK(got(run, "jumped\n"));
 }
 
 static atomic_int signals;

@@ -13,12 +13,15 @@
 
 /// cbindgen:ignore
 #[cfg(can_redirect_imports)]
-#[path = "glibc/mod.rs"]
-pub mod imports;
+pub mod glibc;
 /// cbindgen:ignore
 #[cfg(not(can_redirect_imports))]
-#[path = "unsupported.rs"]
-pub mod imports;
+pub mod unsupported;
+
+#[cfg(can_redirect_imports)]
+pub use glibc as imports;
+#[cfg(not(can_redirect_imports))]
+pub use unsupported as imports;
 
 use std::ffi::c_char;
 use std::slice;

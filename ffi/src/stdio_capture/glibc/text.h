@@ -17,7 +17,7 @@ struct text {
     char usual[512];
 };
 
-/* Declares an empty one, which is freed even if its thread is cancelled. */
+/* Declares an empty one, which is freed at the end of its block. */
 #define TEXT(name, error)                                                                          \
     __attribute__((cleanup(text_free))) struct text name;                                          \
     text_init(&name, error)

@@ -57,28 +57,43 @@ static struct {
 struct call {
     synapsys_stream stream; /* 0 if there is to be no copy. */
     int error;              /* errno as the program left it. */
+    struct _pthread_cleanup_buffer cleanup;
 };
 
 /* Set during a call that is copied. A wrapper that is entered meanwhile was called by an interposer
  * with the same text, or by a signal handler while the run is locked. It copies nothing. */
 static __thread volatile bool is_copying;
 
-static struct call begin_call(FILE *file) {
-    struct call call = {0, errno};
+/* glibc's own printf releases its lock with these, which it exports but no longer declares. Unlike
+ * pthread_cleanup_push, they also serve a longjmp out of a signal handler. */
+void _pthread_cleanup_push(struct _pthread_cleanup_buffer *, void (*)(void *), void *);
+void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *, int executes);
+
+static void stop_copying(void *unused) {
+    (void)unused;
+    is_copying = false;
+}
+
+static void begin_call(struct call *call, FILE *file) {
+    call->stream = 0;
+    call->error = errno;
     if ((file == stdout || file == stderr) && !is_copying && wants_copy()) {
-        call.stream = file == stdout ? SYNAPSYS_STDOUT : SYNAPSYS_STDERR;
+        call->stream = file == stdout ? SYNAPSYS_STDOUT : SYNAPSYS_STDERR;
+        _pthread_cleanup_push(&call->cleanup, stop_copying, NULL);
         is_copying = true;
     }
-    errno = call.error;
-    return call;
+    errno = call->error;
 }
 
 static void end_call(struct call *call) {
-    if (call->stream) is_copying = false;
+    if (call->stream) _pthread_cleanup_pop(&call->cleanup, true);
 }
 
-/* Declares `call`, which ends with its block, even if the thread is cancelled. */
-#define CALL(file) __attribute__((cleanup(end_call))) struct call call = begin_call(file)
+/* Declares `call`, which ends with its block, or when the thread is cancelled or jumps out of it.
+ */
+#define CALL(file)                                                                                 \
+    __attribute__((cleanup(end_call))) struct call call;                                           \
+    begin_call(&call, file)
 
 static void copy_bytes(const struct call *call, const void *bytes, size_t length) {
     if (!call->stream || !length) return;
