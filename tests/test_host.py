@@ -53,9 +53,11 @@ def test_fork(case, server, launch):
 
 
 @pytest.mark.parametrize("case", cases(HOSTING))
-def test_hosting(case, server, launch):
-    host = launch(server, build(HOSTING), case)
+def test_hosting(case, server, launch, tmp_path):
+    host = launch(server, build(HOSTING), case, HOME=tmp_path)
     host.succeeds()
+    # A lack of descriptors is no reason to try the next place for the default folder.
+    assert list(tmp_path.iterdir()) == []
     if case == "a_child_program_inherits_nothing":
         assert host.stdout.split() == ["0", "1", "2", "3", "SigBlk:", "0" * 16]
 

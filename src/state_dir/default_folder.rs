@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::thread::sleep;
 use std::time::Duration;
 
-use super::place::{Place, naming, require};
+use super::place::{Place, SHORTAGE, naming, require};
 use super::{file_names, stale_files};
 use crate::config::Config;
 use crate::sys::folders;
@@ -28,6 +28,9 @@ impl DefaultFolder {
         for candidate in Self::candidates(config) {
             match candidate.make() {
                 Ok(()) => return Ok(candidate),
+                // This place is not at fault. If the shortage passed, a later one would be taken,
+                // away from the record and the lock that the worker's other programs use.
+                Err(error) if error.kind() == SHORTAGE => return Err(error.to_string()),
                 Err(error) => reasons.push(error.to_string()),
             }
         }

@@ -8,6 +8,9 @@ use crate::sys::folders;
 
 const FOLDER_NAME: &str = "synapsys";
 
+/// The kind that `naming` gives to a lack of memory or of descriptors.
+pub const SHORTAGE: ErrorKind = ErrorKind::OutOfMemory;
+
 #[derive(Clone)]
 pub enum Place {
     /// A folder that a variable names for programs' state. The default folder is inside it.
@@ -113,5 +116,9 @@ pub fn require(path: &Path, condition: io::Result<bool>, otherwise: &str) -> io:
 
 /// Returns a function that puts the path before an error's text.
 pub fn naming(path: &Path) -> impl Fn(io::Error) -> io::Error {
-    move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
+    move |error| {
+        // The error's number is lost here, and a lack of descriptors has no kind of its own.
+        let kind = if folders::is_shortage(&error) { SHORTAGE } else { error.kind() };
+        io::Error::new(kind, format!("{}: {error}", path.display()))
+    }
 }

@@ -41,6 +41,11 @@ pub fn is_writable_by_all(folder: &Path) -> io::Result<bool> {
     Ok(folder.metadata()?.mode() & 0o002 != 0)
 }
 
+/// Whether the program or the machine has run short of something, which no other folder would mend.
+pub fn is_shortage(error: &io::Error) -> bool {
+    matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM))
+}
+
 /// Says why no file could be made in the folder, without making one.
 pub fn check_writable(folder: &Path) -> io::Result<()> {
     Ok(access(folder, Access::WRITE_OK | Access::EXEC_OK)?)

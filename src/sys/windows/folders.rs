@@ -38,6 +38,11 @@ pub fn is_writable_by_all(_folder: &Path) -> io::Result<bool> {
     Ok(false)
 }
 
+/// Whether the program or the machine has run short of something, which no other folder would mend.
+pub fn is_shortage(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::OutOfMemory
+}
+
 /// Says why no file could be made in the folder, without making one.
 pub fn check_writable(folder: &Path) -> io::Result<()> {
     let mut options = File::options();
