@@ -8,11 +8,11 @@ use bytes::Bytes;
 use super::context::HeartbeatContext;
 use super::driver::Driver;
 use super::source::{BeatSource, ScheduleInputs};
-use crate::output::{BatchPlan, Batcher, Delivery, PaceSettings};
+use crate::output::{BatchPlan, Batcher, Buffer, Delivery, PaceSettings};
 use crate::sync::Deadline;
 use crate::transport::{Cause, Failure, Transport};
 use crate::wire::reply::Reply;
-use crate::wire::request::{self, Identity};
+use crate::wire::request;
 
 /// How much output a beat carries.
 #[derive(Clone, Copy)]
@@ -30,6 +30,7 @@ pub enum BeatResult {
     Answered {
         lines: usize,
         has_left_lines: bool,
+        took: Duration,
     },
     /// The output that it carried may have been the cause.
     FailedWithOutput,
@@ -41,7 +42,7 @@ pub struct BeatSender {
     context: Arc<HeartbeatContext>,
     source: Arc<dyn BeatSource>,
     transport: Transport,
-    batcher: Batcher,
+    pub batcher: Batcher,
     /// The pacer has no clock, and is told the time since this.
     created: Instant,
     /// The last report, and the revision that it shows. It is sent again until that changes.
@@ -91,13 +92,14 @@ impl BeatSender {
         self.last_failure.as_ref()
     }
 
-    /// How long to wait before another batch, at a shutdown.
-    pub fn rest(&self) -> Duration {
-        self.batcher.planner.pacer.rest()
+    pub fn source(&self) -> &dyn BeatSource {
+        &*self.source
     }
 
-    pub fn keep_last_lines(&mut self) {
-        self.batcher.keep_last_lines();
+    /// Takes states and lines from elsewhere from now on, and keeps the connection.
+    pub fn replace_sources(&mut self, states: Arc<dyn BeatSource>, lines: Arc<Buffer>) {
+        (self.source, self.report) = (states, None);
+        self.batcher.replace_buffer(lines);
     }
 
     /// `cutoff` says when to give the beat up. It is asked again whenever the thread is woken.
@@ -117,7 +119,7 @@ impl BeatSender {
             OutputPolicy::WithinShare => self.batcher.planner.plan(Some(began - self.created)),
             OutputPolicy::BeyondShare => self.batcher.planner.plan(None),
         };
-        if !matches!(plan, BatchPlan::NoOutput) && self.context.output.has_lines() {
+        if !matches!(plan, BatchPlan::NoOutput) && self.batcher.buffer().has_lines() {
             driver.drive(self.transport.hide_token_in_file(), &mut cutoff);
         }
         let batch = self.batcher.gather(plan);
@@ -136,10 +138,10 @@ impl BeatSender {
                 let has_left_lines = match plan {
                     BatchPlan::NewLines(_) => batch.is_full,
                     BatchPlan::NoOutput | BatchPlan::FailedLines(_) => {
-                        self.context.output.has_lines()
+                        self.batcher.buffer().has_lines()
                     }
                 };
-                (Delivery::Delivered, took, BeatResult::Answered { lines, has_left_lines })
+                (Delivery::Delivered, took, BeatResult::Answered { lines, has_left_lines, took })
             }
             Some(Err(failure)) if lines > 0 => {
                 let delivery = delivery_after(failure.cause);
@@ -168,13 +170,7 @@ impl BeatSender {
             self.report = None;
         }
         let encode = || {
-            let config = &self.context.config;
-            let (revision, json) = self.source.take_report(&Identity {
-                worker_name: config.worker_name.as_deref().unwrap_or_default(),
-                framework: &config.framework,
-                host: &config.host,
-                heartbeat_interval: config.heartbeat_interval.as_secs(),
-            });
+            let (revision, json) = self.source.take_report(&self.context.identity());
             (revision, json.into())
         };
         self.report.get_or_insert_with(encode).clone()

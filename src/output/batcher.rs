@@ -1,6 +1,7 @@
 //! Takes lines from the buffer for each beat, as the planner allows, and records what became of them.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::batch::Batch;
@@ -42,11 +43,33 @@ impl Batcher {
         }
     }
 
+    pub fn buffer(&self) -> &Buffer {
+        &self.buffer
+    }
+
+    /// Takes lines from another buffer from now on, at the pace that has been learned.
+    pub fn replace_buffer(&mut self, buffer: Arc<Buffer>) {
+        self.forget_failed_lines();
+        self.buffer = buffer;
+    }
+
+    /// How long to wait before the next batch of a shutdown. The last two need no rest, so that a
+    /// small backlog holds up no exit on a Core that is merely uneven.
+    pub fn rest(&self) -> Duration {
+        let pacer = &self.planner.pacer;
+        let backlog = self.buffer.counters.lines_queued.load(Relaxed);
+        if backlog > 2 * pacer.limit().lines as u64 { pacer.rest() } else { Duration::ZERO }
+    }
+
     /// Drops all but about one batch of lines, from the end of each run.
     pub fn keep_last_lines(&mut self) {
+        self.forget_failed_lines();
+        trim::keep_last_lines(&self.buffer, self.planner.pacer.limit());
+    }
+
+    fn forget_failed_lines(&mut self) {
         self.suspects = Batch::default();
         self.planner.abandon_search();
-        trim::keep_last_lines(&self.buffer, self.planner.pacer.limit());
     }
 
     /// Records what became of a batch, in the buffer and in the planner.

@@ -15,6 +15,7 @@ use crate::wire::request::{Stream, unix_ms_now};
 
 /// The most that all lines together may cost. A line costs a little more than its length in bytes.
 pub(super) const CAPACITY: usize = 8 * 1024 * 1024;
+pub(super) const BUFFER_WAS_FULL: &str = "the output buffer was full";
 /// A full buffer frees this much more than it must, so that a flood does not evict at every line.
 const EVICTION_MARGIN: usize = 64 * 1024;
 /// Output counts as backed up once its lines cost this much.
@@ -195,10 +196,10 @@ impl RunOutput {
 }
 
 /// Lines that no beat has carried yet.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Inbox {
     /// There is one for each stream.
-    splitters: [Splitter; 2],
+    pub splitters: [Splitter; 2],
     pub lines: LineQueue,
     /// So many lines were evicted from the front of `lines`, and no notice has said so yet.
     pub dropped: u64,
@@ -229,7 +230,7 @@ impl Inbox {
 
 /// Lines that have their sequence numbers. Core may already have them, so they are never evicted
 /// or renumbered.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Outbox {
     pub lines: VecDeque<Line>,
     /// This is the sequence number of the last line that has left the outbox.
