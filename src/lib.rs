@@ -65,4 +65,6 @@ pub mod embed {
     pub use crate::error::panics::{catch, install_quiet_hook};
     pub use crate::log::one_line;
     pub use crate::sys::host::keeping_errno;
+    #[doc(hidden)]
+    pub use crate::sys::sanitizer;
 }

@@ -6,6 +6,7 @@ import pytest
 
 from harness.devcore import Devcore
 from harness.programs import Program, Puppet
+from harness.sanitizer_reports import sanitizer_reports  # noqa: F401
 from harness.server import Server
 from harness.state_home import state_home  # noqa: F401
 

@@ -3,6 +3,7 @@
 use std::ffi::{c_int, c_void};
 use std::ptr;
 
+use synapsys::embed::sanitizer;
 use synapsys::{Job, ProcessType, Run};
 
 use crate::current;
@@ -35,7 +36,7 @@ pub unsafe fn job_with_body(
         let handle = ptr::from_ref(run).cast_mut().cast();
         current::set(Some(run));
         // SAFETY: the caller vouches for the function, and `run` outlives the call.
-        let status = unsafe { body(handle, run.tag() as *mut c_void) };
+        let status = sanitizer::in_host(|| unsafe { body(handle, run.tag() as *mut c_void) });
         current::set(None);
         if status == 0 { Ok(()) } else { Err(format!("the body returned {status}").into()) }
     })

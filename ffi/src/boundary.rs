@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_char, c_void};
 use std::ptr;
 use std::time::Duration;
 
+use synapsys::embed::sanitizer;
 use synapsys::{Budget, ErrorKind, Level, ProcessType, Result, Run, Stream, Worker, embed};
 
 use crate::types::*;
@@ -51,8 +52,28 @@ pub fn to_result_code(kind: ErrorKind) -> synapsys_result {
     }
 }
 
-fn catch_panic<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
-    embed::catch(call).and_then(|outcome| outcome)
+/// Does the work of an export, and makes a panic an error. To a host's ThreadSanitizer, what the
+/// caller has done so far comes before whatever this work leads to.
+pub fn catch_panic<T>(work: impl FnOnce() -> T) -> Result<T> {
+    sanitizer::detect();
+    sanitizer::release();
+    sanitizer::in_library(|| embed::catch(work))
+}
+
+/// Like `catch_panic`, for work from which the caller may learn what other threads have done.
+pub fn exchange<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let outcome = catch_panic(work).and_then(|outcome| outcome);
+    tells_of_other_threads(!matches!(&outcome, Err(error) if error.kind() == ErrorKind::Timeout));
+    outcome
+}
+
+/// Returns `is_news`. If it is true, a host's ThreadSanitizer is told of the hand-over. A poll that
+/// finds nothing must order nothing, or it would hide the host's own races.
+pub fn tells_of_other_threads(is_news: bool) -> bool {
+    if is_news {
+        sanitizer::acquire();
+    }
+    is_news
 }
 
 fn to_return_value<T: ReturnValue>(outcome: Result<T>) -> T::C {
@@ -73,7 +94,7 @@ pub unsafe fn with_worker_and_error<T: ReturnValue>(
 ) -> T::C {
     // SAFETY: a handle points at a `Worker`, and the caller vouches that this one is live.
     let worker = unsafe { worker.cast::<Worker>().as_ref() };
-    let outcome = catch_panic(|| match worker {
+    let outcome = exchange(|| match worker {
         Some(worker) => call(worker),
         None => Err(ErrorKind::Argument.because("the worker is NULL")),
     });
@@ -117,7 +138,22 @@ pub unsafe fn with_run<T: ReturnValue>(
 ) -> T::C {
     // SAFETY: the caller vouches for `run`.
     let run = unsafe { run_ref(run) };
-    to_return_value(catch_panic(|| call(run.ok_or(ErrorKind::Argument)?)))
+    to_return_value(exchange(|| call(run.ok_or(ErrorKind::Argument)?)))
+}
+
+/// Like `with_run`, for a call whose success tells nothing of other threads.
+///
+/// # Safety
+/// `run` is NULL or live.
+pub unsafe fn give_to_run(
+    run: *mut synapsys_run,
+    call: impl FnOnce(&Run) -> Result,
+) -> synapsys_result {
+    // SAFETY: the caller vouches for `run`.
+    let run = unsafe { run_ref(run) };
+    let outcome = catch_panic(|| call(run.ok_or(ErrorKind::Argument)?)).and_then(|outcome| outcome);
+    tells_of_other_threads(outcome.is_err());
+    to_return_value(outcome)
 }
 
 /// # Safety
@@ -239,5 +275,6 @@ pub unsafe fn to_hook(
     // A raw pointer is not `Send`, so it travels as a number.
     let user_data = user_data as usize;
     // SAFETY: the caller vouches for the call.
-    Some(Box::new(move || unsafe { function(user_data as *mut c_void) }))
+    let call = move || unsafe { function(user_data as *mut c_void) };
+    Some(Box::new(move || sanitizer::in_host(call)))
 }

@@ -4,9 +4,10 @@ use std::cell::Cell;
 use std::ptr;
 use std::sync::Arc;
 
-use synapsys::{Run, embed};
+use synapsys::Run;
+use synapsys::embed::sanitizer;
 
-use crate::boundary::run_ref;
+use crate::boundary::{catch_panic, run_ref};
 use crate::types::*;
 
 thread_local! {
@@ -34,14 +35,16 @@ pub fn set(run: Option<&Run>) {
     if !previous.is_null() {
         // SAFETY: the pointer came from `Arc::into_raw`, and has just left its only owner.
         let previous = unsafe { Arc::from_raw(previous) };
-        let _ = embed::catch(|| previous.release());
+        let _ = catch_panic(|| previous.release());
     }
 }
 
 /// `call` must not change the current run.
 pub fn with_current_run<T>(call: impl FnOnce(&Run) -> T) -> Option<T> {
     // SAFETY: this thread's count keeps the run alive, and only this thread can give it up.
-    unsafe { CURRENT.get().as_ref() }.map(call)
+    let run = unsafe { CURRENT.get().as_ref() }?;
+    sanitizer::release();
+    Some(sanitizer::in_library(|| call(run)))
 }
 
 pub fn is_capture_paused() -> bool {
@@ -82,7 +85,7 @@ pub unsafe extern "C" fn synapsys_run_release(run: *mut synapsys_run) {
     if !run.is_null() {
         // SAFETY: the host gives up a count that `synapsys_run_retain` took with `Arc::into_raw`.
         let run = unsafe { Arc::from_raw(run.cast::<Run>()) };
-        let _ = embed::catch(|| run.release());
+        let _ = catch_panic(|| run.release());
     }
 }
 

@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_void};
 use std::ptr;
 use std::sync::Arc;
 
-use synapsys::{ErrorKind, ProcessType, Result, Run, State, embed};
+use synapsys::{ErrorKind, ProcessType, Result, Run, State};
 
 use crate::body::{DestroyOnDrop, job_with_body};
 use crate::boundary::*;
@@ -44,7 +44,7 @@ unsafe fn to_handle(
     rehearse: impl FnOnce(&str) -> Result<Arc<Run>>,
 ) -> *mut synapsys_run {
     // SAFETY: the caller vouches for `name`.
-    match embed::catch(|| rehearse(unsafe { required_str(name, "the process name") }?)) {
+    match catch_panic(|| rehearse(unsafe { required_str(name, "the process name") }?)) {
         Ok(Ok(run)) => Arc::into_raw(run).cast_mut().cast(),
         _ => ptr::null_mut(),
     }

@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_void};
 use std::sync::Arc;
 use std::{slice, thread};
 
-use synapsys::{ErrorKind, HostedRun, Rehearsal, Run, Stopper, embed};
+use synapsys::{ErrorKind, HostedRun, Rehearsal, Run, Stopper};
 
 use crate::boundary::*;
 use crate::current;
@@ -89,7 +89,7 @@ pub unsafe extern "C" fn synapsys_run_user_data(run: *const synapsys_run) -> *mu
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn synapsys_run_should_stop(run: *const synapsys_run) -> bool {
     // SAFETY: the header's rules cover the handle.
-    unsafe { run_ref(run) }.is_some_and(Run::should_stop)
+    tells_of_other_threads(unsafe { run_ref(run) }.is_some_and(Run::should_stop))
 }
 
 /// Returns whether the run was asked to stop before it was reported. Unlike `synapsys_run_should_stop`
@@ -97,7 +97,7 @@ pub unsafe extern "C" fn synapsys_run_should_stop(run: *const synapsys_run) -> b
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn synapsys_run_stop_requested(run: *const synapsys_run) -> bool {
     // SAFETY: the header's rules cover the handle.
-    unsafe { run_ref(run).is_some_and(|run| run.stopper().is_some()) }
+    unsafe { synapsys_run_stop_reason(run) != SYNAPSYS_STOP_NONE }
 }
 
 /// Returns who asked the run to stop, as a `SYNAPSYS_STOP_` constant. It is SYNAPSYS_STOP_NONE
@@ -105,7 +105,9 @@ pub unsafe extern "C" fn synapsys_run_stop_requested(run: *const synapsys_run) -
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn synapsys_run_stop_reason(run: *const synapsys_run) -> i32 {
     // SAFETY: the header's rules cover the handle.
-    match unsafe { run_ref(run) }.and_then(Run::stopper) {
+    let stopper = unsafe { run_ref(run) }.and_then(Run::stopper);
+    tells_of_other_threads(stopper.is_some());
+    match stopper {
         None => SYNAPSYS_STOP_NONE,
         Some(Stopper::Operator) => SYNAPSYS_STOP_OPERATOR,
         Some(Stopper::Shutdown) => SYNAPSYS_STOP_SHUTDOWN,
@@ -129,7 +131,7 @@ pub unsafe extern "C" fn synapsys_run_wait_stop(run: *const synapsys_run, timeou
         }
         _ => run.is_some_and(Run::should_stop),
     };
-    embed::catch(wait).unwrap_or(false)
+    tells_of_other_threads(catch_panic(wait).unwrap_or(false))
 }
 
 /// Returns a descriptor that is readable once `synapsys_run_should_stop` is true, or ERR_SYSTEM.
@@ -178,7 +180,7 @@ pub unsafe extern "C" fn synapsys_run_on_stop(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn synapsys_run_begin_stop_hook(run: *mut synapsys_run) -> bool {
     // SAFETY: the header's rules cover the handle.
-    unsafe { run_ref(run).is_some_and(Run::begin_stop_hook) }
+    tells_of_other_threads(unsafe { run_ref(run) }.is_some_and(Run::begin_stop_hook))
 }
 
 /// Says that the host's stop hook has returned.
@@ -212,7 +214,7 @@ pub unsafe extern "C" fn synapsys_run_write(
 ) -> synapsys_result {
     // SAFETY: the header's rules cover the handle and the bytes, whose pointer and length are checked.
     unsafe {
-        with_run(run, |run| {
+        give_to_run(run, |run| {
             let bytes = if length == 0 {
                 &[]
             } else if bytes.is_null() || length > isize::MAX as usize {
@@ -295,8 +297,9 @@ pub unsafe extern "C" fn synapsys_run_free(run: *mut synapsys_run) {
     // SAFETY: a handle that the host owns came from `Arc::into_raw`, and the host gives it up here.
     let take = || unsafe { Arc::from_raw(run.cast::<Run>()) };
     if borrowed.is_hosted() {
-        let _ = embed::catch(|| drop(HostedRun::from(take())));
+        let _ = catch_panic(|| drop(HostedRun::from(take())));
     } else if borrowed.is_rehearsal() && !borrowed.is_in_callback() {
-        let _ = embed::catch(|| drop(Rehearsal::from(take())));
+        let _ = catch_panic(|| drop(Rehearsal::from(take())));
+        tells_of_other_threads(true);
     }
 }

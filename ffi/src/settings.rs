@@ -4,6 +4,7 @@ use std::ffi::{CString, c_char, c_void};
 use std::ptr;
 
 use once_cell::race::OnceBox;
+use synapsys::embed::sanitizer;
 use synapsys::{ErrorKind, SETTINGS, SettingKind, Worker};
 
 use crate::boundary::*;
@@ -140,9 +141,9 @@ pub unsafe extern "C" fn synapsys_worker_set_logger(
         move |level, message: &str| {
             let message = CString::new(message).unwrap_or_default();
             // SAFETY: the host gave this function for this call, and `message` outlives it.
-            unsafe {
+            sanitizer::in_host(|| unsafe {
                 function(to_level_constant(level), message.as_ptr(), user_data as *mut c_void)
-            }
+            })
         }
     });
     let set = |worker: &Worker| match logger {

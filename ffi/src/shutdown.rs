@@ -18,6 +18,7 @@ pub unsafe extern "C" fn synapsys_worker_request_shutdown(worker: *mut synapsys_
     // SAFETY: the header's rules cover the handle.
     // Nothing catches panics here: this cannot panic, and catching may allocate.
     if let Some(worker) = unsafe { worker.cast::<Worker>().as_ref() } {
+        embed::sanitizer::release();
         worker.request_shutdown();
     }
 }
@@ -44,7 +45,8 @@ pub unsafe extern "C" fn synapsys_worker_report_crash(
         return SYNAPSYS_ERR_ARGUMENT;
     };
     let timeout = u64::try_from(timeout_ms).ok().map(Duration::from_millis);
-    let outcome = worker.report_crash(reason.unwrap_or_default().to_bytes(), timeout);
+    let reason = reason.unwrap_or_default().to_bytes();
+    let outcome = embed::sanitizer::in_library(|| worker.report_crash(reason, timeout));
     outcome.map_or_else(to_result_code, |()| SYNAPSYS_OK)
 }
 
@@ -96,12 +98,13 @@ pub unsafe extern "C" fn synapsys_worker_free(worker: *mut synapsys_worker) {
     if !worker.is_null() {
         // SAFETY: the handle came from `Arc::into_raw`, and the host gives it up here.
         let worker = unsafe { Arc::from_raw(worker.cast::<Worker>()) };
-        let _ = embed::catch(move || {
+        let _ = exchange(move || {
             // A start that has not returned is the other owner. It learns of the shutdown now,
             // and drops the worker later.
             if Arc::strong_count(&worker) > 1 {
                 let _ = worker.begin_shutdown(Budget::Configured);
             }
+            Ok(())
         });
     }
 }

@@ -19,7 +19,7 @@ pub extern "C" fn synapsys_worker_new() -> *mut synapsys_worker {
         embed::install_quiet_hook();
         Arc::into_raw(Arc::new(worker)).cast_mut().cast()
     };
-    embed::catch(make).unwrap_or(ptr::null_mut())
+    catch_panic(make).unwrap_or(ptr::null_mut())
 }
 
 /// Sets the release hook, which says when every `user_data` may be freed. It is called once: after

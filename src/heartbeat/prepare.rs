@@ -91,7 +91,13 @@ fn wait_for_another_thread<T: Send + 'static>(
     let work = if may_block_here { lock(&work).take() } else { None };
     match (work, spawned) {
         (Some(work), _) => sys::thread::without_sigpipe(work),
-        (None, Ok(_)) => receiver.recv().unwrap_or_else(|_| Err(Kind::Internal.into())),
+        (None, Ok(_)) => loop {
+            match receiver.recv_timeout(sys::sanitizer::longest_sleep().unwrap_or(Duration::MAX)) {
+                Ok(result) => return result,
+                Err(mpsc::RecvTimeoutError::Timeout) => {}
+                Err(mpsc::RecvTimeoutError::Disconnected) => return Err(Kind::Internal.into()),
+            }
+        },
         (None, Err(error)) => Err(Error::system("start a thread", error)),
     }
 }

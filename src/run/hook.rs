@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, PoisonError};
+use std::time::Duration;
 use std::{io, ptr};
 
 use super::handle::Run;
@@ -10,6 +11,7 @@ use super::progress::{HostedHook, Progress, Stage};
 use crate::error::{Error, Kind, Result, panics};
 use crate::sync::lease::Hook;
 use crate::sync::lock;
+use crate::sys::sanitizer;
 
 thread_local! {
     /// The run whose hook this thread is calling. That hook must not be made to wait for itself.
@@ -69,7 +71,9 @@ impl Run {
         self.launch_hook_or_defer(&mut progress);
         replaced.extend(progress.hooks.take_unlaunched());
         while progress.hooks.threads > 0 && !ptr::eq(IN_HOOK_OF.get(), self) {
-            progress = self.hook_returned.wait(progress).unwrap_or_else(PoisonError::into_inner);
+            let limit = sanitizer::longest_sleep().unwrap_or(Duration::MAX);
+            let woken = self.hook_returned.wait_timeout(progress, limit);
+            (progress, _) = woken.unwrap_or_else(PoisonError::into_inner);
         }
         if hook.is_some() && matches!(progress.stage, Stage::BodyDone | Stage::Ended) {
             return Err(Kind::Closed.into());

@@ -17,6 +17,7 @@
 //!
 //! Nothing here depends on the rest of the crate.
 
+pub mod sanitizer;
 pub mod tcp;
 #[cfg(unix)]
 mod unix;

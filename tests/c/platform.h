@@ -95,7 +95,14 @@ static inline int entries_in(const char *path) {
     return count - 2;
 }
 
-static inline int thread_count(void) { return entries_in("/proc/self/task"); }
+/* ThreadSanitizer starts a thread of its own, along with the program's second. */
+__attribute__((weak)) void tsan_init(void) __asm__("__tsan_init");
+
+static inline int thread_count(void) {
+    int count = entries_in("/proc/self/task");
+    return tsan_init && count > 1 ? count - 1 : count;
+}
+
 static inline int descriptor_count(void) { return entries_in("/proc/self/fd"); }
 #endif
 

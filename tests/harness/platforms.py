@@ -25,17 +25,19 @@ def elf_link(folder):
 
 MUSL = ROOT / "target/cross/x86_64-unknown-linux-musl/debug"
 WINDOWS = ROOT / "target/cross/x86_64-pc-windows-gnu/debug"
+NATIVE = Platform(
+    "native",
+    RELEASE,
+    "libsynapsys.so",
+    os.environ.get("CC", "cc"),
+    os.environ.get("CXX", "c++"),
+    elf_link(RELEASE),
+    # Not PIE: older sanitizer runtimes crash under the address randomisation of newer kernels.
+    ("-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-no-pie"),
+)
 PLATFORMS = [
-    Platform(
-        "native",
-        RELEASE,
-        "libsynapsys.so",
-        os.environ.get("CC", "cc"),
-        os.environ.get("CXX", "c++"),
-        elf_link(RELEASE),
-        # Not PIE: older sanitizer runtimes crash under the address randomisation of newer kernels.
-        ("-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-no-pie"),
-    ),
+    NATIVE,
+    NATIVE._replace(name="tsan", sanitizers=("-fsanitize=thread", "-no-pie")),
     Platform("musl", MUSL, "libsynapsys.so", "musl-gcc", "", elf_link(MUSL)),
     Platform(
         "windows",
@@ -48,6 +50,7 @@ PLATFORMS = [
 ]
 PLATFORM = {it.name: it for it in PLATFORMS}[os.environ.get("TEST_PLATFORM", "native")]
 IS_WINDOWS = PLATFORM.name == "windows"
+IS_TSAN = PLATFORM.name == "tsan"
 
 WINDOWS_PYTHON = ROOT / "target/tools/windows-python/python.exe"
 # Under Wine 8 it does not start if they are files.

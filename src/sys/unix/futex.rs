@@ -2,7 +2,16 @@
 
 pub use std::sync::atomic::AtomicU32 as Word;
 
-pub use imp::{wait, wake_all};
+use std::time::Instant;
+
+use crate::sys::sanitizer;
+
+pub use imp::wake_all;
+
+pub fn wait(word: &Word, expected: u32, deadline: Option<Instant>) {
+    let limit = sanitizer::longest_sleep().map(|longest| Instant::now() + longest);
+    imp::wait(word, expected, deadline.into_iter().chain(limit).min());
+}
 
 #[cfg(all(target_os = "linux", not(feature = "posix-only")))]
 mod imp {

@@ -5,6 +5,7 @@ use std::thread::{Builder, JoinHandle};
 use std::{io, ptr};
 
 use super::signal_stack::with_signal_stack;
+use crate::sys::sanitizer;
 
 /// The faulting thread must take these itself, or the host's crash handler never runs.
 const FAULTS: [libc::c_int; 6] =
@@ -99,7 +100,7 @@ pub fn spawn<T: Send + 'static>(
 ) -> io::Result<JoinHandle<T>> {
     let builder = Builder::new().name(name.into()).stack_size(default_stack_size());
     let callers_mask = SignalMask::all_but_faults().install();
-    let spawned = builder.spawn(work);
+    let spawned = builder.spawn(|| sanitizer::in_library(work));
     callers_mask.install();
     spawned
 }
