@@ -39,12 +39,14 @@ fn generate_header(path: &Path) -> Result<(), Box<dyn Error>> {
 #define SYNAPSYS_VERSION_MINOR {MINOR}
 #define SYNAPSYS_VERSION_PATCH {PATCH}"
     ));
-    cbindgen::Builder::new()
-        .with_config(config)
-        .with_src("src/lib.rs")
-        .generate()?
-        .write_to_file(path);
-    Ok(())
+    let mut header = Vec::new();
+    let builder = cbindgen::Builder::new().with_config(config).with_src("src/lib.rs");
+    builder.generate()?.write(&mut header);
+    // C89 has no comments of the kind that cbindgen puts after these.
+    let text = String::from_utf8(header)?
+        .replace("// __cplusplus", "/* __cplusplus */")
+        .replace("// extern \"C\"", "/* extern \"C\" */");
+    Ok(fs::write(path, text)?)
 }
 
 /// The same ABI for the parsers of PHP, LuaJIT and cffi, which have no preprocessor.

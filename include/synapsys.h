@@ -33,6 +33,12 @@
 #ifndef SYNAPSYS_H
 #define SYNAPSYS_H
 
+/* Clang has `bool` in C89 too, but warns of it. */
+#if defined(__clang__) && !defined(__cplusplus)
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wc99-extensions"
+#endif
+
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -331,7 +337,7 @@ typedef int32_t synapsys_stream;
 
 #ifdef __cplusplus
 extern "C" {
-#endif // __cplusplus
+#endif /* __cplusplus */
 
 /**
  * Returns the version of the library that is loaded, as "MAJOR.MINOR.PATCH". The string is static.
@@ -915,8 +921,8 @@ synapsys_result synapsys_run_open_output_handle(struct synapsys_run *run,
                                                 void **handle);
 
 #ifdef __cplusplus
-}  // extern "C"
-#endif  // __cplusplus
+}  /* extern "C" */
+#endif  /* __cplusplus */
 
 #if defined(__MINGW_PRINTF_FORMAT) && !defined(__clang__)
 #define SYNAPSYS_PRINTF_LIKE(string, first)                                                        \
@@ -927,6 +933,24 @@ synapsys_result synapsys_run_open_output_handle(struct synapsys_run *run,
 #define SYNAPSYS_PRINTF_LIKE(string, first)
 #endif
 
+/* C89 and C++98 lack some of these, but their compilers have them under other names. */
+#if defined(__GNUC__)
+#define SYNAPSYS_INLINE __inline__
+#define SYNAPSYS_VA_COPY __builtin_va_copy
+#elif defined(_MSC_VER)
+#define SYNAPSYS_INLINE __inline
+#define SYNAPSYS_VA_COPY va_copy
+#else
+#define SYNAPSYS_INLINE inline
+#define SYNAPSYS_VA_COPY va_copy
+#endif
+#if defined(__GNUC__) && !defined(_WIN32) && !defined(__cplusplus) &&                              \
+    (!defined(__STDC_VERSION__) || __STDC_VERSION__ < 199901L)
+#define SYNAPSYS_VSNPRINTF __builtin_vsnprintf
+#else
+#define SYNAPSYS_VSNPRINTF vsnprintf
+#endif
+
 /**
  * Like `vprintf`, and sends the same text to Core as the run's stdout. With a NULL run, or a
  * reported one, it only prints.
@@ -934,26 +958,33 @@ synapsys_result synapsys_run_open_output_handle(struct synapsys_run *run,
  * Returns the length of the text, or a negative number if it could not be formatted or printed.
  */
 SYNAPSYS_PRINTF_LIKE(2, 0)
-static inline int synapsys_run_vprintf(synapsys_run *run, const char *format, va_list arguments) {
+static SYNAPSYS_INLINE int synapsys_run_vprintf(synapsys_run *run, const char *format,
+                                                va_list arguments) {
     char usual[1024];
     char *text = usual;
     va_list again;
     int length;
     size_t size;
+    bool was_paused = false;
 
     if (!format) return -1;
-    va_copy(again, arguments);
-    length = vsnprintf(usual, sizeof usual, format, again);
+    SYNAPSYS_VA_COPY(again, arguments);
+    length = SYNAPSYS_VSNPRINTF(usual, sizeof usual, format, again);
     va_end(again);
     if (length < 0) return length;
     size = (size_t)length;
     if (size >= sizeof usual) {
         text = (char *)malloc(size + 1);
         if (!text) return -1;
-        vsnprintf(text, size + 1, format, arguments);
+        SYNAPSYS_VSNPRINTF(text, size + 1, format, arguments);
     }
-    if (run) synapsys_run_write(run, SYNAPSYS_STDOUT, text, size);
+    if (run) {
+        synapsys_run_write(run, SYNAPSYS_STDOUT, text, size);
+        /* Otherwise `synapsys_capture_stdio` would send it again. */
+        was_paused = synapsys_capture_set_paused(true);
+    }
     if (fwrite(text, 1, size, stdout) < size) length = -1;
+    if (run) synapsys_capture_set_paused(was_paused);
     if (text != usual) free(text);
     return length;
 }
@@ -962,7 +993,7 @@ static inline int synapsys_run_vprintf(synapsys_run *run, const char *format, va
  * Like `printf`. See `synapsys_run_vprintf`.
  */
 SYNAPSYS_PRINTF_LIKE(2, 3)
-static inline int synapsys_run_printf(synapsys_run *run, const char *format, ...) {
+static SYNAPSYS_INLINE int synapsys_run_printf(synapsys_run *run, const char *format, ...) {
     va_list arguments;
     int length;
 
@@ -971,5 +1002,9 @@ static inline int synapsys_run_printf(synapsys_run *run, const char *format, ...
     va_end(arguments);
     return length;
 }
+
+#if defined(__clang__) && !defined(__cplusplus)
+#pragma clang diagnostic pop
+#endif
 
 #endif /* SYNAPSYS_H */

@@ -26,7 +26,7 @@ def declarations(header):
     for found in re.findall(
         r"^(?!extern)([a-z][^;{}]*synapsys_[^;{}]*?)(?:;| \{\n    (?!/))", code, re.M
     ):
-        words = " ".join(found.split())
+        words = " ".join(found.replace("SYNAPSYS_INLINE", "inline").split())
         # The names of parameters are no part of it.
         yield "declaration " + re.sub(r"(?<=[\w*]) ?(?<=[ *])\w+(?=,|\)$)", "", words)
 

@@ -1,14 +1,15 @@
 """Runs the self-checking C programs, and checks what they sent."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from harness import ROOT
-from harness.platforms import PLATFORM
-from harness.programs import WARNINGS, build, cases
+from harness.platforms import IS_TSAN, PLATFORM
+from harness.programs import SANITIZERS, WARNINGS, build, cases
 
 WORKER_API, RUN_API = "tests/c/worker_api.c", "tests/c/run_api.c"
 BINDING_API = "tests/c/binding_api.c"
@@ -52,6 +53,7 @@ def test_binding(case, server, launch, tmp_path):
 
 
 @pytest.mark.unix
+@pytest.mark.skipif(IS_TSAN, reason="under ThreadSanitizer every wait wakes now and then")
 def test_the_build_under_test_is_the_one_that_is_loaded(server, puppet):
     """`make test-posix` sets POSIX_ONLY. Without a futex, a waiting thread sleeps instead."""
     is_posix = bool(os.environ.get("POSIX_ONLY"))
@@ -67,9 +69,28 @@ def test_the_build_under_test_is_the_one_that_is_loaded(server, puppet):
     assert ((body / "status").read_text().split("voluntary_ctxt")[1] != before) == is_posix
 
 
-@pytest.mark.parametrize("compiler", ["cc -xc -std=c99", "c++ -xc++ -std=c++11"])
-def test_the_header_compiles_cleanly_and_twice(compiler):
-    source = b"#include <synapsys.h>\n#include <synapsys.h>\nint main(void) { return 0; }\n"
+def test_a_program_in_c89_links_and_prints(server, launch):
+    program = launch(server, build("tests/c/c89.c", flags=(*SANITIZERS, "-std=c89")))
+    program.succeeds()
+    assert program.stdout.splitlines() == ["1.5 short", "7".zfill(2000)]
+
+
+COMPILERS = [
+    f"{compiler} -x{language} -std={language}{year}"
+    for compiler in ["cc", *filter(shutil.which, ["clang"])]
+    for language, year in [("c", 89), ("c", 99), ("c++", 98), ("c++", 11)]
+]
+# As Unreal, Apple, Windows, Qt, Xlib and curses define them.
+MACROS = "check verify require min max near far small interface signals slots emit forever"
+MACROS += " Bool Status None Success OK ERR TRUE FALSE ERROR timeout clear erase move"
+
+
+@pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.parametrize("macros", ["", MACROS], ids=["alone", "after macros"])
+def test_the_header_compiles_cleanly_and_twice(compiler, macros):
+    lines = ["#include <stdlib.h>", *(f"#define {name} !!!" for name in macros.split())]
+    lines += ["#include <synapsys.h>"] * 2 + ["int main(void) { return 0; }\n"]
+    source = "\n".join(lines).encode()
     strict = [*WARNINGS, "-Wconversion", "-Wshadow", "-Wformat=2", "-Wundef"]
     command = [*compiler.split(), *strict, f"-I{ROOT}/include", "-fsyntax-only", "-"]
     assert subprocess.run(command, input=source).returncode == 0

@@ -32,3 +32,9 @@
 
 #ifndef SYNAPSYS_H
 #define SYNAPSYS_H
+
+/* Clang has `bool` in C89 too, but warns of it. */
+#if defined(__clang__) && !defined(__cplusplus)
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wc99-extensions"
+#endif
