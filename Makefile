@@ -22,12 +22,15 @@ WARNINGS := -Wall -Wextra -Wpedantic -Werror
 LINK := -L$(RELEASE) -Wl,-rpath,'$(CURDIR)/$(RELEASE)' -lsynapsys -pthread
 IN_GO := cd bindings/go && PKG_CONFIG_PATH='$(STAGE)/lib/pkgconfig' $(if $(filter Darwin,$(SYSTEM)),DY)LD_LIBRARY_PATH='$(STAGE)/lib'
 EXAMPLES := target/examples/worker target/examples/shell_daemon
+# The suites that run under ThreadSanitizer as well.
+SANITIZED_TESTS := $(patsubst %,tests/test_%.py,c_api cpp examples)
 C_SOURCES := $(filter-out include/synapsys.h %/synapsys_ffi.h ffi/%,$(shell git ls-files '*.c' '*.h' '*.cpp' '*.hpp' 2>/dev/null))
 
 export PYTHONDONTWRITEBYTECODE := 1
 
 .PHONY: all library command devcore stage python-package examples demo probes header abi bench fuzz soak lint format clean
 .PHONY: test test-rust test-programs test-python test-pythons test-frameworks test-ffi lint-ffi test-go test-posix test-oldest-rust
+.PHONY: test-sanitizers test-asan test-tsan
 
 all: library $(ARCHIVE) command devcore
 
@@ -92,8 +95,19 @@ export XDG_STATE_HOME := $(CURDIR)/target/state-home
 test-rust:
 	$(CARGO) test --locked --target-dir target --features synapsys/log
 
-test-programs: all $(VENV)/.test
-	$(PYTEST) tests
+test-programs: test-asan
+	$(PYTEST) tests $(addprefix --ignore=,$(SANITIZED_TESTS))
+
+# To run nothing twice, name it in one command with `test`, which includes its first half.
+test-sanitizers: test-asan test-tsan
+
+# Every suite builds its programs with AddressSanitizer and UBSan, unless it is told otherwise.
+test-asan: all $(VENV)/.test
+	$(PYTEST) $(SANITIZED_TESTS)
+
+# What only compiles, or runs no C, would be the same again.
+test-tsan: all $(VENV)/.test
+	TEST_PLATFORM=tsan $(PYTEST) -k 'not compile and not _rust_' tests/tsan/test_tsan.py $(SANITIZED_TESTS)
 
 # The C API's tests again, on the paths that platforms without a futex take.
 test-posix: all $(VENV)/.test
@@ -125,7 +139,7 @@ test-frameworks: python-package
 	$(PIP) -r bindings/python/frameworks/requirements.txt
 	$(PYTEST) bindings/python/frameworks
 
-# Ruby, PHP, LuaJIT and cffi. .ci/run names the packages that these two need.
+# Ruby, PHP, LuaJIT, cffi and libuv. .ci/run names the packages that these two need.
 test-ffi: all $(VENV)/.test
 	$(PIP) cffi
 	$(PYTEST) bindings/tests
@@ -180,6 +194,7 @@ lint: stage $(VENV)/.lint
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy --strict $(addprefix bindings/python/,src examples/worker.py examples/pool.py hatch_build.py)
+	$(VENV)/bin/mypy --strict examples-ctypes
 	$(VENV)/bin/mypy --strict --platform win32 bindings/python/src
 	MYPYPATH=tests $(VENV)/bin/mypy --strict --allow-untyped-calls --follow-imports=silent bench
 
