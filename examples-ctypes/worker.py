@@ -25,8 +25,7 @@ def ticker(run: c_void_p) -> None:
         lib.synapsys_run_write(run, STDOUT, line, len(line))
 
 
-@Body  # The library calls this object, so it must live as long as the worker.
-def body(run: int, _user_data: int) -> int:
+def run_ticker(run: int, _user_data: int) -> int:
     try:
         ticker(c_void_p(run))
         return 0
@@ -35,6 +34,7 @@ def body(run: int, _user_data: int) -> int:
         return 1
 
 
+body = Body(run_ticker)  # The library calls this object, so it must last as long as the worker.
 worker = c_void_p(lib.synapsys_worker_new())
 error = ctypes.create_string_buffer(512)  # A synapsys_error.
 try:
