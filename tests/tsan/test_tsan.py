@@ -42,8 +42,6 @@ def test_the_whole_api_from_many_threads(server: Server, launch: Launch) -> None
     launch(server, build("tests/c/endurance.c"), case, prompt_reports="on").succeeds(200)
 
 
-def test_https_and_a_name_lookup(https: Server, pki: Path, puppet: Launch) -> None:
-    host = puppet(https, core_url=f"https://core.invalid:{https.port}", ca_file=pki / "ca.pem")
-    host.start(bodies=["again"]).connects()
-    host.more_beats(2)
-    host.finish()
+def test_over_https(https: Server, pki: Path, launch: Launch) -> None:
+    settings = {"ca_file": pki / "ca.pem", "prompt_reports": "on"}
+    launch(https, build(HAND_OVERS), "from_one_run_to_the_next", **settings).succeeds()
