@@ -120,4 +120,6 @@ def test_the_next_launch_resumes_only_what_any_crash_would(
     launch(server, build("tests/c/crashing.c", flags=()), "null", "0")
     server.next_beats(3)
     bystander = "failed" if was_stopping else "running"
-    until(lambda: states(devcore) == {"crasher": "failed", "bystander": bystander, "unused": "idle"})
+    until(
+        lambda: states(devcore) == {"crasher": "failed", "bystander": bystander, "unused": "idle"}
+    )

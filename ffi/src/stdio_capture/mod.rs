@@ -28,7 +28,7 @@ use std::slice;
 
 use synapsys::embed;
 
-use crate::boundary::{to_result_code, to_stream};
+use crate::boundary::{catch_panic, to_result_code, to_stream};
 use crate::current;
 use crate::types::*;
 
@@ -43,7 +43,7 @@ use crate::types::*;
 /// AArch64; or ERR_SYSTEM if some of its code could not be covered.
 #[unsafe(no_mangle)]
 pub extern "C" fn synapsys_capture_stdio() -> synapsys_result {
-    match embed::catch(|| imports::redirect(wants_copy, copy_to_run)).and_then(|outcome| outcome) {
+    match catch_panic(|| imports::redirect(wants_copy, copy_to_run)).and_then(|outcome| outcome) {
         Ok(()) => SYNAPSYS_OK,
         Err(error) => to_result_code(error.kind()),
     }
@@ -62,5 +62,5 @@ unsafe extern "C" fn copy_to_run(stream: synapsys_stream, bytes: *const c_char, 
     // SAFETY: the caller vouches for the bytes.
     let bytes = unsafe { slice::from_raw_parts(bytes.cast(), length) };
     // A run that has ended takes no more, which is no concern of the code that prints.
-    let _ = embed::catch(|| current::with_current_run(|run| run.write(to_stream(stream)?, bytes)));
+    let _ = catch_panic(|| current::with_current_run(|run| run.write(to_stream(stream)?, bytes)));
 }
