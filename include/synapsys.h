@@ -765,6 +765,15 @@ synapsys_result synapsys_run_write(struct synapsys_run *run,
                                    size_t length);
 
 /**
+ * Like `synapsys_run_write`, but no other thread's text joins this thread's unfinished line. It is for
+ * threads that each write their lines in pieces.
+ */
+synapsys_result synapsys_run_write_from_thread(struct synapsys_run *run,
+                                               synapsys_stream stream,
+                                               const char *bytes,
+                                               size_t length);
+
+/**
  * Returns the writing end of a pipe to Core, such as for a child's stdout. The caller owns it and
  * closes it. What is in the pipe when the run ends is sent, and what comes later is discarded,
  * without SIGPIPE. Each open pipe takes a thread.

@@ -155,6 +155,10 @@ synapsys_result synapsys_run_write(struct synapsys_run *run,
                                    synapsys_stream stream,
                                    const char *bytes,
                                    size_t length);
+synapsys_result synapsys_run_write_from_thread(struct synapsys_run *run,
+                                               synapsys_stream stream,
+                                               const char *bytes,
+                                               size_t length);
 int32_t synapsys_run_open_output(struct synapsys_run *run, synapsys_stream stream);
 synapsys_result synapsys_run_complete(struct synapsys_run *run);
 synapsys_result synapsys_run_fail(struct synapsys_run *run, const char *reason);

@@ -210,18 +210,35 @@ pub unsafe extern "C" fn synapsys_run_write(
     bytes: *const c_char,
     length: usize,
 ) -> synapsys_result {
-    // SAFETY: the header's rules cover the handle and the bytes, whose pointer and length are checked.
+    // SAFETY: the header's rules cover the handle and the bytes.
+    unsafe { with_run(run, |run| run.write(to_stream(stream)?, to_bytes(bytes, length)?)) }
+}
+
+/// Like `synapsys_run_write`, but no other thread's text joins this thread's unfinished line. It is for
+/// threads that each write their lines in pieces.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_run_write_from_thread(
+    run: *mut synapsys_run,
+    stream: synapsys_stream,
+    bytes: *const c_char,
+    length: usize,
+) -> synapsys_result {
+    // SAFETY: the header's rules cover the handle and the bytes.
     unsafe {
-        with_run(run, |run| {
-            let bytes = if length == 0 {
-                &[]
-            } else if bytes.is_null() || length > isize::MAX as usize {
-                return Err(ErrorKind::Argument.into());
-            } else {
-                slice::from_raw_parts(bytes.cast(), length)
-            };
-            run.write(to_stream(stream)?, bytes)
-        })
+        with_run(run, |run| run.write_from_thread(to_stream(stream)?, to_bytes(bytes, length)?))
+    }
+}
+
+/// # Safety
+/// `bytes` is NULL, or is readable for `length` bytes while the result is in use.
+unsafe fn to_bytes<'a>(bytes: *const c_char, length: usize) -> synapsys::Result<&'a [u8]> {
+    if length == 0 {
+        Ok(&[])
+    } else if bytes.is_null() || length > isize::MAX as usize {
+        Err(ErrorKind::Argument.into())
+    } else {
+        // SAFETY: the caller vouches for the bytes, whose pointer and length have been checked.
+        Ok(unsafe { slice::from_raw_parts(bytes.cast(), length) })
     }
 }
 

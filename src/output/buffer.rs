@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use super::lines::{SplitLine, Splitter};
 use super::queue::{Line, LineQueue};
+use super::unfinished::{ContinuedBy, UnfinishedLines};
 use crate::log::HiddenTokens;
 use crate::sync::lock;
 use crate::wire::request::{Stream, unix_ms_now};
@@ -58,8 +59,20 @@ impl Buffer {
     }
 
     pub fn write(&self, run: &Arc<RunOutput>, stream: Stream, bytes: &[u8]) {
+        self.write_continued_by(run, stream, bytes, ContinuedBy::AnyThread);
+    }
+
+    pub fn write_continued_by(
+        &self,
+        run: &Arc<RunOutput>,
+        stream: Stream,
+        bytes: &[u8],
+        continued_by: ContinuedBy,
+    ) {
         for chunk in bytes.chunks(WRITE_CHUNK) {
-            self.add_lines(run, stream, |splitter, mut emit| splitter.feed(chunk, &mut emit));
+            self.add_lines(run, stream, |lines, mut emit| {
+                lines.feed(chunk, continued_by, &mut emit)
+            });
         }
     }
 
@@ -85,12 +98,12 @@ impl Buffer {
         }
     }
 
-    /// Queues the lines that `split` emits. It is given the run's own splitter for the stream.
+    /// Queues the lines that `split` emits. It is given the run's unfinished lines of the stream.
     fn add_lines(
         &self,
         run: &Arc<RunOutput>,
         stream: Stream,
-        split: impl FnOnce(&mut Splitter, &mut dyn FnMut(SplitLine)),
+        split: impl FnOnce(&mut UnfinishedLines, &mut dyn FnMut(SplitLine)),
     ) {
         let mut guard = lock(&run.inbox);
         let inbox = &mut *guard;
@@ -199,7 +212,7 @@ impl RunOutput {
 #[derive(Clone, Default)]
 pub(super) struct Inbox {
     /// There is one for each stream.
-    pub splitters: [Splitter; 2],
+    pub splitters: [UnfinishedLines; 2],
     pub lines: LineQueue,
     /// So many lines were evicted from the front of `lines`, and no notice has said so yet.
     pub dropped: u64,

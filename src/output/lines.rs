@@ -130,6 +130,12 @@ impl Splitter {
         next.is_some()
     }
 
+    pub fn is_within_a_line(&self) -> bool {
+        !self.before_cursor.is_empty()
+            || !self.after_cursor.is_empty()
+            || self.escape != EscapeState::Outside
+    }
+
     /// Ends the line, as a newline would.
     pub fn finish(&mut self, sink: &mut impl LineSink) {
         self.emit_line(sink);

@@ -20,6 +20,7 @@ mod simulation;
 #[cfg(test)]
 mod tests;
 mod trim;
+mod unfinished;
 
 pub use batch::Batch;
 pub use batcher::{Batcher, OutputFailure};
@@ -28,3 +29,4 @@ pub use crash_copy::copy_at_crash;
 pub use lines::{Splitter, plain_text};
 pub use pace::PaceSettings;
 pub use planner::{BatchPlan, Delivery};
+pub use unfinished::ContinuedBy;

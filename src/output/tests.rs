@@ -13,6 +13,7 @@ use super::lines::{CUT_MARK, LineSink, MAX_CHARS, SplitLine, Splitter, plain_tex
 use super::pace::{MAX_BATCH_BYTES, PaceSettings, Size};
 use super::planner::Delivery;
 use super::queue::LineQueue;
+use super::unfinished::ContinuedBy::{self, AnyThread, SameThread};
 use crate::config::Token;
 use crate::sync::lock;
 use crate::wire::request::Stream::{Stderr, Stdout};
@@ -112,6 +113,39 @@ fn plain_text_keeps_every_word() {
 }
 
 const TOKEN: &str = "syn_0123456789";
+
+/// Each write is made by this thread if it says true, and otherwise by a new one.
+fn from_threads(writes: &[(bool, ContinuedBy, &str)]) -> Vec<String> {
+    let (buffer, run) = one_run();
+    for &(is_here, continued_by, text) in writes {
+        let write = || buffer.write_continued_by(&run, Stdout, text.as_bytes(), continued_by);
+        if is_here {
+            write();
+        } else {
+            std::thread::scope(|scope| _ = scope.spawn(write));
+        }
+    }
+    buffer.finish_lines(&run);
+    messages(&deliver_all(&buffer), "a").iter().map(ToString::to_string).collect()
+}
+
+#[test]
+fn a_line_passes_between_threads_only_if_both_writes_allow_it() {
+    for first in [AnyThread, SameThread] {
+        for second in [AnyThread, SameThread] {
+            let lines =
+                from_threads(&[(true, first, "a"), (false, second, "b\n"), (true, AnyThread, "c")]);
+            let is_shared = first == AnyThread && second == AnyThread;
+            assert_eq!(lines, if is_shared { ["ab", "c"] } else { ["b", "ac"] });
+            assert_eq!(from_threads(&[(true, first, "a"), (true, second, "b")]), ["ab"]);
+        }
+    }
+}
+
+#[test]
+fn every_line_that_a_thread_leaves_unfinished_arrives() {
+    assert_eq!(from_threads(&[(false, SameThread, "left"); 1100]), ["left"; 1100]);
+}
 
 /// Returns what Core gets of these writes. The tokens become known only after them.
 fn masked(tokens: &[&str], writes: &[&str]) -> Vec<String> {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, Weak};
 
 use crate::error::{Error, Kind, Result};
-use crate::output::{Buffer, RunOutput, Splitter, plain_text};
+use crate::output::{Buffer, ContinuedBy, RunOutput, Splitter, plain_text};
 use crate::sync::lock;
 use crate::sys::{self, OutputPipe};
 use crate::wire::request::Stream;
@@ -25,12 +25,12 @@ impl Capture {
         Self { destination, is_closed: AtomicBool::new(false), pipes: Mutex::default() }
     }
 
-    pub fn write(&self, stream: Stream, bytes: &[u8]) -> Result {
+    pub fn write(&self, stream: Stream, bytes: &[u8], continued_by: ContinuedBy) -> Result {
         if self.is_closed.load(SeqCst) {
             return Err(Kind::Closed.into());
         }
         if let Some((buffer, run)) = &self.destination {
-            buffer.write(run, stream, bytes);
+            buffer.write_continued_by(run, stream, bytes, continued_by);
             // `close` may have come and gone meanwhile, and no one else would end this line.
             if self.is_closed.load(SeqCst) {
                 buffer.finish_lines(run);

@@ -11,7 +11,7 @@ use super::outcome::{Stopper, Transcript};
 use super::progress::{Progress, Stage};
 use crate::error::{Error, Kind, Result};
 use crate::log::Log;
-use crate::output::RunOutput;
+use crate::output::{ContinuedBy, RunOutput};
 use crate::process::ProcessType;
 use crate::sync::lease::{Lease, WorkerId};
 use crate::sync::{self, AsyncLatch, Latch, lock};
@@ -266,7 +266,13 @@ impl Run {
     /// Queues output, which need not be whole lines or UTF-8. `Closed` once the run is reported.
     pub fn write(&self, stream: Stream, bytes: &[u8]) -> Result {
         self.refuse_if_inherited()?;
-        self.capture.write(stream, bytes)
+        self.capture.write(stream, bytes, ContinuedBy::AnyThread)
+    }
+
+    /// Like [`write`](Self::write), but no other thread's text joins this thread's unfinished line.
+    pub fn write_from_thread(&self, stream: Stream, bytes: &[u8]) -> Result {
+        self.refuse_if_inherited()?;
+        self.capture.write(stream, bytes, ContinuedBy::SameThread)
     }
 
     /// A pipe to Core, such as for a child's stdout. What is in it when the run ends is sent, and
