@@ -43,10 +43,11 @@ INSTALL_BUILDS ?= $(if $(shell command -v $(CARGO)),all)
 NOTICES ?= THIRD-PARTY-NOTICES.txt
 
 install: $(INSTALL_BUILDS)
-	install -d '$(bin)' '$(doc)' '$(share)' '$(include_)' '$(lib)/pkgconfig' '$(lib)/cmake/synapsys'
+	install -d '$(bin)' '$(doc)' '$(share)' '$(include_)/synapsys' '$(lib)/pkgconfig' '$(lib)/cmake/synapsys'
 	install -m 755 $(RELEASE)/synapsys $(RELEASE)/synapsys-devcore '$(bin)'
 	install -m 644 packaging/synapsys.toml packaging/synapsys.service '$(share)'
 	install -m 644 include/synapsys.h include/synapsys_ffi.h include/synapsys.hpp '$(include_)'
+	install -m 644 include/synapsys/*.hpp '$(include_)/synapsys'
 	install -m 644 LICENSE $(NOTICES) '$(doc)'
 	install -m 755 $(RELEASE)/$(SHARED) '$(lib)/$(VERSIONED)'
 	ln -sf $(VERSIONED) '$(lib)/$(SONAME)'
@@ -60,7 +61,7 @@ install: $(INSTALL_BUILDS)
 		$(FILL_IN) packaging/$$file.in > '$(lib)'/cmake/synapsys/$$file || exit; done
 
 uninstall:
-	rm -rf '$(share)' '$(doc)'
+	rm -rf '$(share)' '$(doc)' '$(include_)/synapsys'
 	rm -f '$(bin)/synapsys' '$(bin)/synapsys-devcore' '$(include_)/synapsys.h' '$(include_)/synapsys.hpp'
 	rm -f '$(include_)/synapsys_ffi.h'
 	rm -f $(foreach file,libsynapsys.a $(SHARED) $(SONAME) $(VERSIONED),'$(lib)/$(file)')

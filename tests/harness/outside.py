@@ -23,6 +23,7 @@ FILES = {
     "share/doc/synapsys/THIRD-PARTY-NOTICES.txt",
     "include/synapsys.h",
     "include/synapsys.hpp",
+    *(f"include/synapsys/{path.name}" for path in ROOT.glob("include/synapsys/*.hpp")),
     "include/synapsys_ffi.h",
     "lib/libsynapsys-static.a",
     *(f"lib/libsynapsys.{suffix}" for suffix in ("a", "so", "so.1", f"so.{VERSION}")),

@@ -31,7 +31,7 @@ def build(*sources, flags=SANITIZERS, link=LINK):
     program = BUILD / (f"{name}.exe" if IS_WINDOWS else name)
     inputs = [ROOT / source for source in sources]
     headers = [
-        *ROOT.glob("include/*"),
+        *ROOT.glob("include/**/*"),
         *ROOT.glob("tests/c/*.h"),
         PLATFORM.products / PLATFORM.library,
     ]
