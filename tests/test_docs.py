@@ -13,6 +13,8 @@ EXAMPLES = [
     "examples-c/worker.c",
     "examples-c/recipes.c",
     "examples-cpp/worker.cpp",
+    "examples-cpp/service.cpp",
+    "tests/cpp/bodies.cpp",
     "packaging/synapsys.toml",
     "examples-rust/worker.rs",
     "examples-rust/tasks.rs",

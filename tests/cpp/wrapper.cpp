@@ -91,7 +91,7 @@ CASE(streams_reach_core_and_go_bad_after_the_run) {
         stolen = std::move(run);
     });
     CHECK(kept->good() && !(*kept << "late") && tee.str() == "bothlate");
-    CHECK(throws(SYNAPSYS_ERR_ARGUMENT, "", [&] { stolen->write("late"); }));
+    CHECK(!stolen->write("late") && stolen->should_stop());
 }
 
 CASE(stop_callbacks_are_scoped_and_may_be_many) {
@@ -146,6 +146,42 @@ CASE(a_stop_callback_waits_only_for_its_own_call) {
         behind.reset();
         released.set_value();
     });
+}
+
+CASE(a_read_that_a_stop_callback_breaks_is_no_failure) {
+    ends_as("idle", [](Run &run) {
+        std::promise<void> closed;
+        StopCallback close(run, [&] { closed.set_value(); });
+        run.request_stop();
+        closed.get_future().wait();
+        throw std::runtime_error("the socket is closed");
+    });
+}
+
+CASE(the_stop_reason_names_a_shutdown) {
+    after_a_shutdown_is("failed", [](Run &run, auto shut_down) {
+        shut_down();
+        CHECK(run.stop_reason() == StopReason::by_shutdown);
+    });
+}
+
+CASE(the_stop_reason_names_an_operator) {
+    Worker worker;
+    CHECK(!worker.is_connected());
+    worker.endless("again").start();
+    const Run run = worker.accept().value();
+    CHECK(run.wait_stop() && run.stop_reason() == StopReason::by_operator);
+    CHECK(worker.is_connected());
+}
+
+CASE(a_crash_can_be_reported) {
+    Worker worker;
+    static_assert(noexcept(worker.report_crash("")));
+    worker.progressive("once").start();
+    Run run = worker.accept().value();
+    run.out() << "last words";
+    CHECK(worker.report_crash("it crashed", 30s));
+    std::_Exit(0);
 }
 
 CASE(a_job_that_polls_is_cut_short) {
