@@ -59,5 +59,7 @@ unsafe extern "C" fn copy_to_run(stream: synapsys_stream, bytes: *const c_char, 
     // SAFETY: the caller vouches for the bytes.
     let bytes = unsafe { slice::from_raw_parts(bytes.cast(), length) };
     // A run that has ended takes no more, which is no concern of the code that prints.
-    let _ = embed::catch(|| current::with_current_run(|run| run.write(to_stream(stream)?, bytes)));
+    let _ = embed::catch(|| {
+        current::with_current_run(|run| run.write_from_thread(to_stream(stream)?, bytes))
+    });
 }
