@@ -14,6 +14,8 @@ EXAMPLES = [
     "examples-c/recipes.c",
     "examples-c/existing.c",
     "examples-cpp/worker.cpp",
+    "examples-cpp/service.cpp",
+    "tests/cpp/bodies.cpp",
     "packaging/synapsys.toml",
     "examples-rust/worker.rs",
     "examples-rust/tasks.rs",
