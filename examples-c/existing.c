@@ -34,27 +34,41 @@ static int faulty(synapsys_run *run, void *unused) {
     return 0;
 }
 
+static int impatient(synapsys_run *run, void *unused) {
+    (void)run, (void)unused;
+    fputs("cannot open the input\n", stderr);
+    exit(3);
+}
+
 static void on_crash(int number) {
     synapsys_worker_report_crash(worker, number == SIGABRT ? "aborted" : "invalid access", 3000);
     signal(number, SIG_DFL);
     raise(number);
 }
 
+static void on_exit_call(void) { synapsys_worker_report_crash(worker, "exit was called", 3000); }
+
 static void report_crashes(void) {
     struct sigaction action = {.sa_handler = on_crash, .sa_flags = SA_ONSTACK};
     sigaction(SIGABRT, &action, NULL);
     sigaction(SIGSEGV, &action, NULL);
     sigaction(SIGBUS, &action, NULL);
+    atexit(on_exit_call);
+}
+
+static void quit(int number) {
+    (void)number;
+    synapsys_worker_request_shutdown(worker);
 }
 
 static int test_thumbnails(void) {
     synapsys_run *run = synapsys_run_rehearse_body("thumbnails", thumbnails, NULL);
-    assert(synapsys_run_wait_for_output(run, "resized", 5000) == SYNAPSYS_OK);
+    bool has_worked = synapsys_run_wait_for_output(run, "resized", 5000) == SYNAPSYS_OK;
     synapsys_run_request_stop(run);
-    assert(synapsys_run_wait_for_end(run, 5000) == SYNAPSYS_OK);
-    assert(synapsys_run_rehearsal_state(run) == SYNAPSYS_STATE_IDLE);
+    synapsys_run_wait_for_end(run, 5000);
+    bool has_stopped = synapsys_run_rehearsal_state(run) == SYNAPSYS_STATE_IDLE;
     synapsys_run_free(run);
-    return 0;
+    return !(has_worked && has_stopped);
 }
 
 int main(int argc, char **argv) {
@@ -62,13 +76,18 @@ int main(int argc, char **argv) {
     if (synapsys_capture_stdio()) fputs("Core will not see what this program prints\n", stderr);
     if (argc == 2 && !strcmp(argv[1], "test")) return test_thumbnails();
     worker = synapsys_worker_new();
-    if (synapsys_worker_register(worker, "thumbnails", SYNAPSYS_ENDLESS, thumbnails, NULL, &error) ||
+    if (synapsys_worker_register(worker, "thumbnails", SYNAPSYS_ENDLESS, thumbnails, NULL,
+                                 &error) ||
         synapsys_worker_register(worker, "faulty", SYNAPSYS_PROGRESSIVE, faulty, NULL, &error) ||
+        synapsys_worker_register(worker, "exits", SYNAPSYS_PROGRESSIVE, impatient, NULL, &error) ||
         synapsys_worker_start(worker, &error)) {
         fprintf(stderr, "%s\n", error.message);
         synapsys_worker_free(worker);
         return 2;
     }
     report_crashes();
-    return synapsys_worker_wait(worker, SYNAPSYS_FOREVER);
+    signal(SIGINT, quit), signal(SIGTERM, quit);
+    synapsys_worker_wait(worker, SYNAPSYS_FOREVER);
+    synapsys_worker_shutdown(worker, SYNAPSYS_CONFIGURED_TIMEOUT);
+    return 0; /* the worker is not freed, since the handlers are still in place */
 }

@@ -602,14 +602,15 @@ void synapsys_worker_request_shutdown(struct synapsys_worker *worker);
 
 /**
  * For the host's own crash handler: tells Core that every live run has failed, and sends each one's
- * pending output and then `reason`, which may be NULL and is cut at 4,096 bytes. Afterwards the worker
- * sends nothing more, and the program should end. No run is stopped, and no shutdown requested.
+ * pending output and then `reason`, which may be NULL and is cut at 4,096 bytes. A backlog that does
+ * not fit the time is cut to its end. Afterwards the worker sends nothing more, and the program should
+ * end. No run is stopped, and no shutdown requested.
  *
  * It is async-signal-safe, keeps `errno`, and returns by its timeout whatever locks the crash has
  * left held. If several threads call it, the first gives the reason, and all wait. Remove a handler
  * that calls it before `synapsys_worker_free`.
  *
- * Returns OK once Core has all that, TIMEOUT, ERR_UNREACHABLE, or CLOSED if the worker is not beating.
+ * Returns OK once Core has the states and the last lines, TIMEOUT, ERR_UNREACHABLE, or CLOSED if the worker is not beating.
  */
 synapsys_result synapsys_worker_report_crash(struct synapsys_worker *worker,
                                              const char *reason,
@@ -772,7 +773,7 @@ synapsys_result synapsys_run_write(struct synapsys_run *run,
 
 /**
  * Like `synapsys_run_write`, but no other thread's text joins this thread's unfinished line. It is for
- * threads that each write their lines in pieces.
+ * threads that each write their lines in pieces. Inside a crash handler it takes nothing, and gives CLOSED.
  */
 synapsys_result synapsys_run_write_from_thread(struct synapsys_run *run,
                                                synapsys_stream stream,

@@ -66,7 +66,7 @@ pub mod embed {
     pub use crate::log::one_line;
     pub use crate::sys::host::{keeping_errno, stay_loaded};
     #[doc(hidden)]
-    pub use crate::sys::sanitizer;
+    pub use crate::sys::{BlockedSignals, sanitizer};
 
     /// Makes `fork` wait until `work` is done, so that no child inherits a lock that it takes.
     pub fn without_fork<T>(work: impl FnOnce() -> T) -> T {

@@ -9,7 +9,7 @@ from harness import until
 from harness.programs import build
 from harness.server import hang, status, through
 
-LAST_LINES = ["last words", "unfinished"]
+LAST_LINES = ["first words", "last words", "unfinished"]
 
 
 @pytest.fixture
@@ -75,7 +75,7 @@ def test_a_backlog_that_does_not_fit_gives_way_to_the_reason(crashing, devcore, 
     server.answer = slowly
     assert crash(host) == ["+0"]
     lines = devcore.messages("crasher")
-    assert lines[-2:] == ["more", "SIGSEGV"] and any("lines dropped" in line for line in lines)
+    assert lines[-2:] == ["more", "SIGSEGV"] and any("dropped: the crash" in line for line in lines)
 
 
 def test_over_https_on_a_new_connection(crashing, devcore, https, pki):

@@ -69,3 +69,15 @@ def test_the_existing_program(devcore, launch):
     assertion, reason = devcore.messages("faulty")
     assert "unused != NULL" in assertion and reason == "aborted"
     assert devcore.messages("thumbnails")[-1] == "aborted"
+
+
+def test_the_existing_program_reports_an_exit_and_not_a_shutdown(devcore, launch):
+    program = build("examples-c/existing.c")
+    worker = launch(devcore, program)
+    devcore.start("thumbnails")
+    worker.terminate()
+    assert devcore.process("thumbnails")["currentState"] == "idle"
+    worker = launch(devcore, program, state_dir="off", LSAN_OPTIONS="detect_leaks=0")
+    devcore.start("exits", then="failed")
+    assert worker.exit_code() == 3
+    assert devcore.messages("exits") == ["cannot open the input", "exit was called"]

@@ -5,7 +5,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use synapsys::Run;
-use synapsys::embed::sanitizer;
+use synapsys::embed::{BlockedSignals, sanitizer};
 
 use crate::boundary::{catch_panic, run_ref};
 use crate::stdio_capture::imports::redirect_in_new_objects;
@@ -16,6 +16,7 @@ thread_local! {
     /// thread which never had a run allocates nothing.
     static CURRENT: Cell<*const Run> = const { Cell::new(ptr::null()) };
     static CLEAR_AT_EXIT: ClearOnDrop = const { ClearOnDrop };
+    static BLOCKED_WHEN_SET: Cell<BlockedSignals> = const { Cell::new(BlockedSignals::NONE) };
     static IS_CAPTURE_PAUSED: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -32,6 +33,7 @@ pub fn set(run: Option<&Run>) {
         // This registers the destructor. It fails only on a thread that is already ending.
         let _ = CLEAR_AT_EXIT.try_with(|_| {});
         redirect_in_new_objects();
+        BLOCKED_WHEN_SET.set(BlockedSignals::of_this_thread());
     }
     let previous = CURRENT.replace(run.map_or(ptr::null(), |run| Arc::into_raw(run.share())));
     if !previous.is_null() {
@@ -47,6 +49,12 @@ pub fn with_current_run<T>(call: impl FnOnce(&Run) -> T) -> Option<T> {
     let run = unsafe { CURRENT.get().as_ref() }?;
     sanitizer::release();
     Some(sanitizer::in_library(|| call(run)))
+}
+
+/// Whether this thread has a current run, and has since entered a crash handler. Queuing what that
+/// prints would allocate, and so could turn the crash into a hang.
+pub fn is_in_crash_handler() -> bool {
+    !CURRENT.get().is_null() && BLOCKED_WHEN_SET.get().has_entered_crash_handler()
 }
 
 pub fn is_capture_paused() -> bool {

@@ -217,7 +217,7 @@ pub unsafe extern "C" fn synapsys_run_write(
 }
 
 /// Like `synapsys_run_write`, but no other thread's text joins this thread's unfinished line. It is for
-/// threads that each write their lines in pieces.
+/// threads that each write their lines in pieces. Inside a crash handler it takes nothing, and gives CLOSED.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn synapsys_run_write_from_thread(
     run: *mut synapsys_run,
@@ -225,6 +225,9 @@ pub unsafe extern "C" fn synapsys_run_write_from_thread(
     bytes: *const c_char,
     length: usize,
 ) -> synapsys_result {
+    if current::is_in_crash_handler() {
+        return SYNAPSYS_CLOSED;
+    }
     // SAFETY: the header's rules cover the handle and the bytes.
     unsafe {
         give_to_run(run, |run| run.write_from_thread(to_stream(stream)?, to_bytes(bytes, length)?))

@@ -24,14 +24,15 @@ pub unsafe extern "C" fn synapsys_worker_request_shutdown(worker: *mut synapsys_
 }
 
 /// For the host's own crash handler: tells Core that every live run has failed, and sends each one's
-/// pending output and then `reason`, which may be NULL and is cut at 4,096 bytes. Afterwards the worker
-/// sends nothing more, and the program should end. No run is stopped, and no shutdown requested.
+/// pending output and then `reason`, which may be NULL and is cut at 4,096 bytes. A backlog that does
+/// not fit the time is cut to its end. Afterwards the worker sends nothing more, and the program should
+/// end. No run is stopped, and no shutdown requested.
 ///
 /// It is async-signal-safe, keeps `errno`, and returns by its timeout whatever locks the crash has
 /// left held. If several threads call it, the first gives the reason, and all wait. Remove a handler
 /// that calls it before `synapsys_worker_free`.
 ///
-/// Returns OK once Core has all that, TIMEOUT, ERR_UNREACHABLE, or CLOSED if the worker is not beating.
+/// Returns OK once Core has the states and the last lines, TIMEOUT, ERR_UNREACHABLE, or CLOSED if the worker is not beating.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn synapsys_worker_report_crash(
     worker: *mut synapsys_worker,

@@ -167,7 +167,8 @@ private:
     bool is_gone(const detail::SharedRun &used) const noexcept { return state_ && !used; }
 
     detail::RunState &state() const {
-        if (!state_) throw Error(SYNAPSYS_ERR_ARGUMENT, "[Synapsys] the run was moved from");
+        if (!state_)
+            throw Error(SYNAPSYS_ERR_ARGUMENT, "[Synapsys] there is no run, or it was moved from");
         return *state_;
     }
     detail::SharedRun use_stop_hook() const {
@@ -207,7 +208,11 @@ public:
     Handle(Run *run) noexcept : Handle(run ? Handle(*run) : Handle()) {}
 
     operator Run *() const noexcept { return state_ ? state_->borrowed : nullptr; }
-    Run *operator->() const noexcept { return *this; }
+    /// Without a run, as when a job's code is called from elsewhere, no stop ever comes.
+    Run *operator->() const noexcept {
+        static Run none(static_cast<detail::RunState *>(nullptr));
+        return state_ ? state_->borrowed : &none;
+    }
 
 private:
     friend class Run::Scope;

@@ -25,7 +25,7 @@ pub fn send(sender: &mut BeatSender, driver: &Driver, context: &HeartbeatContext
     if !beats.send_states() {
         return false;
     }
-    beats.send_output();
+    beats.send_output("the crash left too little time", || false);
     !lines.has_lines()
 }
 

@@ -8,13 +8,13 @@ use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 use crate::error::Kind;
-use crate::sync::{self, Deadline, Latch};
+use crate::sync::{self, Deadline, Wakeup};
 use crate::sys::HeartbeatWaker;
 
 const MAX_REASON_BYTES: usize = 4096;
 const NO_DEADLINE: u64 = u64::MAX;
 
-// These are the stages. Nobody listens before the first beat, or after the last.
+// These are the stages. Nobody listens before the start has succeeded, or after the last beat.
 const NOBODY_LISTENS: u8 = 0;
 const LISTENING: u8 = 1;
 const BEING_WRITTEN: u8 = 2;
@@ -29,7 +29,7 @@ pub struct CrashRequest {
     /// The deadline is kept as microseconds since `created`.
     created: Instant,
     deadline: AtomicU64,
-    answered: Latch,
+    answered: Wakeup,
 }
 
 impl Default for CrashRequest {
@@ -40,7 +40,7 @@ impl Default for CrashRequest {
             reason_length: AtomicUsize::new(0),
             created: Instant::now(),
             deadline: NO_DEADLINE.into(),
-            answered: Latch::default(),
+            answered: Wakeup::default(),
         }
     }
 }
@@ -63,13 +63,14 @@ impl CrashRequest {
             Err(NOBODY_LISTENS) => return Err(Kind::Closed),
             Err(_) => {}
         }
-        self.answered.wait(deadline);
-        match self.stage.load(SeqCst) {
-            HEARD => Ok(()),
-            UNHEARD if !sync::has_passed(deadline) => Err(Kind::Unreachable),
-            NOBODY_LISTENS => Err(Kind::Closed),
-            _ => Err(Kind::Timeout),
-        }
+        let answer = || match self.stage.load(SeqCst) {
+            HEARD => Some(Ok(())),
+            UNHEARD if sync::has_passed(deadline) => Some(Err(Kind::Timeout)),
+            UNHEARD => Some(Err(Kind::Unreachable)),
+            NOBODY_LISTENS => Some(Err(Kind::Closed)),
+            _ => None,
+        };
+        self.answered.wait_for(deadline, answer).unwrap_or(Err(Kind::Timeout))
     }
 
     fn write(&self, reason: &[u8], deadline: Deadline) {
@@ -89,7 +90,7 @@ impl CrashRequest {
     pub(super) fn stop_listening(&self) {
         if !self.is_answered() {
             self.stage.store(NOBODY_LISTENS, SeqCst);
-            self.answered.set();
+            self.answered.wake();
         }
     }
 
@@ -116,6 +117,6 @@ impl CrashRequest {
 
     pub(super) fn answer(&self, has_core_heard: bool) {
         self.stage.store(if has_core_heard { HEARD } else { UNHEARD }, SeqCst);
-        self.answered.set();
+        self.answered.wake();
     }
 }

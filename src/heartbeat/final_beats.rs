@@ -1,7 +1,7 @@
 //! The beats that end a shutdown: the last states first, and then what output there is time for.
 //!
-//! A whole fleet may be doing this at once. So output stays paced, and a worker rests after a batch
-//! that had to queue, or its backlog would hold up the last states of the others.
+//! A whole fleet may be doing this at once. So output stays paced, and a worker rests between
+//! batches, or its backlog would hold up the last states of the others.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -18,8 +18,6 @@ const PAUSES_MS: [u64; 3] = [100, 200, 400];
 const SLOW: Duration = Duration::from_secs(1);
 /// A shutdown with no budget does not wait longer than this for a gateway.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(30);
-/// A rest that has faded to this is no sign of other workers.
-const BRIEF_REST: Duration = Duration::from_millis(20);
 /// This many beats are enough to find a line that is refused, and to give it up.
 const MOST_BEATS_WITHOUT_PROGRESS: u32 = 64;
 
@@ -30,7 +28,7 @@ pub fn send(sender: &mut BeatSender, driver: &Driver, context: &HeartbeatContext
         context.log.warn("Core did not answer the last beat, so it may go on showing older states");
     } else {
         let dropped_before = context.output.counters.lines_dropped.load(Relaxed);
-        beats.send_output();
+        beats.send_output("the shutdown left too little time", || context.crash.is_waiting());
         let dropped = context.output.counters.lines_dropped.load(Relaxed) - dropped_before;
         if dropped > 0 {
             context.log.warn(format_args!("lines of output that the shutdown dropped: {dropped}"));
@@ -66,18 +64,26 @@ impl<'a> FinalBeats<'a> {
         true
     }
 
-    /// Sends the backlog in order while there is time, and then each run's last lines.
-    pub fn send_output(&mut self) {
+    /// Sends the backlog in order while there is time, and then each run's last lines, after a notice
+    /// with `why_cut`. It gives up between batches once `must_end`.
+    pub fn send_output(&mut self, why_cut: &str, must_end: impl Fn() -> bool) {
         let least_reserve = self.time_left() / 4;
         // A batch that hangs must leave some of the time that is kept for the last lines.
         let cutoff = self.budget_end.map(|end| end - least_reserve / 2);
-        while self.has_lines_to_try() {
-            // A worker that has had to wait leaves early. A fleet keeps Core full for as long as it
-            // sends backlogs, and the last states that are still waiting need a time when it is not.
-            let rest = self.sender.batcher.rest();
-            let reserve = if rest > BRIEF_REST { least_reserve * 2 } else { least_reserve };
+        while self.has_lines_to_try() && !must_end() {
+            let pacer = &self.sender.batcher.planner.pacer;
+            let (rest, reserve) = if self.sender.batcher.is_nearly_empty() {
+                // A small backlog holds up no exit, even on a Core that is uneven.
+                (Duration::ZERO, least_reserve)
+            } else if pacer.is_crowded() {
+                // A fleet keeps Core full for as long as it sends backlogs, and the last states
+                // that are still waiting need a time when it is not.
+                (pacer.rest(), least_reserve * 3)
+            } else {
+                (pacer.rest(), least_reserve)
+            };
             if rest >= self.time_left().saturating_sub(reserve.max(self.slowest * 3)) {
-                self.sender.batcher.keep_last_lines();
+                self.sender.batcher.keep_last_lines(why_cut);
                 break;
             }
             self.driver.pause(rest);
@@ -85,7 +91,7 @@ impl<'a> FinalBeats<'a> {
                 return;
             }
         }
-        while self.has_lines_to_try() && self.send_batch(self.budget_end) {}
+        while self.has_lines_to_try() && !must_end() && self.send_batch(self.budget_end) {}
     }
 
     fn has_lines_to_try(&self) -> bool {

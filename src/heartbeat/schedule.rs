@@ -36,6 +36,7 @@ pub struct Heartbeat {
 
 impl Heartbeat {
     pub(super) fn new(context: Arc<HeartbeatContext>, sender: BeatSender, driver: Driver) -> Self {
+        context.crash.listen();
         Self {
             context,
             sender,
@@ -50,7 +51,6 @@ impl Heartbeat {
     /// Beats until a shutdown has no more runs to wait for, or no more time. A bug that panics is
     /// logged, and the loop goes on.
     pub fn beat_until_shutdown(&mut self) {
-        self.context.crash.listen();
         let mut last_panic = None;
         loop {
             match panics::catch(|| self.step()) {
@@ -74,7 +74,6 @@ impl Heartbeat {
             final_beats::send(&mut self.sender, &self.driver, &self.context);
         }
         self.report_any_crash();
-        self.context.crash.stop_listening();
     }
 
     fn report_any_crash(&mut self) {
@@ -165,6 +164,12 @@ impl Heartbeat {
         let has_backlog = has_left_lines || self.context.output.is_backed_up();
         let can_send_backlog = has_backlog && self.sender.has_room_for_output();
         self.context.config.prompt_reports && (inputs.has_news || can_send_backlog)
+    }
+}
+
+impl Drop for Heartbeat {
+    fn drop(&mut self) {
+        self.context.crash.stop_listening();
     }
 }
 

@@ -53,18 +53,16 @@ impl Batcher {
         self.buffer = buffer;
     }
 
-    /// How long to wait before the next batch of a shutdown. The last two need no rest, so that a
-    /// small backlog holds up no exit on a Core that is merely uneven.
-    pub fn rest(&self) -> Duration {
-        let pacer = &self.planner.pacer;
+    /// Whether two more batches would take all that is left.
+    pub fn is_nearly_empty(&self) -> bool {
         let backlog = self.buffer.counters.lines_queued.load(Relaxed);
-        if backlog > 2 * pacer.limit().lines as u64 { pacer.rest() } else { Duration::ZERO }
+        backlog <= 2 * self.planner.pacer.limit().lines as u64
     }
 
-    /// Drops all but about one batch of lines, from the end of each run.
-    pub fn keep_last_lines(&mut self) {
+    /// Drops all but about one batch of lines, from the end of each run. A notice says `why`.
+    pub fn keep_last_lines(&mut self, why: &str) {
         self.forget_failed_lines();
-        trim::keep_last_lines(&self.buffer, self.planner.pacer.limit());
+        trim::keep_last_lines(&self.buffer, self.planner.pacer.limit(), why);
     }
 
     fn forget_failed_lines(&mut self) {

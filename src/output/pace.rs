@@ -22,9 +22,9 @@
 //! is to blame, and the limit halves. If not, Core is slow whatever a beat carries, and the floor
 //! stays.
 //!
-//! At a shutdown batches follow each other, with a *rest* between them. A beat that queues makes it
-//! four times its wait at least. A wait over 0.1 s makes it eight times that wait, or eight times what
-//! it was, up to 5 s. Any other beat takes a quarter off.
+//! At a shutdown batches follow each other, with a *rest* after each: four times its wait if it
+//! queued, and otherwise twice what it added. Core is *crowded* if a batch queues before three have
+//! passed since the last one did, and until three have.
 
 use std::time::Duration;
 
@@ -40,9 +40,7 @@ const CHEAP: Duration = Duration::from_millis(25);
 const JITTER: Duration = Duration::from_millis(10);
 const CALM_BATCHES: u32 = 3;
 const OVERRUNS_BEFORE_A_TEST: u32 = 3;
-/// A busy host can cause a shorter wait, but one this long means that Core is crowded.
-const CROWDED: Duration = Duration::from_millis(100);
-const LONGEST_REST: Duration = Duration::from_secs(5);
+const LONGEST_REST: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy)]
 pub struct PaceSettings {
@@ -67,6 +65,7 @@ pub struct Pacer {
     /// What the last batch added, and whether it was full.
     last_batch: (Duration, bool),
     rest: Duration,
+    is_crowded: bool,
     /// So many more batches must pass without a queue before the limit grows.
     calm_needed: u32,
     /// How many batches in a row have added half an interval, at the floor or below it.
@@ -85,6 +84,7 @@ impl Pacer {
             quickest_line: settings.request_timeout,
             last_batch: (Duration::ZERO, false),
             rest: Duration::ZERO,
+            is_crowded: false,
             calm_needed: 0,
             overruns: 0,
             spent: Duration::ZERO,
@@ -121,6 +121,10 @@ impl Pacer {
         self.rest
     }
 
+    pub fn is_crowded(&self) -> bool {
+        self.is_crowded && self.calm_needed > 0
+    }
+
     /// The beat with a shutdown's last states has arrived. If it queued, a fleet may be leaving.
     pub fn last_states_arrived(&mut self, took: Duration) {
         if took > self.quickest_beat * 3 / 2 + JITTER {
@@ -129,15 +133,13 @@ impl Pacer {
         }
     }
 
-    /// The rest multiplies, since one that only followed the wait would keep a fleet's Core full.
     fn note_queue(&mut self, waited: Duration) {
-        let rest = if waited > CROWDED { self.rest.max(waited) * 8 } else { waited * 4 };
-        self.rest = self.rest.max(rest).min(LONGEST_REST);
-        self.calm_needed = CALM_BATCHES;
+        self.rest = (waited * 4).min(LONGEST_REST);
+        (self.is_crowded, self.calm_needed) = (self.calm_needed > 0, CALM_BATCHES);
     }
 
     pub fn empty_batch_arrived(&mut self, took: Duration) {
-        self.rest = self.rest * 3 / 4;
+        self.rest = Duration::ZERO;
         if self.overruns < OVERRUNS_BEFORE_A_TEST {
             self.quickest_beat = took.min(self.quickest_beat + took / 32);
             self.shrink_to(self.limit * 3 / 4);
@@ -178,10 +180,10 @@ impl Pacer {
 
         let is_below_floor = self.limit < FLOOR;
         let has_queued = if is_below_floor { waited > self.long_wait() } else { !is_as_usual };
+        // A worker that never rested would never queue, and would keep all others waiting.
+        self.rest = added.min(TARGET) * 2;
         if has_queued {
             self.note_queue(waited);
-        } else {
-            self.rest = self.rest * 3 / 4;
         }
         if has_queued && is_below_floor {
             self.limit = self.limit.div_ceil(2);

@@ -461,22 +461,20 @@ fn the_packed_queue_behaves_as_a_plain_one() {
 }
 
 #[test]
-fn the_rest_of_a_shutdown_multiplies_in_a_queue_and_fades_without_one() {
+fn one_slow_beat_costs_a_shutdown_one_rest_and_only_a_second_makes_core_crowded() {
     let ms = Duration::from_millis;
     let mut pacer = batcher(&one_run().0).planner.pacer;
     let floor = pacer.limit();
     pacer.empty_batch_arrived(ms(4));
     (0..8).for_each(|_| pacer.batch_arrived(pacer.limit(), true, ms(5)));
-    pacer.last_states_arrived(ms(5));
-    assert!(pacer.rest().is_zero() && pacer.limit().lines > floor.lines);
+    assert!(pacer.rest() == ms(2) && pacer.limit().lines > floor.lines);
 
-    pacer.last_states_arrived(ms(29));
-    pacer.last_states_arrived(ms(29));
-    assert_eq!((pacer.rest(), pacer.limit()), (ms(100), floor));
-    pacer.last_states_arrived(ms(124));
-    assert_eq!(pacer.rest(), ms(960));
-    pacer.batch_arrived(floor, true, ms(150));
-    assert_eq!(pacer.rest(), ms(5000));
-    (0..30).for_each(|_| pacer.empty_batch_arrived(ms(4)));
-    assert!(pacer.rest() < ms(1));
+    pacer.last_states_arrived(ms(704));
+    assert_eq!((pacer.rest(), pacer.limit(), pacer.is_crowded()), (ms(2800), floor, false));
+    pacer.batch_arrived(floor, true, ms(5));
+    assert_eq!((pacer.rest(), pacer.is_crowded()), (ms(2), false));
+    pacer.batch_arrived(floor, true, ms(50));
+    assert!(pacer.is_crowded());
+    (0..3).for_each(|_| pacer.batch_arrived(floor, true, ms(5)));
+    assert!(!pacer.is_crowded());
 }

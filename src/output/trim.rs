@@ -14,7 +14,7 @@ const FEWEST_LINES: usize = 1;
 
 /// Leaves each run its last lines, so that about one batch of this size remains. A notice before
 /// them says how many are missing.
-pub fn keep_last_lines(buffer: &Buffer, batch: Size) {
+pub fn keep_last_lines(buffer: &Buffer, batch: Size, why: &str) {
     let mut runs: Vec<_> = lock(&buffer.runs_with_lines).iter().cloned().collect();
     // Runs with little go first, and what they leave of their share goes to the others.
     runs.sort_by_cached_key(|run| lock(&run.inbox).lines.cost());
@@ -22,15 +22,15 @@ pub fn keep_last_lines(buffer: &Buffer, batch: Size) {
     let mut left = Size { lines: batch.lines.saturating_sub(runs.len()), ..batch };
     for (done, run) in runs.iter().enumerate() {
         let others = runs.len() - done;
-        let kept =
-            trim_run(buffer, run, Size { lines: left.lines / others, bytes: left.bytes / others });
+        let share = Size { lines: left.lines / others, bytes: left.bytes / others };
+        let kept = trim_run(buffer, run, share, why);
         left.lines = left.lines.saturating_sub(kept.lines);
         left.bytes = left.bytes.saturating_sub(kept.bytes);
     }
 }
 
 /// Returns what it has kept, but for notices.
-fn trim_run(buffer: &Buffer, run: &RunOutput, allowed: Size) -> Size {
+fn trim_run(buffer: &Buffer, run: &RunOutput, allowed: Size, why: &str) -> Size {
     let mut outbox = lock(&run.outbox);
     let mut inbox = lock(&run.inbox);
     let (mut kept, mut kept_bytes) = (VecDeque::<Line>::new(), 0);
@@ -57,7 +57,7 @@ fn trim_run(buffer: &Buffer, run: &RunOutput, allowed: Size) -> Size {
     buffer.count_dropped(dropped);
     let evicted = std::mem::take(&mut inbox.dropped);
     if dropped + evicted > 0 {
-        let why = if dropped > 0 { "the shutdown left too little time" } else { BUFFER_WAS_FULL };
+        let why = if dropped > 0 { why } else { BUFFER_WAS_FULL };
         let unix_ms = dropped_ms.max(inbox.last_dropped_ms);
         let notice = Line::notice_of_dropped(dropped + evicted, why, unix_ms);
         buffer.total_cost.fetch_add(notice.cost(), Relaxed);

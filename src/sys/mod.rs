@@ -9,6 +9,7 @@
 //! | `OutputPipe` | The reading end of a pipe that a run writes to |
 //! | `FileLock` | An exclusive lock that ends with the program, and that no child keeps |
 //! | `ThreadContext` | What a thread that runs the host's code inherits |
+//! | `BlockedSignals` | Tells whether a thread has entered a crash handler |
 //! | `thread` | Starts the library's own threads, which take no signals |
 //! | `futex` | Sleeps until a word changes |
 //! | `fork` | Notices a fork, and makes one wait |
@@ -29,6 +30,6 @@ mod windows;
 use windows as platform;
 
 pub use platform::{
-    Alarm, FileLock, Flag, HeartbeatWaker, OutputPipe, Pollable, ThreadContext, folders, fork,
-    futex, host, thread,
+    Alarm, BlockedSignals, FileLock, Flag, HeartbeatWaker, OutputPipe, Pollable, ThreadContext,
+    folders, fork, futex, host, thread,
 };

@@ -32,6 +32,8 @@ void *malloc(size_t size) {
 #endif
 
 static void on_crash(int number) {
+    /* Handlers do print. A line this long needs memory if it is copied to the run. */
+    fprintf(stderr, "%04000d\n", number);
     errno = EDOM;
     synapsys_result result =
         synapsys_worker_report_crash(worker, number == SIGABRT ? "SIGABRT" : "SIGSEGV", timeout_ms);
@@ -67,7 +69,8 @@ static void crash(synapsys_run *run, const char *way) {
         crash_together(NULL);
     }
     if (!strcmp(way, "in_free")) {
-        /* These are too large for a thread's cache, so glibc aborts while it holds its arena's lock. */
+        /* These are too large for a thread's cache, so glibc aborts while it holds its arena's
+         * lock. */
         void *volatile twice = malloc(4096), *volatile next = malloc(4096);
         free(twice);
         free(twice);
@@ -87,6 +90,12 @@ static void crash(synapsys_run *run, const char *way) {
 
 static int crasher(synapsys_run *run, void *way) {
     char line;
+    sigset_t all, before;
+    /* A thread that merely blocks signals is not taken for one in a handler. */
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    fputs("first words\n", stderr);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (read(STDIN_FILENO, &line, 1) != 1) return 1;
     synapsys_run_write(run, SYNAPSYS_STDOUT, "last words\nunfinished", 21);
     crash(run, way);
@@ -106,7 +115,8 @@ int main(int argc, char **argv) {
     timeout_ms = atoi(argv[2]);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     worker = synapsys_worker_new();
-    if (synapsys_worker_report_crash(worker, "too soon", SYNAPSYS_FOREVER) != SYNAPSYS_CLOSED ||
+    if (synapsys_capture_stdio() ||
+        synapsys_worker_report_crash(worker, "too soon", SYNAPSYS_FOREVER) != SYNAPSYS_CLOSED ||
         synapsys_worker_register(worker, "crasher", SYNAPSYS_PROGRESSIVE, crasher, argv[1], NULL) ||
         synapsys_worker_register(worker, "bystander", SYNAPSYS_ENDLESS, bystander, NULL, NULL) ||
         synapsys_worker_register(worker, "unused", SYNAPSYS_ENDLESS, bystander, NULL, NULL) ||

@@ -111,6 +111,12 @@ CASE(the_status_counts_runs_and_failures) {
     synapsys_worker_free(worker);
 }
 
+CASE(a_crash_is_reported_from_the_moment_that_the_start_returns) {
+    synapsys_worker *worker = started_with("idle", NULL, NULL);
+    OK(synapsys_worker_report_crash(worker, "early", PATIENCE_MS));
+    synapsys_worker_free(worker);
+}
+
 CASE(a_program_that_goes_on_after_a_crash_report_can_still_shut_down) {
     synapsys_worker *worker = started_with("once", until_stopped, NULL);
     UNTIL(IS(worker, "running"));

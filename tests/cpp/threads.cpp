@@ -112,6 +112,7 @@ CASE(unfinished_lines_arrive_whole) {
 
 CASE(scopes_nest_and_restore) {
     CHECK(!Run::current() && Run::current() == nullptr);
+    CHECK(!Run::current()->should_stop() && !Run::current()->wait_stop(1ms));
     std::promise<Run::Handle> first, second;
     Rehearsal one([&](Run &run) { first.set_value(Run::current()), run.wait_stop(); });
     Rehearsal two([&](Run &run) { second.set_value(run), run.wait_stop(); });

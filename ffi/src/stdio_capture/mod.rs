@@ -54,6 +54,7 @@ extern "C" fn wants_copy() -> bool {
     !embed::is_catching()
         && !current::is_capture_paused()
         && current::with_current_run(|_| ()).is_some()
+        && !current::is_in_crash_handler()
 }
 
 /// # Safety

@@ -1,5 +1,6 @@
 //! The platform layer for Unix. Code that needs Linux or macOS has a POSIX version beside it.
 
+mod crash_handler;
 mod file_lock;
 mod flag;
 pub mod folders;
@@ -11,6 +12,7 @@ mod signal_stack;
 pub mod thread;
 mod waker;
 
+pub use crash_handler::BlockedSignals;
 pub use file_lock::FileLock;
 pub use flag::{Flag, Pollable};
 pub use pipe::OutputPipe;

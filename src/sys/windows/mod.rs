@@ -1,6 +1,7 @@
 //! The platform layer for Windows. A console's control handler runs on a thread of its own, so
 //! nothing here has to be async-signal-safe.
 
+mod crash_handler;
 mod event;
 mod file_lock;
 mod flag;
@@ -13,6 +14,7 @@ mod security;
 pub mod thread;
 mod waker;
 
+pub use crash_handler::BlockedSignals;
 pub use file_lock::FileLock;
 pub use flag::{Flag, Pollable};
 pub use pipe::OutputPipe;
