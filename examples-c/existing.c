@@ -64,7 +64,7 @@ static void quit(int number) {
 static int test_thumbnails(void) {
     synapsys_run *run = synapsys_run_rehearse_body("thumbnails", thumbnails, NULL);
     bool has_worked = synapsys_run_wait_for_output(run, "resized", 5000) == SYNAPSYS_OK;
-    synapsys_run_request_stop(run);
+    synapsys_run_rehearse_stop(run, SYNAPSYS_STOP_OPERATOR);
     synapsys_run_wait_for_end(run, 5000);
     bool has_stopped = synapsys_run_rehearsal_state(run) == SYNAPSYS_STATE_IDLE;
     synapsys_run_free(run);

@@ -781,6 +781,15 @@ synapsys_result synapsys_run_write_from_thread(struct synapsys_run *run,
                                                size_t length);
 
 /**
+ * Queues the text of an error, such as a traceback, as lines of their own on stderr. Unlike output it
+ * is never redrawn: a `\r` is a line break. It fails nothing, and invalid UTF-8 is replaced.
+ *
+ * Returns OK, also once the run has been reported, when the text is dropped.
+ */
+synapsys_result synapsys_run_write_error(struct synapsys_run *run,
+                                         const char *text);
+
+/**
  * Returns the writing end of a pipe to Core, such as for a child's stdout. The caller owns it and
  * closes it. What is in the pipe when the run ends is sent, and what comes later is discarded,
  * without SIGPIPE. Each open pipe takes a thread.
@@ -880,6 +889,13 @@ struct synapsys_run *synapsys_run_rehearse(const char *name);
 struct synapsys_run *synapsys_run_rehearse_body(const char *name,
                                                 synapsys_body_fn body,
                                                 void *user_data);
+
+/**
+ * Stops a rehearsal for `reason`, a `SYNAPSYS_STOP_` constant other than NONE.
+ *
+ * Returns OK, CLOSED once it has been reported, or ERR_STATE for any other run.
+ */
+synapsys_result synapsys_run_rehearse_stop(struct synapsys_run *run, int32_t reason);
 
 /**
  * Waits until a whole line of a rehearsal holds `text`.

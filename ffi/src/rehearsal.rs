@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_void};
 use std::ptr;
 use std::sync::Arc;
 
-use synapsys::{ErrorKind, ProcessType, Result, Run, State};
+use synapsys::{ErrorKind, ProcessType, Result, Run, State, Stopper};
 
 use crate::body::{DestroyOnDrop, job_with_body};
 use crate::boundary::*;
@@ -48,6 +48,24 @@ unsafe fn to_handle(
         Ok(Ok(run)) => Arc::into_raw(run).cast_mut().cast(),
         _ => ptr::null_mut(),
     }
+}
+
+/// Stops a rehearsal for `reason`, a `SYNAPSYS_STOP_` constant other than NONE.
+///
+/// Returns OK, CLOSED once it has been reported, or ERR_STATE for any other run.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_run_rehearse_stop(
+    run: *mut synapsys_run,
+    reason: i32,
+) -> synapsys_result {
+    let stop = |run: &Run| match reason {
+        SYNAPSYS_STOP_OPERATOR => run.rehearse_stop(Stopper::Operator),
+        SYNAPSYS_STOP_SHUTDOWN => run.rehearse_stop(Stopper::Shutdown),
+        SYNAPSYS_STOP_HOST => run.rehearse_stop(Stopper::Host),
+        _ => Err(ErrorKind::Argument.into()),
+    };
+    // SAFETY: the header's rules cover the handle.
+    unsafe { with_run(run, stop) }
 }
 
 /// Waits until a whole line of a rehearsal holds `text`.

@@ -234,6 +234,23 @@ pub unsafe extern "C" fn synapsys_run_write_from_thread(
     }
 }
 
+/// Queues the text of an error, such as a traceback, as lines of their own on stderr. Unlike output it
+/// is never redrawn: a `\r` is a line break. It fails nothing, and invalid UTF-8 is replaced.
+///
+/// Returns OK, also once the run has been reported, when the text is dropped.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn synapsys_run_write_error(
+    run: *mut synapsys_run,
+    text: *const c_char,
+) -> synapsys_result {
+    // SAFETY: the header's rules cover the handle and the string.
+    unsafe {
+        give_to_run(run, |run| {
+            run.write_error(&optional_c_str(text).ok_or(ErrorKind::Argument)?.to_string_lossy())
+        })
+    }
+}
+
 /// # Safety
 /// `bytes` is NULL, or is readable for `length` bytes while the result is in use.
 unsafe fn to_bytes<'a>(bytes: *const c_char, length: usize) -> synapsys::Result<&'a [u8]> {

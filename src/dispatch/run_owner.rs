@@ -27,7 +27,8 @@ impl Owner for Dispatcher {
         });
     }
 
-    fn stop(&self, run: &Run) {
+    /// Only a rehearsal can be stopped in another's name.
+    fn stop(&self, run: &Run, _: Stopper) {
         self.transact(|transaction| transaction.stop_for_host(run));
     }
 

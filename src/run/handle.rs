@@ -28,7 +28,7 @@ pub trait Owner: Send + Sync {
     /// The run was reserved, and cannot begin.
     fn decline(&self, run: &Run, reason: &str);
     /// Makes the process `stopping`, and calls `signal_stop` and then `deliver_stop`.
-    fn stop(&self, run: &Run);
+    fn stop(&self, run: &Run, by: Stopper);
     /// The run's body and hooks have returned, and its last lines are queued.
     fn end(&self, run: &Run, failure: Option<&str>, stopper: Option<Stopper>);
     fn is_rehearsal(&self) -> bool {
@@ -246,10 +246,14 @@ impl Run {
     /// Asks it to stop, just as a stop from Core does. `Closed` once it has been reported.
     pub fn request_stop(&self) -> Result {
         self.refuse_if_inherited()?;
+        self.stop_as(Stopper::Host)
+    }
+
+    pub(super) fn stop_as(&self, by: Stopper) -> Result {
         if lock(&self.progress).stage != Stage::Running {
             return Err(Kind::Closed.into());
         }
-        self.owner.stop(self);
+        self.owner.stop(self, by);
         Ok(())
     }
 
@@ -273,6 +277,14 @@ impl Run {
     pub fn write_from_thread(&self, stream: Stream, bytes: &[u8]) -> Result {
         self.refuse_if_inherited()?;
         self.capture.write(stream, bytes, ContinuedBy::SameThread)
+    }
+
+    /// Queues the text of an error, such as a traceback, as lines of their own. Unlike output it is
+    /// never redrawn: a `\r` is a line break. It fails nothing, and is dropped once the run is reported.
+    pub fn write_error(&self, text: &str) -> Result {
+        self.refuse_if_inherited()?;
+        self.capture.write_reason(text);
+        Ok(())
     }
 
     /// A pipe to Core, such as for a child's stdout. What is in it when the run ends is sent, and

@@ -70,6 +70,15 @@ impl Run {
         if self.is_inherited() { None } else { self.owner.transcript() }
     }
 
+    /// Stops a rehearsal as `by` would. `Closed` once it has been reported, and `State` for any other run.
+    pub fn rehearse_stop(&self, by: Stopper) -> Result {
+        self.refuse_if_inherited()?;
+        if !self.is_rehearsal() {
+            return Err(Kind::State.into());
+        }
+        self.stop_as(by)
+    }
+
     /// Waits until a line of a rehearsal holds `text`. `Timeout`, or `Closed` if it ends without one.
     pub fn wait_for_output(&self, text: &str, timeout: impl Into<Option<Duration>>) -> Result {
         let has_text = |transcript: &Transcript| transcript.output().contains(text);
@@ -150,9 +159,9 @@ impl Owner for RehearsalOwner {
 
     fn decline(&self, _: &Run, _: &str) {}
 
-    fn stop(&self, run: &Run) {
+    fn stop(&self, run: &Run, by: Stopper) {
         let mut transcript = lock(&self.transcript);
-        if run.signal_stop(Stopper::Host) {
+        if transcript.state == State::Running && run.signal_stop(by) {
             transcript.state = State::Stopping;
         }
         drop(transcript);

@@ -84,6 +84,18 @@ CASE(the_stop_reason_says_who_asked) {
     synapsys_worker_free(worker);
 }
 
+CASE(a_rehearsal_is_stopped_in_anyones_name_and_only_once) {
+    synapsys_run *run = synapsys_run_rehearse("task");
+    CHECK(synapsys_run_rehearse_stop(run, SYNAPSYS_STOP_NONE) == SYNAPSYS_ERR_ARGUMENT);
+    OK(synapsys_run_rehearse_stop(run, SYNAPSYS_STOP_SHUTDOWN));
+    OK(synapsys_run_request_stop(run));
+    CHECK(synapsys_run_stop_reason(run) == SYNAPSYS_STOP_SHUTDOWN);
+    CHECK(synapsys_run_rehearsal_state(run) == SYNAPSYS_STATE_STOPPING);
+    OK(synapsys_run_write_error(run, "one\rtwo"));
+    CHECK(output_is(run, "one\ntwo\n"));
+    synapsys_run_free(run);
+}
+
 CASE(is_connected_follows_the_life_of_a_worker) {
     synapsys_worker *worker = new_with("idle", NULL, NULL);
     CHECK(!synapsys_worker_is_connected(worker) && !synapsys_worker_is_connected(NULL));

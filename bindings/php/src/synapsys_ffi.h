@@ -159,6 +159,7 @@ synapsys_result synapsys_run_write_from_thread(struct synapsys_run *run,
                                                synapsys_stream stream,
                                                const char *bytes,
                                                size_t length);
+synapsys_result synapsys_run_write_error(struct synapsys_run *run, const char *text);
 int32_t synapsys_run_open_output(struct synapsys_run *run, synapsys_stream stream);
 synapsys_result synapsys_run_complete(struct synapsys_run *run);
 synapsys_result synapsys_run_fail(struct synapsys_run *run, const char *reason);
@@ -174,6 +175,7 @@ struct synapsys_run *synapsys_run_rehearse(const char *name);
 struct synapsys_run *synapsys_run_rehearse_body(const char *name,
                                                 synapsys_body_fn body,
                                                 void *user_data);
+synapsys_result synapsys_run_rehearse_stop(struct synapsys_run *run, int32_t reason);
 synapsys_result synapsys_run_wait_for_output(struct synapsys_run *run,
                                              const char *text,
                                              int32_t timeout_ms);
