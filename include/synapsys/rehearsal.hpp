@@ -54,9 +54,9 @@ public:
             synapsys_run_wait_for_output(run_.get(), detail::c_string(text).c_str(), timeout.ms()));
     }
 
-    /// Asks the run to stop, and waits for its end.
+    /// Stops the run as an operator would, and waits for its end.
     Outcome stop(Timeout timeout = patience) {
-        detail::throw_on_error(synapsys_run_request_stop(run_.get()));
+        detail::throw_on_error(synapsys_run_rehearse_stop(run_.get(), SYNAPSYS_STOP_OPERATOR));
         return wait(timeout);
     }
 

@@ -3,12 +3,12 @@
 //!
 //! A worker begins at the *floor* of 100 lines. A batch *adds* the time of its beat, less that of the
 //! quickest recent beat. The *target* for that is 0.2 s, or more for a share above 20%. A batch has
-//! *queued* if it took half as long again as the quickest recent one would have at its size.
+//! *queued* if it took a quarter longer than the quickest recent one would have at its size.
 //!
 //! | After a batch that | The limit |
 //! | --- | --- |
 //! | queued, or added more than the target | halves, to the floor at least, and does not grow for three batches |
-//! | was full, and did neither | grows by a quarter, or to what would add 25 ms, within the target and 4,000 lines |
+//! | was full, and did neither | grows by a quarter, or to what would add 30 ms, within the target and 4,000 lines |
 //! | was not full, or was empty | shrinks by a quarter, to the floor at least, since a fleet may wake at once |
 //! | failed within a quarter of the timeout | halves, to the floor at least |
 //! | failed later than that | falls to a sixteenth of the floor, or of itself if less: Core is overloaded |
@@ -35,7 +35,7 @@ const MOST_LINES: u32 = 4000;
 pub(super) const MAX_BATCH_BYTES: usize = 768 * 1024;
 const TARGET: Duration = Duration::from_millis(200);
 /// A batch that adds this much is no burden to Core, so the limit may jump to it.
-const CHEAP: Duration = Duration::from_millis(25);
+const CHEAP: Duration = Duration::from_millis(30);
 /// A wait this short is noise, and no sign of a queue.
 const JITTER: Duration = Duration::from_millis(10);
 const CALM_BATCHES: u32 = 3;
@@ -127,7 +127,7 @@ impl Pacer {
 
     /// The beat with a shutdown's last states has arrived. If it queued, a fleet may be leaving.
     pub fn last_states_arrived(&mut self, took: Duration) {
-        if took > self.quickest_beat * 3 / 2 + JITTER {
+        if took > self.quickest_beat * 5 / 4 + JITTER {
             self.shrink_to(FLOOR);
             self.note_queue(took - self.quickest_beat);
         }
@@ -174,7 +174,7 @@ impl Pacer {
         // It is never zero after a batch, which is how the first of an interval is told.
         self.spent += added.max(Duration::from_nanos(1));
         self.last_batch = (added, is_full);
-        let is_as_usual = waited <= unqueued / 2 + JITTER;
+        let is_as_usual = waited <= unqueued / 4 + JITTER;
         let is_overrun = self.limit <= FLOOR && is_as_usual && added > self.half_an_interval();
         self.overruns = if is_overrun { self.overruns + 1 } else { 0 };
 

@@ -285,7 +285,7 @@ fn an_idle_core_gets_ten_thousand_lines_in_five_beats_and_little_later_from_afar
 fn a_batch_grows_by_a_quarter_until_it_adds_nine_tenths_of_the_target() {
     for (percent, target) in [(1, 0.05), (20, 0.2), (40, 0.4)] {
         let sizes = sizes(World { percent, seconds_a_row: 0.00015, ..World::default() });
-        assert_eq!(sizes[..5], [0, 100, 166, 208, 260]);
+        assert_eq!(sizes[..4], [0, 100, 199, 249]);
         let added = *sizes.iter().max().unwrap() as f64 * 0.00015;
         assert!((0.88..0.92).contains(&(added / target)), "{sizes:?}");
     }

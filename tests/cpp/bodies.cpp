@@ -43,7 +43,7 @@ CASE(a_rehearsal_gives_the_state_and_the_output) {
         CHECK(run.stop_reason() == StopReason::none);
         run.out() << "ready\n";
         run.wait_stop();
-        CHECK(run.stop_reason() == StopReason::by_host);
+        CHECK(run.stop_reason() == StopReason::by_operator);
         go.wait();
         run.err() << "bye";
     });
