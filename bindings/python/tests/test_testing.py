@@ -45,3 +45,11 @@ def test_an_async_job_is_cancelled_and_its_hooks_run_in_order():
             running.wait(0)
         running.wait_for_output("began")
         assert running.stop().output == ["began", "ended", "after"]
+
+
+def test_a_carriage_return_in_an_error_hides_nothing():
+    def hook():
+        raise OSError("first\rsecond")
+
+    with start_job(lambda stop: stop.wait(), on_stop=hook) as job:
+        assert job.stop().stderr[-2:] == ["OSError: first", "second"]

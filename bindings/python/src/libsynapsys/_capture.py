@@ -20,6 +20,8 @@ _unfinished: WeakKeyDictionary[NativeRun, dict[tuple[_UnknownTee, int], str]] = 
 
 
 class Tee:
+    """Stands in for a stream, and copies to the current run what is written to it."""
+
     # For the exit. Python aborts if it ends a daemon thread that holds a stream's lock.
     are_jobs_muted = False
 
@@ -64,22 +66,6 @@ class _TextTee(Tee):
         return Tee(self._real.buffer, self._stream, self._patch)
 
 
-def _plain_tee(real: Any, stream: int, patch: Patch) -> _TextTee:
-    """Over a stream that takes only text. Every print comes this way, so the usual case is flat."""
-    tee = _TextTee(real, stream, patch)
-
-    def write(text: str) -> Any:
-        run = current_run.get()
-        if run is None or Tee.are_jobs_muted or not patch.is_active:
-            return Tee.write(tee, text)
-        written = real.write(text)
-        run.write(stream, encode(text))
-        return written
-
-    vars(tee)["write"] = write
-    return tee
-
-
 class _UnknownTee(_TextTee):
     """Over a stream that may pass lines on to `logging`, as Celery's does."""
 
@@ -115,7 +101,7 @@ def _install(patch: Patch) -> None:
     consoles = [it for it in (sys.stdout, sys.stderr) if it is not None]
     for name, stream in STREAMS.items():
         if (real := getattr(sys, name)) is not None:
-            kind = _plain_tee if isinstance(real, (io.TextIOWrapper, io.StringIO)) else _UnknownTee
+            kind = _TextTee if isinstance(real, (io.TextIOWrapper, io.StringIO)) else _UnknownTee
             patch.replace(sys, name, kind(real, stream, patch))
     _records.install(patch, consoles, lambda: Tee.are_jobs_muted)
 

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import contextlib
 import logging
-import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
-from typing import Any
+from logging.handlers import QueueHandler, QueueListener
 
 from . import _forks
 from ._native import NativeRun
 
 # How long a slow listener can put off the end of a run.
 _LONGEST_WAIT_SECONDS = 1
-# A full queue loses records, and then nothing takes their tickets.
-_MOST_TICKETS = 100_000
+# A full queue loses records, and then no listener takes their entries out.
+_MOST_ENTRIES = 100_000
 
 
 class Origin:
@@ -31,16 +28,10 @@ class Origin:
         return self.run if self._claimed.acquire(blocking=False) else None
 
 
-class _Ticket:
-    def __init__(self, origin: Origin) -> None:
-        self.origin = origin
-        self.is_handled = threading.Event()
-
-
 # Re-entrant, for a signal handler or a finalizer that logs.
 _lock = threading.RLock()
 # By queue and fingerprint. With a coarse clock several records share one, and come out in order.
-_tickets: dict[object, list[_Ticket]] = {}
+_queued: dict[object, list[Origin]] = {}
 
 
 def fingerprint(record: object) -> object:
@@ -48,78 +39,55 @@ def fingerprint(record: object) -> object:
     return tuple(getattr(record, it, None) for it in ("created", "thread", "name", "lineno"))
 
 
-def has_listener(handler: logging.Handler) -> bool:
-    """Whether it is a `QueueHandler` whose queue is read by a listener in this process."""
-    kinds = sys.modules.get("logging.handlers")  # Slow to import.
-    if not isinstance(handler, getattr(kinds, "QueueHandler", ())):
-        return False
-    owners = (
-        getattr(getattr(it, "_target", None), "__self__", None) for it in threading.enumerate()
-    )
-    listener, queue = getattr(kinds, "QueueListener", ()), getattr(handler, "queue", None)
-    return any(isinstance(it, listener) and getattr(it, "queue", None) is queue for it in owners)
+def queue_with_listener(handler: logging.Handler) -> object:
+    """Returns a `QueueHandler`'s queue if a listener in this process reads it, or else None."""
+    if isinstance(handler, QueueHandler):
+        queue = getattr(handler, "queue", None)
+        for thread in threading.enumerate():
+            owner = getattr(getattr(thread, "_target", None), "__self__", None)
+            if isinstance(owner, QueueListener) and getattr(owner, "queue", None) is queue:
+                return queue
+    return None
 
 
-def enqueue(handler: Any, record: object, origin: Origin, handle: Callable[[], object]) -> object:
-    """Calls `handle`, which queues the record unless a filter drops it."""
-    key, ticket = (id(handler.queue), fingerprint(record)), _Ticket(origin)
+def add(key: object, origin: Origin) -> None:
     with _lock:
-        if len(_tickets) >= _MOST_TICKETS:
-            del _tickets[next(iter(_tickets))]
-        _tickets.setdefault(key, []).append(ticket)
-    passed: object = False
-    try:
-        passed = handle()
-    finally:
-        if not passed:
-            _discard(key, ticket)
-    return passed
+        if len(_queued) >= _MOST_ENTRIES:
+            del _queued[next(iter(_queued))]
+        _queued.setdefault(key, []).append(origin)
 
 
-@contextlib.contextmanager
-def dequeued(listener: Any, record: object) -> Iterator[Origin | None]:
-    """Lasts while the listener handles the record. Gives its origin, if a job logged it."""
-    key = (id(listener.queue), fingerprint(record))
+def first(key: object) -> Origin | None:
     with _lock:
-        ticket = next(iter(_tickets.get(key, ())), None)
-    try:
-        yield None if ticket is None else ticket.origin
-    finally:
-        if ticket is not None:
-            _discard(key, ticket)
+        return next(iter(_queued.get(key, ())), None)
+
+
+def discard(key: object, origin: Origin) -> None:
+    with _lock:
+        if origin in (origins := _queued.get(key, [])):
+            origins.remove(origin)
+            if not origins:
+                del _queued[key]
 
 
 def wait_for_listeners(run: NativeRun) -> None:
     """A run that has ended takes no more lines, and its last records may still be in a queue."""
     deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
-    # A listener may pass a record on to another queue.
-    while time.monotonic() < deadline and (waiting := _tickets_of(run)):
-        for _, ticket in waiting:
-            ticket.is_handled.wait(max(0, deadline - time.monotonic()))
-    for key, ticket in _tickets_of(run):
-        _discard(key, ticket)
+    while (waiting := _entries_of(run)) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    for key, origin in waiting:
+        discard(key, origin)
 
 
-def _tickets_of(run: NativeRun) -> list[tuple[object, _Ticket]]:
+def _entries_of(run: NativeRun) -> list[tuple[object, Origin]]:
     with _lock:
-        return [
-            (key, it) for key, row in _tickets.copy().items() for it in row if it.origin.run is run
-        ]
-
-
-def _discard(key: object, ticket: _Ticket) -> None:
-    with _lock:
-        if ticket in (row := _tickets.get(key, [])):
-            row.remove(ticket)
-            if not row:
-                del _tickets[key]
-    ticket.is_handled.set()
+        return [(key, it) for key, row in _queued.copy().items() for it in row if it.run is run]
 
 
 def _leave_parent() -> None:
     global _lock
     _lock = threading.RLock()
-    _tickets.clear()
+    _queued.clear()
 
 
 _forks.in_child(_leave_parent)

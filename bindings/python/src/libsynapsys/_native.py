@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import functools
 import os
 from ctypes import POINTER, c_bool, c_char, c_char_p, c_int32, c_int64, c_size_t, c_void_p
 from typing import Any, Literal
@@ -70,11 +69,12 @@ SIGNATURES: dict[str, list[Any]] = {
     "synapsys_run_confirm": _CALL,
     "synapsys_run_wait_to_begin": [*_CALL, c_int32],
     "synapsys_run_set_stop_seen": [*_CALL, c_bool],
-    "synapsys_run_request_stop": _CALL,
+    "synapsys_run_rehearse_stop": [*_CALL, c_int32],
     "synapsys_run_stop_reason": _CALL,
     "synapsys_run_begin_stop_hook": [c_bool, c_void_p],
     "synapsys_run_end_stop_hook": _CALL,
     "synapsys_run_write": [*_CALL, c_int32, c_char_p, c_size_t],
+    "synapsys_run_write_error": [*_CALL, c_char_p],
     "synapsys_run_open_output": [*_CALL, c_int32],
     "synapsys_run_open_output_handle": [*_CALL, c_int32, POINTER(c_void_p)],
     "synapsys_run_complete": _CALL,
@@ -100,14 +100,14 @@ def _load() -> ctypes.CDLL:
 
 
 library = _load()
-# Converting arguments by `argtypes` would be half the cost of a print, so these come converted.
-_write = library.synapsys_run_write
-_write.argtypes = None  # type: ignore[assignment]
-_size = functools.lru_cache(maxsize=1024)(c_size_t.from_param)
 
 
 def encode(text: str) -> bytes:
     return text.encode("utf-8", "backslashreplace")
+
+
+def _message(text: str) -> bytes:
+    return encode(text.replace("\0", "\\0"))
 
 
 def _c_string(text: str, what: str) -> bytes:
@@ -152,7 +152,7 @@ class NativeRun:
     """Freed only when nothing refers to it, so a write that comes late is merely refused."""
 
     def __init__(self, handle: int | None) -> None:
-        self._handle, self._free = c_void_p.from_param(handle), library.synapsys_run_free
+        self._handle, self._free = handle, library.synapsys_run_free
         self.id: int = library.synapsys_run_id(handle)
 
     def __del__(self) -> None:
@@ -175,8 +175,8 @@ class NativeRun:
     def set_stop_seen(self, seen: bool) -> None:
         library.synapsys_run_set_stop_seen(self._handle, seen)
 
-    def request_stop(self) -> None:
-        library.synapsys_run_request_stop(self._handle)
+    def rehearse_stop(self) -> None:
+        library.synapsys_run_rehearse_stop(self._handle, STOP_OPERATOR)
 
     def stop_reason(self) -> StopReason:
         """Only for a run that has been asked to stop."""
@@ -189,7 +189,11 @@ class NativeRun:
         library.synapsys_run_end_stop_hook(self._handle)
 
     def write(self, stream: int, data: bytes) -> None:
-        _write(self._handle, stream, data, _size(len(data)))
+        library.synapsys_run_write(self._handle, stream, data, len(data))
+
+    def write_error(self, text: str) -> None:
+        if text:
+            library.synapsys_run_write_error(self._handle, _message(text))
 
     def open_output(self, stream: int) -> int:
         return _checked(library.synapsys_run_open_output(self._handle, stream), *_NO_OUTPUT)
@@ -202,7 +206,7 @@ class NativeRun:
         if failure is None:
             library.synapsys_run_complete(self._handle)
         else:
-            library.synapsys_run_fail(self._handle, encode(failure.replace("\0", "\\0")))
+            library.synapsys_run_fail(self._handle, _message(failure))
 
 
 class NativeWorker:
@@ -259,7 +263,7 @@ class NativeWorker:
         return None if library.synapsys_worker_next_message(self._handle, it := Event()) else it
 
     def log(self, level: int, message: str) -> None:
-        library.synapsys_worker_log(self._handle, level, encode(message.replace("\0", "\\0")))
+        library.synapsys_worker_log(self._handle, level, _message(message))
 
     def reserve(self, name: bytes) -> NativeRun | None:
         result = library.synapsys_worker_reserve(self._handle, name, 0, run := c_void_p())

@@ -16,7 +16,6 @@ class Patch:
     def __init__(self) -> None:
         self.is_active = True
         self._replaced: list[tuple[object, str, object, object]] = []
-        self._wrapped_late: dict[tuple[object, str], object] = {}
 
     def replace(self, owner: object, name: str, ours: object) -> None:
         self._replaced.append((owner, name, getattr(owner, name), ours))
@@ -32,14 +31,6 @@ class Patch:
             return original(*args, **kwargs)
 
         self.replace(owner, name, ours)
-
-    def wrap_once(self, owner: object, name: str, wrapper: Callable[..., Any]) -> None:
-        """For what is wrapped only when it is first needed, on any thread."""
-        if (
-            self.is_active
-            and self._wrapped_late.setdefault((owner, name), mine := object()) is mine
-        ):
-            self.wrap(owner, name, wrapper)
 
     def remove(self) -> None:
         self.is_active = False

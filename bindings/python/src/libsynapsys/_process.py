@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
 from concurrent.futures import Future
 from enum import Enum
 
 from ._errors import PREFIX, SynapsysConfigError
-from ._shapes import shape_of
 
 Hook = Callable[[], object]
 
@@ -25,17 +25,6 @@ class ProcessType(str, Enum):
 
 
 class Process:
-    __slots__ = (
-        "after_stop",
-        "body",
-        "kind",
-        "last_run_ended",
-        "name",
-        "on_stop",
-        "own_tasks",
-        "takes_signal",
-    )
-
     def __init__(
         self,
         kind: ProcessType,
@@ -55,15 +44,31 @@ class Process:
         self.after_stop, self.own_tasks = after_stop, own_tasks
         self.last_run_ended: Future[None] | None = None
 
-        shape = shape_of(body)
-        if shape.is_generator:
+        if inspect.isgeneratorfunction(body) or inspect.isasyncgenfunction(body):
             raise self._refusal("is a generator, so calling it would do nothing")
-        self.takes_signal = shape.takes_one
-        if shape.is_variadic or not (shape.takes_one or shape.takes_none):
+        signature = _signature(body)
+        self.takes_signal = _accepts(signature, "a signal")
+        is_variadic = any(it.kind is it.VAR_POSITIONAL for it in signature.parameters.values())
+        if is_variadic or not (self.takes_signal or _accepts(signature)):
             raise self._refusal("must take no argument, or one StopSignal")
         for keyword, hook in (("on_stop", on_stop), ("after_stop", after_stop)):
-            if hook is not None and not (callable(hook) and shape_of(hook).takes_none):
+            if hook is not None and not (callable(hook) and _accepts(_signature(hook))):
                 raise self._refusal(f"needs an {keyword} that can be called with no argument")
 
     def _refusal(self, why: str) -> SynapsysConfigError:
         return SynapsysConfigError(f"{PREFIX}process {self.name!r} {why}")
+
+
+def _signature(function: Callable[..., object]) -> inspect.Signature:
+    try:
+        return inspect.signature(function)
+    except ValueError:  # Some built-ins have none.
+        return inspect.Signature()
+
+
+def _accepts(signature: inspect.Signature, *arguments: object) -> bool:
+    try:
+        signature.bind(*arguments)
+    except TypeError:
+        return False
+    return True

@@ -8,9 +8,9 @@ from __future__ import annotations
 import copy
 import functools
 import logging
-import sys
 from collections.abc import Callable, Collection
 from contextvars import ContextVar
+from logging.handlers import QueueListener
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -117,9 +117,8 @@ def install(patch: Patch, consoles: Collection[object], are_jobs_muted: Callable
         if watch.origin is None:
             return work()
         watch.texts.append("")
-        if _log_queues.has_listener(handler):
-            patch.wrap_once(sys.modules["logging.handlers"].QueueListener, "handle", _listen)
-            return _log_queues.enqueue(handler, record, watch.origin, work)
+        if (queue := _log_queues.queue_with_listener(handler)) is not None:
+            return _enqueue((id(queue), fingerprint(record)), watch.origin, work)
         # A handler's own `emit` may write to its stream without calling the usual one.
         has_own_emit = not type(handler).emit.__module__.startswith("logging")
         return _spying(handler, consoles, work) if has_own_emit else work()
@@ -134,14 +133,30 @@ def install(patch: Patch, consoles: Collection[object], are_jobs_muted: Callable
     patch.wrap(logging.Logger, "callHandlers", call_handlers)
     patch.wrap(logging.Handler, "handle", handle)
     patch.wrap(logging.StreamHandler, "emit", emit)
+    patch.wrap(QueueListener, "handle", _dequeue)
 
 
-def _listen(original: Any, listener: Any, record: logging.LogRecord) -> Any:
-    with _log_queues.dequeued(listener, record) as origin:
-        if origin is None:
-            return original(listener, record)
+def _enqueue(key: object, origin: Origin, handle: Callable[[], object]) -> object:
+    """Calls `handle`, which queues the record unless a filter drops it."""
+    _log_queues.add(key, origin)
+    passed: object = False
+    try:
+        passed = handle()
+    finally:
+        if not passed:
+            _log_queues.discard(key, origin)
+    return passed
+
+
+def _dequeue(original: Any, listener: QueueListener, record: logging.LogRecord) -> Any:
+    key = (id(getattr(listener, "queue", None)), fingerprint(record))
+    if (origin := _log_queues.first(key)) is None:
+        return original(listener, record)
+    try:
         _origins[record] = origin
         return _Watch(record, origin).during(lambda: original(listener, record))
+    finally:
+        _log_queues.discard(key, origin)
 
 
 def _is_about(watch: _Watch, record: logging.LogRecord, origin: Origin | None) -> bool:

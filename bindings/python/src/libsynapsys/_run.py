@@ -3,36 +3,28 @@
 from __future__ import annotations
 
 import contextlib
+import inspect
 import sys
 import threading
 import traceback
-from collections.abc import Awaitable, Callable
-from concurrent.futures import Future
+from collections.abc import Callable
+from concurrent.futures import CancelledError, Future
 from typing import TYPE_CHECKING
 
 from . import _capture, _exit
 from ._context import current_run, writing_to
 from ._errors import StopRequested
-from ._native import LOG_ERROR, LOG_WARNING, STDERR, NativeRun, StopReason, encode
+from ._native import LOG_ERROR, LOG_WARNING, NativeRun
 from ._process import Hook, Process
-from ._stop_signal import StopSignal, request, was_seen
+from ._stop_signal import StopSignal
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
-    from typing_extensions import TypeGuard
-
-    from ._tasks import Family
+    from ._tasks import JobTasks
 
 # A session that has finished hands out no more events, so a run that waits also asks by itself.
 _ASK_AGAIN_SECONDS = 1
-
-
-class _StopHook:
-    def __init__(self) -> None:
-        # The stop has come, or the body has ended without one.
-        self.is_decided = threading.Event()
-        self.ended: Future[None] = Future()
 
 
 class Run:
@@ -42,185 +34,174 @@ class Run:
         native: NativeRun,
         loop: AbstractEventLoop | None,
         log: Callable[[int, str], None],
+        shutdown_timeout: float = 10,
     ) -> None:
         self.native = native
         self.ended: Future[None] = Future()
         self.may_begin = threading.Event()
         self.error: BaseException | None = None
-        self._process, self._loop, self._log = process, loop, log
+        self._process, self._loop, self._log, self._budget = process, loop, log, shutdown_timeout
         self._signal = StopSignal(process.name, native.id or None)
+        self._tasks: JobTasks | None = None
         self._lock = threading.Lock()
-        self._family: Family | None = None
-        self._was_stopped = self._body_has_ended = self._body_was_told = False
-        self._hook = None if process.on_stop is None else _StopHook()
+        self._body_has_ended = self._body_was_told = False
+        self._stopped_or_ended = threading.Event()
+        self._stopped: Future[None] = Future()
+        self._on_stop_ended: Future[None] = Future()
+        self._budget_spent: Future[None] = Future()
 
-    def launch(self, needs_thread: bool = True) -> bool:
-        """Returns whether the caller must now call `execute_here`."""
+    def launch(self) -> None:
         try:
-            if (hook := self._hook) is not None:
+            if self._process.on_stop is not None:
                 # Started now, because Python may refuse new threads at exit, when it is needed.
-                self._spawn(lambda: self._run_hook(hook))
-            if needs_thread:
-                self._spawn(self._run_body)
+                self._start_thread(self._run_on_stop)
+            self._start_thread(self._run_body)
         except RuntimeError as error:
             self.native.report(f"cannot start a thread for it: {error}")
             self._end_body()
             self.ended.set_result(None)
-            return False
-        return not needs_thread
 
-    def execute_here(self) -> None:
-        """The calling thread is the run's from now on."""
-        self._adopt(threading.current_thread())
-        self._in_this_run(self._run_body)
-
-    def _spawn(self, work: Callable[[], None]) -> None:
-        self._adopt(thread := threading.Thread(target=self._in_this_run, args=[work], daemon=True))
-        thread.start()
-
-    def _adopt(self, thread: threading.Thread) -> None:
-        thread.name = f"synapsys-{self._process.name}"
-        _exit.job_threads.add(thread)
-
-    def _in_this_run(self, work: Callable[[], None]) -> None:
-        current_run.set(self.native)
-        work()
-
-    def stop(self, reason: StopReason | None = None) -> None:
-        """Passes on the library's stop, with the library's reason unless one is given."""
+    def stop(self) -> None:
+        """Passes on the library's stop, if there is one."""
         with self._lock:
             if self._body_has_ended or not self.native.begin_stop_hook():
                 return
-            self._was_stopped = True
-            request(self._signal, reason or self.native.stop_reason())
-            if self._hook is None:
-                self.native.end_stop_hook()
-            else:
-                self._hook.is_decided.set()
-            if self._family is not None:
-                self._family.cancel_from_any_thread()
+            self._signal._event.set(self.native.stop_reason())
+            self._stopped.set_result(None)
+            self._stopped_or_ended.set()
+            if self._process.on_stop is None:
+                self._end_on_stop()
 
-    def _end_body(self) -> Future[None] | None:
-        """Returns the end of the stop hook, if it was called."""
-        with self._lock:
-            if not self._body_has_ended:
-                # Fixed now, since what `after_stop` or a helper learns later cut nothing short.
-                self._body_was_told = self._was_stopped and (
-                    self._hook is not None
-                    or was_seen(self._signal)
-                    or (self._family is not None and self._family.was_body_cancelled)
-                )
-            self._body_has_ended = True
-        if self._hook is None:
-            return None
-        self._hook.is_decided.set()
-        return self._hook.ended if self._was_stopped else None
+    def abandon(self) -> None:
+        """Says, once, that the shutdown is over, so the job's cleanup is no longer protected."""
+        self._budget_spent.set_result(None)
+
+    def _start_thread(self, work: Callable[[], None]) -> None:
+        def in_this_run() -> None:
+            current_run.set(self.native)
+            work()
+
+        name = f"synapsys-{self._process.name}"
+        thread = threading.Thread(target=in_this_run, name=name, daemon=True)
+        _exit.job_threads.add(thread)
+        thread.start()
 
     def _run_body(self) -> None:
-        error = None
-        if self.native.confirm():
-            self._wait_to_begin()
-            error = self._call_body()
-        if (hook := self._end_body()) is not None:
-            hook.result()
-        if self._was_stopped:
+        error = self._call_body() if self.native.confirm() else None
+        if self._was_cancelled() or isinstance(error, CancelledError):
+            # A program that cancels its tasks is usually about to stop the worker. An end that was
+            # reported before that would keep an endless job from resuming.
+            self._stopped_or_ended.wait(self._budget)
+        self._end_body()
+        if self._stopped.done():
+            self._on_stop_ended.result()
             self._call_hook("after_stop", self._process.after_stop)
         _capture.finish_lines(self.native)
         has_given_up = error is not None and not isinstance(error, SystemExit)
         self.native.set_stop_seen(self._body_was_told or has_given_up)
-        self.error = error = None if error is None or self._is_clean(error) else error
-        whole, summary = self._describe(error) if error is not None else ("", None)
-        self.native.report(summary)
+        if error is None or self._is_clean(error):
+            self.native.report(None)
+            return self.ended.set_result(None)
+        self.error = error
+        whole, summary = _describe(error)
+        self.native.write_error(whole.removesuffix(summary))
+        self.native.report(summary.rstrip())
         self.ended.set_result(None)
         # Last, since stderr may be blocked.
-        _print(whole)
+        if not _capture.Tee.are_jobs_muted:
+            with writing_to(None), contextlib.suppress(AttributeError, OSError, ValueError):
+                sys.stderr.write(whole)
 
-    def _wait_to_begin(self) -> None:
-        """Not in native code, where under gevent it would hold up every other greenlet."""
+    def _call_body(self) -> BaseException | None:
+        # Not in native code, where under gevent the wait would hold up every other greenlet.
         while self.native.must_wait_to_begin():
             self.may_begin.wait(_ASK_AGAIN_SECONDS)
             self.may_begin.clear()
-
-    def _call_body(self) -> BaseException | None:
         process = self._process
         try:
             result = process.body(self._signal) if process.takes_signal else process.body()
-            if _is_awaitable(result):
-                from . import _tasks
-
-                return _tasks.run_on(self._loop, self._supervise(result))
+            if inspect.isawaitable(result):
+                self._tasks = tasks = self._new_tasks(process.own_tasks)
+                return tasks.run(self._loop, result, self._stopped, self._after_await, self._warn)
         except BaseException as raised:
             return raised
         return None
 
-    async def _supervise(self, body: Awaitable[object]) -> BaseException | None:
-        from ._tasks import Family
+    def _new_tasks(self, owns_children: bool) -> JobTasks:
+        from ._tasks import JobTasks  # A program without async jobs never imports asyncio.
 
-        def warn(task: str) -> None:
-            self._log(
-                LOG_WARNING,
-                f"the end of a run of process {self._process.name!r} cancelled the task {task}; "
-                "if it must live on, create it within outside_run(), or pass own_tasks=False",
-            )
+        return JobTasks(owns_children, self._budget, self._budget_spent)
 
+    def _was_cancelled(self) -> bool:
+        """Whether a stop, or the application, has cancelled the body."""
+        return self._tasks is not None and self._tasks.was_cancelled
+
+    def _after_await(self) -> Future[None] | None:
+        """Returns what the job's child tasks must outlive."""
+        if not self._was_cancelled():  # Otherwise its stop may be yet to come.
+            self._end_body()
+        return self._on_stop_ended if self._stopped.done() else None
+
+    def _warn(self, task: str) -> None:
+        self._log(
+            LOG_WARNING,
+            f"the end of a run of process {self._process.name!r} cancelled the task {task}; "
+            "if it must live on, create it within outside_run(), or pass own_tasks=False",
+        )
+
+    def _end_body(self) -> None:
         with self._lock:
-            self._family = Family(self._process.own_tasks, warn)
-            if self._was_stopped:
-                self._family.cancel_from_any_thread()
-        return await self._family.run(body, self._end_body)
+            if not self._body_has_ended:
+                # Fixed now, since what `after_stop` or a helper learns later cut nothing short.
+                self._body_was_told = self._stopped.done() and (
+                    self._process.on_stop is not None
+                    or self._signal._event.was_seen
+                    or self._was_cancelled()
+                )
+            self._body_has_ended = True
+        self._stopped_or_ended.set()
 
-    def _run_hook(self, hook: _StopHook) -> None:
-        hook.is_decided.wait()
-        if self._was_stopped:
+    def _run_on_stop(self) -> None:
+        self._stopped_or_ended.wait()
+        if self._stopped.done():
             try:
                 self._call_hook("on_stop", self._process.on_stop)
             finally:
-                self.native.end_stop_hook()
-                hook.ended.set_result(None)
+                self._end_on_stop()
+
+    def _end_on_stop(self) -> None:
+        self.native.end_stop_hook()
+        self._on_stop_ended.set_result(None)
 
     def _call_hook(self, name: str, hook: Hook | None) -> None:
         try:
-            if hook is not None and _is_awaitable(result := hook()):
-                from . import _tasks
-
-                family = self._family
-                loop = family.loop if family and not family.has_ended else self._loop
-                if (raised := _tasks.run_on(loop, _tasks.outcome_of(result))) is not None:
+            if hook is not None and inspect.isawaitable(result := hook()):
+                tasks = self._tasks
+                loop = tasks.loop if tasks and tasks.loop and not tasks.has_ended else self._loop
+                # At exit the application's loop has ended, and the hook gets one of its own.
+                loop = loop if loop and loop.is_running() else None
+                if (raised := self._new_tasks(owns_children=False).run(loop, result)) is not None:
                     raise raised
         except BaseException as error:
-            summary = self._describe(error)[1]
-            self.native.write(STDERR, encode(f"{summary}\n"))
-            self._log(LOG_ERROR, f"{name} of process {self._process.name!r} raised {summary}")
+            whole, summary = _describe(error)
+            self.native.write_error(whole)
+            message = f"{name} of process {self._process.name!r} raised {summary.rstrip()}"
+            self._log(LOG_ERROR, message)
 
     def _is_clean(self, error: BaseException) -> bool:
         if isinstance(error, SystemExit):
             return error.code in (0, None)
         if sys.version_info >= (3, 11) and isinstance(error, BaseExceptionGroup):  # noqa: F821
             return all(map(self._is_clean, error.exceptions))
-        asyncio = sys.modules.get("asyncio")
-        cancellations = (StopRequested, asyncio.CancelledError) if asyncio else StopRequested
-        return self._signal.requested and isinstance(error, cancellations)
-
-    def _describe(self, error: BaseException) -> tuple[str, str]:
-        """Returns the traceback and its last lines. The run gets the rest."""
-        try:
-            whole = "".join(traceback.format_exception(type(error), error, error.__traceback__))
-            summary = "".join(traceback.format_exception_only(type(error), error))
-        except Exception:
-            whole = summary = f"{type(error).__name__}\n"
-        self.native.write(STDERR, encode(whole.removesuffix(summary)))
-        return whole, summary.rstrip()
+        of_asyncio = getattr(sys.modules.get("asyncio"), "CancelledError", CancelledError)
+        is_cancellation = isinstance(error, (StopRequested, CancelledError, of_asyncio))
+        return self._signal.requested and is_cancellation
 
 
-def _is_awaitable(result: object) -> TypeGuard[Awaitable[object]]:
-    if result is None:
-        return False
-    import inspect  # Slow to import.
-
-    return inspect.isawaitable(result)
-
-
-def _print(text: str) -> None:
-    if text and not _capture.Tee.are_jobs_muted:
-        with writing_to(None), contextlib.suppress(AttributeError, OSError, ValueError):
-            sys.stderr.write(text)
+def _describe(error: BaseException) -> tuple[str, str]:
+    """Returns the traceback, and its last lines."""
+    try:
+        whole = "".join(traceback.format_exception(type(error), error, error.__traceback__))
+        return whole, "".join(traceback.format_exception_only(type(error), error))
+    except Exception:
+        return f"{type(error).__name__}\n", f"{type(error).__name__}\n"

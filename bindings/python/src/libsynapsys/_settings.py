@@ -5,18 +5,16 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Iterator, Mapping
+from datetime import timedelta
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Union
+from typing import Any, Union
 
 from . import _native
 from ._errors import PREFIX, SynapsysConfigError
 from ._native import NativeWorker
 
-if TYPE_CHECKING:
-    from datetime import timedelta
-
-    # A number is milliseconds, unless it comes from `Synapsys.config`.
-    Duration = Union[str, float, timedelta]
+# A number is milliseconds, unless it comes from `Synapsys.config`.
+Duration = Union[str, float, timedelta]
 
 _KINDS = {key.replace("-", "_"): kind for key, kind in _native.settings().items()}
 _DEFAULTS = {"framework": "python", "log_target": "events"}
@@ -46,8 +44,6 @@ def naming_keywords() -> Iterator[None]:
 
 def _with_unit(keyword: str, duration: object) -> object:
     """Returns a number or a `timedelta` as text, and anything else as it is."""
-    from datetime import timedelta  # Slow to import.
-
     if isinstance(duration, timedelta):
         duration = _Seconds(duration.total_seconds())
     if isinstance(duration, (_Seconds, _WholeSeconds)):

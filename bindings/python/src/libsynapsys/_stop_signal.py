@@ -83,7 +83,7 @@ class StopSignal:
 
     async def wait_async(self, timeout: float | None = None) -> bool:
         """Like `wait`, without blocking the event loop."""
-        import asyncio  # Slow to import, and most workers never need it.
+        import asyncio  # A program without async jobs never imports it.
 
         loop = asyncio.get_running_loop()
         stopped: asyncio.Future[None] = loop.create_future()
@@ -98,12 +98,3 @@ class StopSignal:
         finally:
             self._event.wakers.discard(wake)
         return self.requested
-
-
-def request(signal: StopSignal, reason: StopReason) -> None:
-    signal._event.set(reason)
-
-
-def was_seen(signal: StopSignal) -> bool:
-    """Whether a poll or a wait has told anyone of the stop."""
-    return signal._event.was_seen

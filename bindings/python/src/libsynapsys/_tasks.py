@@ -1,129 +1,210 @@
-"""The asyncio side of a run: its task, and every task that descends from it."""
+"""Runs an async job or hook on an event loop, with every task that descends from it.
+
+Many programs end by cancelling every task of their loop, as `asyncio.run` does, before or after
+they stop the worker. A second cancellation would break into the job's `finally`. So whoever asks
+first has the body cancelled, once, and all that comes from outside after that is postponed until
+the shutdown budget is spent. What a job cancels itself, as with a timeout, is never held up.
+"""
 
 from __future__ import annotations
 
 import asyncio
+import concurrent.futures
 import contextlib
-from collections.abc import Awaitable, Callable, Collection, Coroutine
+from collections.abc import Awaitable, Callable, Collection
 from concurrent.futures import Future
-from contextvars import ContextVar
-from typing import Any, TypeVar
+from contextvars import ContextVar, copy_context
+from typing import Any
 
 from ._context import current_run
 
-T = TypeVar("T")
+# A loop tells nobody that it has closed, so a thread that waits for one looks this often.
+_CHECK_LOOP_SECONDS = 1
 
-_current_family: ContextVar[Family | None] = ContextVar("libsynapsys_family", default=None)
+_current_tasks: ContextVar[JobTasks | None] = ContextVar("libsynapsys_tasks", default=None)
 
 
-class _Member(asyncio.Task):  # type: ignore[type-arg]
-    family: Family
+class _Task(asyncio.Task):  # type: ignore[type-arg]
+    owner: JobTasks
     is_cleaning_up = False
 
     def cancel(self, msg: Any = None) -> bool:
-        self.is_cleaning_up = self.family.is_ending
+        if not self.done() and self.owner.intercept_cancel(self, msg):
+            return True
+        self.is_cleaning_up = self.owner.is_ending
         return super().cancel(msg)
 
 
-class _Factory:
-    """Notes the tasks that jobs create, and leaves all others to the loop's own factory."""
+class _TaskFactory:
+    """Makes the tasks that jobs create, and leaves all others to the loop's own factory."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.previous: Callable[..., Any] | None = loop.get_task_factory()
-        self.families = 0
+        self.users = 0
 
     def __call__(self, loop: asyncio.AbstractEventLoop, coroutine: Any, **options: Any) -> Any:
-        context = options.get("context")
-        family = _current_family.get() if context is None else context.get(_current_family)
-        run = current_run.get() if context is None else context.get(current_run)
-        if family is not None and run is not None and not family.has_ended:
-            return family.adopt(_Member(coroutine, loop=loop, **options))
+        context = copy_context() if options.get("context") is None else options["context"]
+        owner = context.get(_current_tasks)
+        if owner and owner.owns_children and not owner.has_ended and context.get(current_run):
+            return owner.create_child(coroutine, options)
         if self.previous is not None:
             return self.previous(loop, coroutine, **options)
         return asyncio.Task(coroutine, loop=loop, **options)
 
 
-class Family:
-    """Lives on one loop. Only `cancel_from_any_thread` may be called from elsewhere."""
+class JobTasks:
+    """The task of a body, its children, and a supervisor that waits for them all."""
 
-    def __init__(self, owns_tasks: bool, on_cancel: Callable[[str], None]) -> None:
-        self.loop = asyncio.get_running_loop()
-        self._owns_tasks, self._on_cancel = owns_tasks, on_cancel
-        self.is_ending = self.has_ended = self.was_body_cancelled = False
-        self._members: dict[_Member, None] = {}
-        self._head: asyncio.Task[BaseException | None] | None = None
+    def __init__(self, owns_children: bool, budget: float, budget_spent: Future[None]) -> None:
+        self.owns_children, self._budget, self._budget_spent = owns_children, budget, budget_spent
+        self.loop: Any = None
+        self.is_ending = self.has_ended = self.was_cancelled = False
+        self._has_begun = self._is_overdue = False
+        self._supervisor: _Task | None = None
+        self._body: _Task | None = None
+        self._children: dict[_Task, None] = {}
+        self._postponed: set[_Task] = set()
+        self._run = current_run.get()
+        # Whatever is called in this context counts as the job's own doing.
+        self._context = copy_context()
+        self._context.run(_current_tasks.set, self)
 
-    def adopt(self, task: _Member) -> _Member:
-        task.family = self
-        self._members[task] = None
-        task.add_done_callback(self._members.pop)
-        return task
-
-    def cancel_from_any_thread(self) -> None:
-        with contextlib.suppress(RuntimeError):  # The loop has closed.
-            self.loop.call_soon_threadsafe(self._cancel_head)
-
-    def _cancel_head(self) -> None:
-        self.is_ending = True
-        if self._head is not None:
-            # Queued behind its first step, so that the body has begun and its `finally` runs.
-            self.loop.call_soon(self._cancel_body, self._head)
-
-    def _cancel_body(self, head: asyncio.Task[Any]) -> None:
-        self.was_body_cancelled = head.cancel()
-
-    async def run(
-        self, body: Awaitable[object], after_body: Callable[[], Future[None] | None]
+    def run(
+        self,
+        loop: asyncio.AbstractEventLoop | None,
+        body: Awaitable[object],
+        stopped: Future[None] | None = None,
+        after_body: Callable[[], Future[None] | None] = lambda: None,
+        warn: Callable[[str], None] = lambda _: None,
     ) -> BaseException | None:
-        """Returns what the body raised, once it, `after_body` and its child tasks have ended."""
-        installed = self.loop.get_task_factory()
-        factory = installed if isinstance(installed, _Factory) else _Factory(self.loop)
-        factory.families += 1
-        self.loop.set_task_factory(factory)
+        """Blocks while `loop`, or else a new one, runs the body. Returns what that raised.
+
+        `stopped` cancels the body. A hook has none, and is protected as a job that cleans up is.
+        Children are cancelled, each with a call of `warn`, once the result of `after_body` is done.
+        """
+        self.is_ending = stopped is None
+        supervising = self._supervise(body, stopped, after_body, warn)
+        if loop is None:
+            return self._context.copy().run(asyncio.run, supervising)
+        ended: Future[asyncio.Task[BaseException | None]] = Future()
+
+        def begin() -> None:
+            self._supervisor = self._create_task(supervising)
+            self._supervisor.add_done_callback(ended.set_result)
+
+        self.loop = loop
+        loop.call_soon_threadsafe(begin, context=self._context.copy())
+        while not concurrent.futures.wait([ended], _CHECK_LOOP_SECONDS).done:
+            if loop.is_closed() and not ended.done():
+                self.was_cancelled = self.has_ended = True
+                return RuntimeError("the event loop was closed while this was running on it")
+        return ended.result().result()
+
+    async def _supervise(
+        self,
+        body: Awaitable[object],
+        stopped: Future[None] | None,
+        after_body: Callable[[], Future[None] | None],
+        warn: Callable[[str], None],
+    ) -> BaseException | None:
+        self.loop = loop = asyncio.get_running_loop()
+        installed = loop.get_task_factory()
+        factory = installed if isinstance(installed, _TaskFactory) else _TaskFactory(loop)
+        factory.users += 1
+        loop.set_task_factory(factory)
         try:
-            _current_family.set(self if self._owns_tasks else None)
-            self._head = head = self.loop.create_task(outcome_of(body))
-            await _outlast([head])
+            self._body = task = self._create_task(self._await_body(body))
+            if stopped is not None:
+                stopped.add_done_callback(lambda _: self._call_soon(self._cancel, task))
+            self._budget_spent.add_done_callback(lambda _: self._call_soon(self._stop_postponing))
+            await _wait_despite_cancellation([task])
             self.is_ending = True
             if (hook := after_body()) is not None:
-                await _outlast([asyncio.wrap_future(hook)])
-            await self._end_children()
-            return asyncio.CancelledError() if head.cancelled() else head.result()
+                await _wait_despite_cancellation([asyncio.wrap_future(hook)])
+            await self._end_children(warn)
+            return asyncio.CancelledError() if task.cancelled() else task.result()
         finally:
             self.has_ended = True
-            factory.families -= 1
-            if not factory.families and self.loop.get_task_factory() is factory:
-                self.loop.set_task_factory(factory.previous)
+            factory.users -= 1
+            if not factory.users and loop.get_task_factory() is factory:
+                loop.set_task_factory(factory.previous)
 
-    async def _end_children(self) -> None:
-        while living := [task for task in self._members if not task.done()]:
-            # A second cancellation would break into a `finally` block, or a task that it awaits.
+    async def _await_body(self, body: Awaitable[object]) -> BaseException | None:
+        """Returns the error, since a SystemExit that escaped a task would stop the loop."""
+        self._has_begun = True
+        try:
+            await body
+        except BaseException as error:
+            return error
+        return None
+
+    async def _end_children(self, warn: Callable[[str], None]) -> None:
+        while living := [task for task in self._children if not task.done()]:
+            # A task that cleans up may be waiting for one of the others.
             if not any(task.is_cleaning_up for task in living):
                 for task in living:
                     if not task.is_cleaning_up:
                         coroutine = getattr(task.get_coro(), "__qualname__", "a coroutine")
-                        self._on_cancel(f"{task.get_name()} ({coroutine})")
+                        warn(f"{task.get_name()} ({coroutine})")
                         task.cancel()
-            await _outlast([task for task in living if task.is_cleaning_up])
+            await _wait_despite_cancellation([task for task in living if task.is_cleaning_up])
+
+    def _create_task(self, coroutine: Any, **options: Any) -> _Task:
+        task = _Task(coroutine, loop=self.loop, **options)
+        task.owner = self
+        return task
+
+    def create_child(self, coroutine: Any, options: dict[str, Any]) -> _Task:
+        task = self._create_task(coroutine, **options)
+        self._children[task] = None
+        task.add_done_callback(self._children.pop)
+        return task
+
+    def intercept_cancel(self, task: _Task, message: object) -> bool:
+        """Takes over a cancellation that is not the job's own, and returns whether it did."""
+        if self._supervisor is None:  # The loop is the job's own.
+            return False
+        if task is self._supervisor:
+            self._call_soon(self._cancel_body_once)
+        elif _current_tasks.get() is self or current_run.get() is self._run:
+            return False
+        elif task is self._body and self._has_begun:
+            self._context.copy().run(self._cancel, task, message)
+        else:
+            # By the loop's next turn it is known whether the body was cancelled along with it.
+            self._call_soon(self._cancel, task, message)
+        return True
+
+    def _cancel_body_once(self) -> None:
+        if not self._has_begun:  # Cancelled now, it would never reach its `finally`.
+            self._call_soon(self._cancel_body_once)
+        elif self._body is not None and not self.is_ending:
+            self._cancel(self._body)
+
+    def _cancel(self, task: _Task, message: object = None) -> None:
+        if task.done():
+            return
+        if self.is_ending and not (self._is_overdue or self.has_ended):
+            if not self._postponed:
+                self.loop.call_later(self._budget, self._stop_postponing)
+            self._postponed.add(task)
+            return
+        if task is self._body:
+            self.is_ending = self.was_cancelled = True
+        task.cancel(message)
+
+    def _stop_postponing(self) -> None:
+        """A job that never finishes its cleanup must not keep the program from ending."""
+        self._is_overdue = True
+        while self._postponed:
+            self._postponed.pop().cancel()
+
+    def _call_soon(self, function: Callable[..., None], *arguments: object) -> None:
+        with contextlib.suppress(RuntimeError):  # The loop has closed.
+            self.loop.call_soon_threadsafe(function, *arguments, context=self._context.copy())
 
 
-async def outcome_of(work: Awaitable[object]) -> BaseException | None:
-    """A SystemExit that escaped a task would stop the application's loop."""
-    try:
-        await work
-    except BaseException as error:
-        return error
-    return None
-
-
-async def _outlast(futures: Collection[asyncio.Future[Any]]) -> None:
+async def _wait_despite_cancellation(futures: Collection[asyncio.Future[Any]]) -> None:
     while not all(future.done() for future in futures):
         with contextlib.suppress(asyncio.CancelledError):
             await asyncio.wait(futures)
-
-
-def run_on(loop: asyncio.AbstractEventLoop | None, coroutine: Coroutine[Any, Any, T]) -> T:
-    """Blocks this thread while `loop`, or else a new one, runs the coroutine."""
-    if loop is None:
-        return asyncio.run(coroutine)
-    return asyncio.run_coroutine_threadsafe(coroutine, loop).result()

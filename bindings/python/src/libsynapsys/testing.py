@@ -49,6 +49,7 @@ class RunningJob:
 
     def wait_for_output(self, text: str, timeout: float = 10) -> None:
         """Waits until a line contains `text`, or raises `TimeoutError`."""
+        # Not in native code, where under gevent the wait would hold up the job.
         deadline = time.monotonic() + timeout
         while not any(text in line for line in self.output):
             if time.monotonic() > deadline:
@@ -57,8 +58,8 @@ class RunningJob:
 
     def stop(self, timeout: float | None = 10) -> Outcome:
         """Asks it to stop, as an operator would, and waits."""
-        self._run.native.request_stop()
-        self._run.stop("operator")
+        self._run.native.rehearse_stop()
+        self._run.stop()
         return self.wait(timeout)
 
     def wait(self, timeout: float | None = 10) -> Outcome:
