@@ -20,16 +20,19 @@ from . import _forks
 from ._capture import Tee, console
 from ._context import current_run, writing_to
 from ._patches import Patch, SharedPatch
+from ._waits import wait_until
 
 
 class Stoppable(Protocol):
     is_abandoned: bool
+    is_closing: bool
+    is_finished: bool
 
     def close(self) -> None: ...
-    def wait_until_finished(self) -> None: ...
 
 
-COURIER = "synapsys-log"
+LOG_THREAD = "synapsys-log"
+_is_exiting = False
 sessions: set[Stoppable] = set()
 job_threads: WeakSet[threading.Thread] = WeakSet()
 
@@ -84,37 +87,31 @@ def _join_threads(original: Callable[[], None]) -> None:
         finish()
         return original()
     original()
-    finisher.join()
-
-
-def _is_closed(handler: logging.Handler) -> bool:
-    return bool(getattr(getattr(handler, "stream", None), "closed", False))
-
-
-def _skip_if_closed(original: Any, handler: logging.Handler, record: logging.LogRecord) -> Any:
-    """A test runner has closed its streams by now."""
-    return not _is_closed(handler) and original(handler, record)
+    wait_until(lambda: not finisher.is_alive())
 
 
 def _excuse_if_closed(original: Any, handler: logging.Handler, record: logging.LogRecord) -> None:
     """A test runner closes its streams before the exit, perhaps during a message of ours."""
-    if threading.current_thread().name != COURIER or not _is_closed(handler):
+    is_closed = getattr(getattr(handler, "stream", None), "closed", False)
+    if not (is_closed and (_is_exiting or threading.current_thread().name == LOG_THREAD)):
         original(handler, record)
 
 
 def _stop_workers() -> None:
-    stopping = [session for session in sessions.copy() if not session.is_abandoned]
-    quiet = Patch()
-    quiet.wrap(logging.Handler, "handle", _skip_if_closed)
+    global _is_exiting
+    _is_exiting = True
+    # asyncio turns Ctrl-C into a cancellation, so only now is it known to have ended a stop.
+    is_ctrl_c = isinstance(getattr(sys, "last_value", None), KeyboardInterrupt)
+    stopping = [
+        it for it in sessions.copy() if not (it.is_abandoned or (is_ctrl_c and it.is_closing))
+    ]
     for session in stopping:
         session.close()
     try:
-        for session in stopping:
-            session.wait_until_finished()
+        wait_until(lambda: all(session.is_finished for session in stopping))
     except KeyboardInterrupt:
         for session in stopping:
             session.is_abandoned = True
-    quiet.remove()
 
 
 @atexit.register

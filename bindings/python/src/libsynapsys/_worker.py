@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import logging
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, overload
 
-from . import _forks, _native, _uwsgi
-from ._errors import PREFIX, SynapsysConfigError, SynapsysStartupError
+from . import _forks, _signals, _uwsgi
+from ._errors import PREFIX, SynapsysConfigError, SynapsysError, SynapsysStartupError
 from ._process import Hook, Process, ProcessType
 from ._session import Session
 from ._settings import Settings, naming_keywords, seconds
+from ._waits import wait_despite_cancellation, wait_until, wait_until_async
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -21,9 +24,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
     from ._settings import Duration
-    from ._snapshot import RegisteredProcess
 
-    # Making it at run time would load Python's compiler, for a quarter of the import's time.
     class JobOptions(TypedDict, total=False):
         name: str | None
         #: Runs on another thread as soon as a stop arrives, to unblock the job.
@@ -37,6 +38,23 @@ if TYPE_CHECKING:
 F = TypeVar("F", bound=Callable[..., object])
 
 _workers: weakref.WeakSet[Synapsys] = weakref.WeakSet()
+# How soon `run_forever` notices a signal that another thread took, or that thread's `stop`.
+_SERVING_PAUSE_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class RegisteredProcess:
+    """A snapshot of one process."""
+
+    name: str
+    type: str
+    current_state: str
+    ack_token: int
+    run_id: int | None
+    # Two snapshots are equal if the state is, whatever these say of the past.
+    runs: int = field(default=0, compare=False)
+    failures: int = field(default=0, compare=False)
+    last_duration_ms: int | None = field(default=None, compare=False)
 
 
 class Synapsys:
@@ -51,11 +69,13 @@ class Synapsys:
         if not all(hasattr(self._logger, name) for name in ("debug", "info", "warning", "error")):
             raise SynapsysConfigError(f"{PREFIX}logger must be a logging.Logger, or act like one")
         self._settings = Settings(settings)
-        self._processes: list[Process] = []
+        self._processes: dict[str, Process] = {}
         # Re-entrant, for a signal handler that calls stop(). Never held across a wait.
         self._lock = threading.RLock()
+        # A native worker starts only once, so each start has a session of its own. These are the
+        # one that was launched last, and one that takes registrations for the start to come.
         self._session: Session | None = None
-        self._previous: Session | None = None
+        self._next_session: Session | None = None
         _workers.add(self)
 
     @property
@@ -64,28 +84,31 @@ class Synapsys:
         return self._settings.public
 
     def status(self) -> dict[str, Any]:
-        """The library's account of its connection, counters and processes, for a health check."""
-        import json
+        """The library's account of its connection, counters and processes, for a health check.
 
+        After a stop it is the last status, until the next start.
+        """
         _forks.notice()
         return dict(json.loads((self._session or self._open_session()).native.status()))
 
     @property
     def processes(self) -> tuple[RegisteredProcess, ...]:
         """A snapshot of every process, in the order of registration."""
-        from ._snapshot import RegisteredProcess
-
+        _forks.notice()
+        session = self._session
+        if session is None or (session.is_finished and self._next_session):
+            session = self._open_session()
         state = ("name", "type", "currentState", "ackToken", "runId")
-        fields = (*state, "runs", "failures", "lastDurationMs")
-        rows = self.status()["processes"]
-        return tuple(RegisteredProcess(*(row[field] for field in fields)) for row in rows)
+        keys = (*state, "runs", "failures", "lastDurationMs")
+        rows = json.loads(session.native.status())["processes"]
+        return tuple(RegisteredProcess(*(row[key] for key in keys)) for row in rows)
 
     @property
     def is_started(self) -> bool:
         """Whether it is beating. `status()` says whether Core answers."""
         _forks.notice()
         session = self._session
-        is_open = session is not None and session.started.is_reached and not session.is_closing
+        is_open = session is not None and session.has_started and not session.is_closing
         return is_open and bool(self.config["enabled"])
 
     def register_endless(self, function: F, **options: Unpack[JobOptions]) -> F:
@@ -126,8 +149,15 @@ class Synapsys:
         process = Process(kind, function, **options)
         _forks.notice()
         with self._lock:
-            self._open_session().register(process)
-            self._processes.append(process)
+            session = self._open_session()
+            # It is listed before the library knows it, because a start can follow at once.
+            is_new = self._processes.setdefault(process.name, process) is process
+            try:
+                session.register(process)
+            except Exception:
+                if is_new:
+                    del self._processes[process.name]
+                raise
         return function
 
     def remove(self, name: str) -> None:
@@ -135,89 +165,131 @@ class Synapsys:
         _forks.notice()
         with self._lock:
             # This reference outlasts the lock, so no finalizer of the application runs under it.
-            process = next((it for it in self._processes if it.name == name.strip()), None)
+            process = self._processes.get(name.strip())
             if process is None:
                 raise SynapsysConfigError(f"{PREFIX}no process is named {name!r}")
-            for session in (self._open_session(), self._previous):
+            # The library goes first, so that it offers no start of a process that is not listed.
+            for session in (self._session, self._next_session):
                 if session is not None:
-                    session.remove(process.name)
-            self._processes.remove(process)
+                    session.native.remove(process.name)
+            del self._processes[process.name]
 
     def _open_session(self) -> Session:
-        """A native worker starts only once, so each start after a stop gets a new one."""
+        """Returns the session that takes registrations."""
         with self._lock:
-            if self._session is None or self._session.is_closing:
-                self._previous = self._session
-                self._session = Session(self._settings, self._logger, self._processes)
-            return self._session
-
-    def _still_stopping(self) -> Session | None:
-        _forks.notice()
-        for session in (self._session, self._previous):
-            if session is not None and session.is_closing and not session.finished.is_reached:
-                if session.would_wait_for_itself():
-                    raise SynapsysStartupError(f"{PREFIX}a job cannot restart its own worker")
-                return session
-        return None
-
-    def _launch(self, loop: AbstractEventLoop | None) -> Session:
-        with self._lock, naming_keywords():
-            session = self._open_session()
-            if not session.is_launched:
-                session.launch(loop)
-            return session
+            if self._session is not None and not self._session.is_closing:
+                return self._session
+            if self._next_session is None:
+                self._next_session = Session(self._settings, self._logger, self._processes)
+            return self._next_session
 
     def start(self) -> Synapsys:
-        """Begins to beat, and returns. Each run of an `async` job gets an event loop of its own."""
-        if stopping := self._still_stopping():
-            stopping.finished.wait()
-        session = self._launch(None)
-        with _abandoned_if_interrupted(session), naming_keywords():
-            session.started.wait()
-            if self.config["enabled"] and _uwsgi.will_fork_unsafely():
-                session.native.log(_native.LOG_WARNING, _uwsgi.WARNING)
-                session.settle()
+        """Begins to beat, and returns. Each run of an `async` job gets an event loop of its own.
+
+        Where uWSGI is about to fork, it only checks the settings, and each child starts.
+        """
+        if self.config["enabled"] and _uwsgi.will_fork_unsafely():
+            with naming_keywords():
+                self._settings.template.check_settings()
+            _uwsgi.install_hook()
+            _uwsgi.after_fork.add(self._start_in_uwsgi_child)
+        else:
+            self._start_here()
         return self
+
+    def _start_in_uwsgi_child(self, worker_id: int) -> None:
+        # Without a record no child would stand by, so only the first may start.
+        if worker_id == 1 or (worker_id > 1 and self.config["state_dir"] != "off"):
+            try:
+                self._start_here()
+            except SynapsysError as error:
+                self._logger.error(str(error))
+
+    def _start_here(self) -> Session:
+        if stopping := self._stopping_session():
+            wait_until(lambda: stopping.is_finished)
+        with self._starting(None) as session:
+            wait_until(lambda: session.has_started or session.is_finished)
+        return session
 
     async def start_async(self) -> Synapsys:
         """Like `start`, but `async` jobs run on the calling event loop."""
         import asyncio  # Slow to import, and most workers never need it.
 
-        if stopping := self._still_stopping():
-            await stopping.finished.wait_async()
-        session = self._launch(asyncio.get_running_loop())
-        with _abandoned_if_interrupted(session), naming_keywords():
-            await session.started.wait_async()
+        if stopping := self._stopping_session():
+            await wait_until_async(lambda: stopping.is_finished)
+        with self._starting(asyncio.get_running_loop()) as session:
+            await wait_until_async(lambda: session.has_started or session.is_finished)
         return self
 
+    def _stopping_session(self) -> Session | None:
+        """Returns the session that must finish before a start, if there is one."""
+        _forks.notice()
+        session = self._session
+        if session is None or session.is_finished or not session.is_closing:
+            return None
+        if session.would_wait_for_caller():
+            raise SynapsysStartupError(f"{PREFIX}a job or a log handler cannot restart the worker")
+        session.close()
+        return session
+
+    @contextlib.contextmanager
+    def _starting(self, loop: AbstractEventLoop | None) -> Iterator[Session]:
+        """The caller waits within this. A start that fails or is interrupted is undone."""
+        session = None
+        try:
+            with naming_keywords():
+                with self._lock:
+                    session = previous = self._session
+                    if session is None or session.is_finished:
+                        session = self._open_session()
+                        if previous is not None:
+                            session.follow(previous)
+                        self._session, self._next_session = session, None
+                        session.launch(loop)
+                yield session
+                if not session.has_started:
+                    raise session.failure
+        except BaseException:
+            if session is not None and session is self._session:
+                session.close(None if session.has_started else 0)
+            raise
+
     def _close(self, timeout: Duration | None) -> Session | None:
-        """Returns the session to wait for, if there is one."""
+        """Begins the shutdown, and returns the session if the caller can wait for it."""
         budget = None if timeout is None else seconds(timeout)
         _forks.notice()
+        _uwsgi.after_fork.discard(self._start_in_uwsgi_child)
         with self._lock:
-            session = (
-                self._session if self._session and self._session.is_launched else self._previous
-            )
-            if session is None:
+            if (session := self._session) is None:
                 return None
             session.close(budget)
-        return None if session.is_abandoned or session.would_wait_for_itself() else session
+        return None if session.would_wait_for_caller() else session
 
     def stop(self, timeout: Duration | None = None) -> Synapsys:
         """Stops the jobs and sends a final beat, within `timeout` or else `shutdown_timeout`.
 
-        Called from a job, it only begins that, and returns.
+        Called from a job, a hook or a log handler, it only begins that, and returns.
         """
         if session := self._close(timeout):
-            with _abandoned_if_interrupted(session):
-                session.finished.wait()
+            try:
+                wait_until(lambda: session.is_finished)
+            except (KeyboardInterrupt, SystemExit):
+                session.is_abandoned = True
+                raise
         return self
 
     async def stop_async(self, timeout: Duration | None = None) -> Synapsys:
-        """Like `stop`, while the event loop runs on, as its jobs need it to."""
+        """Like `stop`, while the event loop runs on. Cancelling it ends only this wait."""
+        import asyncio
+
         if session := self._close(timeout):
-            with _abandoned_if_interrupted(session):
-                await session.finished.wait_async()
+            if session.loop is asyncio.get_running_loop():
+                # As a task that outlives this call, it keeps `asyncio.run` from closing the loop
+                # under the jobs.
+                await asyncio.shield(wait_despite_cancellation(lambda: session.is_finished))
+            else:
+                await wait_until_async(lambda: session.is_finished)
         return self
 
     def run_forever(self) -> None:
@@ -226,10 +298,9 @@ class Synapsys:
         A second signal interrupts the shutdown. Only the main thread can take signals.
         """
         try:
-            with contextlib.suppress(KeyboardInterrupt), _forks.interrupted_by_sigterm():
-                self.start()
-                if session := self._session:
-                    session.finished.wait()
+            with contextlib.suppress(KeyboardInterrupt), _signals.interrupted_by_sigterm():
+                session = self._start_here()
+                wait_until(lambda: session.is_finished, _SERVING_PAUSE_SECONDS)
         finally:
             self.stop()
 
@@ -243,23 +314,18 @@ class Synapsys:
         return await self.start_async()
 
     async def __aexit__(self, *_: object) -> None:
-        await self.stop_async()
+        import asyncio
+
+        if session := self._close(None):
+            try:
+                await wait_until_async(lambda: session.is_finished)
+            except asyncio.CancelledError:
+                # Like a task group, the block is not left while its jobs are cleaning up.
+                await wait_despite_cancellation(lambda: session.is_finished)
+                raise
 
     def _leave_parent(self) -> None:
-        self._lock, self._session, self._previous = threading.RLock(), None, None
-        for process in self._processes:
-            process.last_run_ended = None
-
-
-@contextlib.contextmanager
-def _abandoned_if_interrupted(session: Session) -> Iterator[None]:
-    """Whoever interrupts a wait does not want it back, from a `finally` block or at exit."""
-    try:
-        yield
-    except BaseException:
-        session.is_abandoned = session.is_closing or not session.started.is_reached
-        session.close()
-        raise
+        self._lock, self._session, self._next_session = threading.RLock(), None, None
 
 
 def _leave_parent() -> None:
