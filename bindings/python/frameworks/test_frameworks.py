@@ -31,7 +31,6 @@ APP = """
         return [str(os.getpid()).encode()]
 """
 RECYCLING = "--master --max-requests=2 --min-worker-lifetime=0 --worker-reload-mercy=3600"
-UNSAFE_FORKS = "give uWSGI --py-call-uwsgi-fork-hooks"
 
 
 @pytest.fixture
@@ -109,10 +108,10 @@ def test_gunicorn(options, core, port, serve):
 
 @pytest.fixture
 def uwsgi(port, serve):
-    def uwsgi(options, before_start=""):
+    def uwsgi(options, before_start="", after_start="", **settings):
         options += f" --enable-threads --http-socket 127.0.0.1:{port} --module app"
-        app = "\n".join([textwrap.dedent(APP), textwrap.dedent(before_start), "worker.start()"])
-        return serve(BIN / "uwsgi", *options.split(), app=app)
+        app = "\n".join(map(textwrap.dedent, [APP, before_start, "worker.start()", after_start]))
+        return serve(BIN / "uwsgi", *options.split(), app=app, **settings)
 
     return uwsgi
 
@@ -125,21 +124,78 @@ def test_a_child_of_uwsgi_exits_at_once(port, uwsgi):
 @pytest.mark.parametrize(
     "options", ["--master", "--processes=2", "--master --set py-call-uwsgi-fork-hooks=False"]
 )
-def test_uwsgi_forks_after_the_messages_of_the_start(options, port, uwsgi):
-    slow_handler = """
-    import logging, time
-    class Slow(logging.StreamHandler):
-        def emit(self, record):
-            end = time.monotonic() + 0.1
-            while time.monotonic() < end:
-                pass
-            super().emit(record)
-    logging.basicConfig(level="INFO", handlers=[Slow()])
+def test_under_uwsgi_the_start_follows_the_fork(options, core, uwsgi):
+    after_start = """
+    import threading, uwsgi
+    print("loaded", worker.is_started, threading.active_count(), flush=True)
+    worker.register_progressive(lambda: print(uwsgi.worker_id() > 0), name="where")
     """
-    server = uwsgi(options, slow_handler)
+    server = uwsgi(options, after_start=after_start)
+    core.start("where", then="idle")
+    assert core.messages("where") == ["True"] and server.said("loaded False 1")
+
+
+def test_uwsgi_recycles_its_children_beside_a_busy_job_which_resumes(core, port, uwsgi):
+    busy_job = """
+    @worker.endless
+    def busy(stop):
+        print("in", os.getpid())
+        while not stop.wait(0):
+            pass
+    """
+    uwsgi(RECYCLING, busy_job)
+    core.start("busy")
+    children = [get(port).decode() for _ in range(5)]
+    assert len(set(children)) == 3
+    until(lambda: f"in {children[-1]}" in core.messages("busy"))
+
+
+@pytest.mark.parametrize("when", ["before_start", "after_start"])
+@pytest.mark.parametrize(
+    "hook",
+    [
+        "import uwsgi; uwsgi.post_fork_hook = hook",
+        "import uwsgidecorators; uwsgidecorators.postfork(hook)",
+        "import uwsgi; old = getattr(uwsgi, 'post_fork_hook', int)\n"
+        "uwsgi.post_fork_hook = lambda: (old(), hook(), 1 / 0)",
+    ],
+)
+def test_the_applications_own_uwsgi_hook_runs_first(when, hook, core, uwsgi):
+    code = (
+        "calls = []\n"
+        "def hook(): calls.append(worker.is_started)\n"
+        "worker.register_progressive(lambda: print(calls), name='calls')\n"
+    )
+    uwsgi("--master", **{when: code + hook})
+    core.start("calls", then="idle")
+    assert core.messages("calls") == ["[False]"]
+
+
+@pytest.mark.parametrize(
+    ("state_dir", "then", "started"), [("", "", "12"), ("off", "", "1"), ("", "worker.stop()", "")]
+)
+def test_which_children_of_uwsgi_start(state_dir, then, started, uwsgi):
+    after_start = f"""
+    import uwsgi
+    start = vars(uwsgi)["post_fork_hook"]
+    def tell():
+        start()
+        os.write(2, f"child {{uwsgi.worker_id()}} {{worker.is_started}}\\n".encode())
+    vars(uwsgi)["post_fork_hook"] = tell
+    {then}
+    """
+    server = uwsgi("--master --processes=2 --mule", after_start=after_start, state_dir=state_dir)
+    for child in "012":
+        until(lambda child=child: server.said(f"child {child} {child in started}"))
+
+
+def test_under_uwsgi_a_missing_setting_is_raised_and_a_later_failure_logged(core, port, uwsgi):
+    server = uwsgi("--master --need-app", core_url="")
+    assert server.exit_code() != 0 and server.said("SynapsysConfigError")
+    core.kill()
+    server = uwsgi("--master", fail_fast="yes")
     get(port)
-    before_the_forks = server.stderr[: server.stderr.index("spawned uWSGI")]
-    assert UNSAFE_FORKS in before_the_forks and "reports to" in before_the_forks
+    assert server.said(core.url)
 
 
 @pytest.mark.parametrize("option", ["--py-call-uwsgi-fork-hooks", "--lazy-apps"])
@@ -150,10 +206,9 @@ def test_uwsgi_forks_beside_a_busy_job_when_told_how(option, core, port, uwsgi):
         while not stop.wait(0):
             pass
     """
-    server = uwsgi(f"{RECYCLING} {option}", busy_job)
+    uwsgi(f"{RECYCLING} {option}", busy_job)
     core.start("busy")
     assert len({get(port) for _ in range(6)}) == 3
-    assert not server.said(UNSAFE_FORKS)
 
 
 def test_fastapi(core, port, serve):

@@ -179,7 +179,6 @@ def test_a_start_with_no_thread_is_tried_again(core, worker, monkeypatch):
     worker.start()
     with monkeypatch.context() as patch:
         patch.setattr(threading.Thread, "start", refuse)
-        # Only now, or a thread would be waiting for it.
         worker.register_endless(lambda stop: stop.wait(), name="a")
         core.command("a", "running")
         until(lambda: core.process("a")["currentState"] == "failed")

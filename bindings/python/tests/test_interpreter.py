@@ -30,7 +30,7 @@ def test_beats_go_on_while_the_gil_is_held(script):
 
 def test_an_ordinary_beat_wakes_no_python_thread(script):
     with Server() as server:
-        program = script("worker.run_forever()", **server.settings)
+        program = script("worker.start(), input()", **server.settings)
 
         def switches():
             tasks = Path(f"/proc/{program.process.pid}/task").glob("*/status")
