@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from concurrent.futures import Future
 from enum import Enum
 
 from ._errors import PREFIX, SynapsysConfigError
@@ -42,7 +41,6 @@ class Process:
             raise SynapsysConfigError(f"{PREFIX}{body!r} needs a name=, as a string")
         self.kind, self.body, self.name, self.on_stop = kind, body, name.strip(), on_stop
         self.after_stop, self.own_tasks = after_stop, own_tasks
-        self.last_run_ended: Future[None] | None = None
 
         if inspect.isgeneratorfunction(body) or inspect.isasyncgenfunction(body):
             raise self._refusal("is a generator, so calling it would do nothing")
