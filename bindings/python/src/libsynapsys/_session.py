@@ -143,6 +143,8 @@ class Session:
             self.failure = error
         finally:
             self.close(0)
+            for run in list(self._runs.values()):
+                run.abandon()
             self._events_have_ended = True
             self._has_messages.set()
             if log_thread is not None:
@@ -175,7 +177,8 @@ class Session:
         native = self.native.reserve(name.encode())
         # A process that has just been removed is missing, and its reserved start is withdrawn.
         if native is not None and (process := self._processes.get(name)) is not None:
-            self._runs[name] = run = Run(process, native, self.loop, self.native.log)
+            budget = self._config["shutdown_timeout"]
+            self._runs[name] = run = Run(process, native, self.loop, self.native.log, budget)
             run.launch()
 
     def _keep_logging(self) -> None:
