@@ -19,6 +19,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 STREAMS = {"stdout": STDOUT, "stderr": STDERR}
 
 current_run: ContextVar[NativeRun | None] = ContextVar("libsynapsys_run", default=None)
+# Like `current_run`, but `outside_run` does not clear it.
+enclosing_run: ContextVar[NativeRun | None] = ContextVar("libsynapsys_enclosing", default=None)
 
 
 @contextlib.contextmanager

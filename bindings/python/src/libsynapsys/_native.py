@@ -48,6 +48,7 @@ SIGNATURES: dict[str, list[Any]] = {
     "synapsys_worker_set": [*_CALL, c_char_p, c_char_p, POINTER(Error)],
     "synapsys_worker_get": [c_int64, c_void_p, c_char_p, c_char_p, c_size_t],
     "synapsys_worker_fix_environment": [*_CALL, POINTER(Error)],
+    "synapsys_worker_check_settings": [*_CALL, POINTER(Error)],
     "synapsys_worker_copy_settings": [*_CALL, c_void_p],
     "synapsys_worker_queue_messages": _CALL,
     "synapsys_worker_register": [*_CALL, c_char_p, c_int32, c_void_p, c_void_p, POINTER(Error)],
@@ -233,6 +234,9 @@ class NativeWorker:
 
     def fix_environment(self) -> None:
         self._call(library.synapsys_worker_fix_environment)
+
+    def check_settings(self) -> None:
+        self._call(library.synapsys_worker_check_settings)
 
     def register(self, name: str, kind: int) -> None:
         self._call(library.synapsys_worker_register, _c_string(name, "a name"), kind, None, None)

@@ -12,7 +12,7 @@ from concurrent.futures import CancelledError, Future
 from typing import TYPE_CHECKING
 
 from . import _capture, _exit
-from ._context import current_run, writing_to
+from ._context import current_run, enclosing_run, writing_to
 from ._errors import StopRequested
 from ._native import LOG_ERROR, LOG_WARNING, NativeRun
 from ._process import Hook, Process
@@ -79,6 +79,7 @@ class Run:
     def _start_thread(self, work: Callable[[], None]) -> None:
         def in_this_run() -> None:
             current_run.set(self.native)
+            enclosing_run.set(self.native)
             work()
 
         name = f"synapsys-{self._process.name}"
