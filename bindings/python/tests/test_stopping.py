@@ -258,8 +258,9 @@ def test_a_process_that_is_registered_again_never_runs_beside_its_old_run(
     worker.register_progressive(lambda: None, name="other")
     core.start("other", then="idle")
     release.set()
-    until(lambda: overlaps)
-    assert not any(overlaps)
+    core.settles("job", "idle")
+    core.start("job", then="idle")
+    assert overlaps and not any(overlaps)
 
 
 def test_removals_take_no_longer_than_registrations(worker: Synapsys) -> None:
