@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import os
 from ctypes import POINTER, c_bool, c_char, c_char_p, c_int32, c_int64, c_size_t, c_void_p
 from typing import Any, Literal
@@ -100,6 +101,10 @@ def _load() -> ctypes.CDLL:
 
 
 library = _load()
+# Converting by `argtypes` would make a print dearer than the official SDK's, so these come ready.
+_write = library.synapsys_run_write
+_write.argtypes = None  # type: ignore[assignment]
+_size = functools.lru_cache(maxsize=1024)(c_size_t.from_param)
 
 
 def encode(text: str) -> bytes:
@@ -152,7 +157,7 @@ class NativeRun:
     """Freed only when nothing refers to it, so a write that comes late is merely refused."""
 
     def __init__(self, handle: int | None) -> None:
-        self._handle, self._free = handle, library.synapsys_run_free
+        self._handle, self._free = c_void_p.from_param(handle), library.synapsys_run_free
         self.id: int = library.synapsys_run_id(handle)
 
     def __del__(self) -> None:
@@ -189,7 +194,7 @@ class NativeRun:
         library.synapsys_run_end_stop_hook(self._handle)
 
     def write(self, stream: int, data: bytes) -> None:
-        library.synapsys_run_write(self._handle, stream, data, len(data))
+        _write(self._handle, stream, data, _size(len(data)))
 
     def write_error(self, text: str) -> None:
         if text:
