@@ -49,6 +49,7 @@ SIGNATURES: dict[str, list[Any]] = {
     "synapsys_worker_set": [*_CALL, c_char_p, c_char_p, POINTER(Error)],
     "synapsys_worker_get": [c_int64, c_void_p, c_char_p, c_char_p, c_size_t],
     "synapsys_worker_fix_environment": [*_CALL, POINTER(Error)],
+    "synapsys_worker_check_settings": [*_CALL, POINTER(Error)],
     "synapsys_worker_copy_settings": [*_CALL, c_void_p],
     "synapsys_worker_queue_messages": _CALL,
     "synapsys_worker_register": [*_CALL, c_char_p, c_int32, c_void_p, c_void_p, POINTER(Error)],
@@ -70,11 +71,12 @@ SIGNATURES: dict[str, list[Any]] = {
     "synapsys_run_confirm": _CALL,
     "synapsys_run_wait_to_begin": [*_CALL, c_int32],
     "synapsys_run_set_stop_seen": [*_CALL, c_bool],
-    "synapsys_run_request_stop": _CALL,
+    "synapsys_run_rehearse_stop": [*_CALL, c_int32],
     "synapsys_run_stop_reason": _CALL,
     "synapsys_run_begin_stop_hook": [c_bool, c_void_p],
     "synapsys_run_end_stop_hook": _CALL,
     "synapsys_run_write": [*_CALL, c_int32, c_char_p, c_size_t],
+    "synapsys_run_write_error": [*_CALL, c_char_p],
     "synapsys_run_open_output": [*_CALL, c_int32],
     "synapsys_run_open_output_handle": [*_CALL, c_int32, POINTER(c_void_p)],
     "synapsys_run_complete": _CALL,
@@ -100,7 +102,7 @@ def _load() -> ctypes.CDLL:
 
 
 library = _load()
-# Converting arguments by `argtypes` would be half the cost of a print, so these come converted.
+# Converting by `argtypes` would make a print dearer than the official SDK's, so these come ready.
 _write = library.synapsys_run_write
 _write.argtypes = None  # type: ignore[assignment]
 _size = functools.lru_cache(maxsize=1024)(c_size_t.from_param)
@@ -108,6 +110,10 @@ _size = functools.lru_cache(maxsize=1024)(c_size_t.from_param)
 
 def encode(text: str) -> bytes:
     return text.encode("utf-8", "backslashreplace")
+
+
+def _message(text: str) -> bytes:
+    return encode(text.replace("\0", "\\0"))
 
 
 def _c_string(text: str, what: str) -> bytes:
@@ -175,8 +181,8 @@ class NativeRun:
     def set_stop_seen(self, seen: bool) -> None:
         library.synapsys_run_set_stop_seen(self._handle, seen)
 
-    def request_stop(self) -> None:
-        library.synapsys_run_request_stop(self._handle)
+    def rehearse_stop(self) -> None:
+        library.synapsys_run_rehearse_stop(self._handle, STOP_OPERATOR)
 
     def stop_reason(self) -> StopReason:
         """Only for a run that has been asked to stop."""
@@ -191,6 +197,10 @@ class NativeRun:
     def write(self, stream: int, data: bytes) -> None:
         _write(self._handle, stream, data, _size(len(data)))
 
+    def write_error(self, text: str) -> None:
+        if text:
+            library.synapsys_run_write_error(self._handle, _message(text))
+
     def open_output(self, stream: int) -> int:
         return _checked(library.synapsys_run_open_output(self._handle, stream), *_NO_OUTPUT)
 
@@ -202,7 +212,7 @@ class NativeRun:
         if failure is None:
             library.synapsys_run_complete(self._handle)
         else:
-            library.synapsys_run_fail(self._handle, encode(failure.replace("\0", "\\0")))
+            library.synapsys_run_fail(self._handle, _message(failure))
 
 
 class NativeWorker:
@@ -229,6 +239,9 @@ class NativeWorker:
 
     def fix_environment(self) -> None:
         self._call(library.synapsys_worker_fix_environment)
+
+    def check_settings(self) -> None:
+        self._call(library.synapsys_worker_check_settings)
 
     def register(self, name: str, kind: int) -> None:
         self._call(library.synapsys_worker_register, _c_string(name, "a name"), kind, None, None)
@@ -259,7 +272,7 @@ class NativeWorker:
         return None if library.synapsys_worker_next_message(self._handle, it := Event()) else it
 
     def log(self, level: int, message: str) -> None:
-        library.synapsys_worker_log(self._handle, level, encode(message.replace("\0", "\\0")))
+        library.synapsys_worker_log(self._handle, level, _message(message))
 
     def reserve(self, name: bytes) -> NativeRun | None:
         result = library.synapsys_worker_reserve(self._handle, name, 0, run := c_void_p())
