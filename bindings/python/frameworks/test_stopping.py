@@ -194,7 +194,12 @@ def test_a_cleanup_that_hangs_gets_the_budget_and_no_more(service, core, launch_
     assert time.monotonic() - signalled > budget / 2
     for name in names:
         assert core.messages(name)[:2] == ["working", "cleaning up"]
-        assert core.process(name)["currentState"] == "failed"
+        assert core.process(name)["currentState"] == "stopping"
+
+    # Only the next launch can know that they never ended.
+    launch_service(service, JOBS_THAT_HANG)
+    for name in names:
+        core.settles(name, "failed")
 
 
 def test_the_manuals_aiorun_recipe(core, launch):
