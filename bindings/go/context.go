@@ -7,6 +7,23 @@ import (
 	"sync/atomic"
 )
 
+type runKey struct{}
+
+// runOf returns nil if the context belongs to no run.
+func runOf(ctx context.Context) *run {
+	r, _ := ctx.Value(runKey{}).(*run)
+	return r
+}
+
+// RunID returns Core's id for the run that a body's context belongs to. A start that is delivered
+// twice has the same id both times. It is 0 outside a run, or if Core sent none.
+func RunID(ctx context.Context) int64 {
+	if r := runOf(ctx); r != nil {
+		return r.native.id
+	}
+	return 0
+}
+
 // bodyContext is a body's context. It notes whether the body can have learned of its cancellation.
 type bodyContext struct {
 	context.Context

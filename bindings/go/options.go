@@ -3,6 +3,7 @@
 package synapsys
 
 import (
+	"context"
 	"io"
 	"log/slog"
 	"strconv"
@@ -26,6 +27,18 @@ func WithLogger(logger *slog.Logger) Option {
 func WithRunHandler(handler func(io.Writer) slog.Handler) Option {
 	return func(w *Worker) error {
 		w.runHandler = handler
+		return nil
+	}
+}
+
+// WithBaseContext gives every run's context the values of this one. Its cancellation and deadline
+// stop nothing; to end the worker with a context, give that to [Worker.Run].
+func WithBaseContext(ctx context.Context) Option {
+	return func(w *Worker) error {
+		if ctx == nil {
+			return explain(ErrArgument, "the base context is nil")
+		}
+		w.baseContext = context.WithoutCancel(ctx)
 		return nil
 	}
 }

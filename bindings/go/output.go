@@ -23,7 +23,7 @@ func (write writerFunc) Write(bytes []byte) (int, error) {
 // never waits for Core, and after the run it returns [ErrRunEnded]. Outside a run it is
 // [os.Stdout] or [os.Stderr], so that a body can be called directly.
 func RunWriter(ctx context.Context, stream Stream) io.Writer {
-	if r, isInRun := ctx.Value(runKey{}).(*run); isInRun {
+	if r := runOf(ctx); r != nil {
 		return writerFunc(func(bytes []byte) error { return r.native.write(stream, bytes) })
 	}
 	if stream == Stderr {

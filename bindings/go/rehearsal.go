@@ -2,42 +2,32 @@
 
 package synapsys
 
-import (
-	"context"
-	"runtime"
-
-	"libsynapsys.invalid/synapsys/internal/rehearsal"
-)
+import "libsynapsys.invalid/synapsys/internal/rehearsal"
 
 func init() {
-	rehearsal.Begin = func(worker, process any) rehearsal.Run {
+	rehearsal.Begin = func(worker, process any) (rehearsal.Run, error) {
 		return rehearse(worker.(*Worker), process.(Process))
 	}
 }
 
-func rehearse(worker *Worker, process Process) rehearsal.Run {
-	native, ended := newRehearsal(process.name), make(chan struct{})
-	runtime.SetFinalizer(native, (*nativeRun).free)
-	var returned error
-	body := process.body
-	process.body = func(ctx context.Context) error {
-		returned = body(ctx)
-		return returned
+func rehearse(w *Worker, process Process) (rehearsal.Run, error) {
+	if w == nil {
+		w = newWorker()
 	}
-	r := newRun(process, native, func(string) {})
-	if worker != nil {
-		r = worker.newRun(process, native)
+	native, err := w.native.rehearse(process.name)
+	if err != nil {
+		return rehearsal.Run{}, err
 	}
-	go r.execute(func() {
-		if worker != nil {
-			worker.forgetRun(r)
-		}
-		close(ended)
-	})
+	r := newRun(w, process, native)
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	w.runs[process.name] = r
+	go r.execute(func() {})
 	return rehearsal.Run{
-		Stop:       func() { native.requestStop(); r.stop(ErrStoppedByOperator) },
-		Ended:      ended,
-		Transcript: native.transcript,
-		Err:        func() error { return returned },
-	}
+		Stop:          func() { native.rehearseStop(); r.passOnStop() },
+		Ended:         r.ended,
+		WaitForOutput: native.waitForOutput,
+		Transcript:    native.transcript,
+		Err:           func() error { return r.returned },
+	}, nil
 }

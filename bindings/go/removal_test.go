@@ -3,11 +3,13 @@ package synapsys_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"runtime"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"libsynapsys.invalid/synapsys"
 )
@@ -63,4 +65,40 @@ func TestALoggerKeepsNoRemovedProcessAlive(t *testing.T) {
 	must(t, worker.Remove("a"))
 	until(t, "the body is collected", isCollected)
 	logger.Info("after the run")
+}
+
+func TestAProcessThatIsRegisteredAgainDoesNotOverlapItsOldRun(t *testing.T) {
+	release := make(chan struct{})
+	c, worker := serve(t, lingering(release))
+	c.obeys("a", "running", "running")
+	must(t, worker.Remove("a"))
+	var newRuns atomic.Int32
+	must(t, worker.Register(synapsys.EndlessContext("a", func(ctx context.Context) error {
+		newRuns.Add(1)
+		return untilCancelled(ctx)
+	})))
+	c.obeys("a", "running", "running")
+	c.obeys("a", "stopping", "stopping")
+	equal(t, newRuns.Load(), 0)
+	close(release)
+	c.settles("a", "idle")
+	c.obeys("a", "running", "running")
+	until(t, "the new body runs", func() bool { return newRuns.Load() == 1 })
+}
+
+func TestRemovalsTakeLinearTime(t *testing.T) {
+	timeToRemove := func(count int) time.Duration {
+		_, worker := setUp(t, onlyExtraBeats...)
+		must(t, worker.Start())
+		for number := range count {
+			must(t, worker.Register(synapsys.EndlessContext(fmt.Sprint(number), untilCancelled)))
+		}
+		began := time.Now()
+		for number := range count {
+			must(t, worker.Remove(fmt.Sprint(number)))
+		}
+		return time.Since(began)
+	}
+	// Quadratic time would be 400 times as long. A busy machine gets more tries.
+	until(t, "20 times as many take under 100 times as long", func() bool { return timeToRemove(20000) < 100*timeToRemove(1000) })
 }

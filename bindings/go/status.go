@@ -4,6 +4,7 @@ package synapsys
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 )
 
@@ -55,7 +56,7 @@ type Outcome struct {
 
 // Health says whether Core answers.
 type Health struct {
-	Phase       string    // "new", "started", "standby" or "stopping".
+	Phase       string    // "new", "started", "standby", "stopping" or "stopped".
 	Connected   bool      // A standby counts as connected.
 	LastError   string    // The cause of the last beat that failed.
 	LastBeat    time.Time // When one last succeeded, or zero.
@@ -64,16 +65,17 @@ type Health struct {
 }
 
 // Status returns the library's JSON account of its settings, connection, counters and processes.
-// After the worker has stopped it returns [ErrState], as do the methods that read parts of it.
+// After the worker has stopped it returns the last one, as do the methods that read parts of it.
 func (w *Worker) Status() (json.RawMessage, error) {
-	return w.native.status()
+	status := w.native.status()
+	return slices.Clone(status.json), status.err
 }
 
-func (w *Worker) readStatus(into ...any) error {
-	text, err := w.Status()
+func (s status) decode(into ...any) error {
+	err := s.err
 	for _, target := range into {
 		if err == nil {
-			err = json.Unmarshal(text, target)
+			err = json.Unmarshal(s.json, target)
 		}
 	}
 	return err
@@ -83,7 +85,7 @@ func (w *Worker) readStatus(into ...any) error {
 func (w *Worker) Config() (Config, error) {
 	var typed struct{ Settings Config }
 	var plain struct{ Settings map[string]any }
-	err := w.readStatus(&typed, &plain)
+	err := w.native.status().decode(&typed, &plain)
 	config := &typed.Settings
 	for key, field := range map[string]*time.Duration{
 		"heartbeat-interval": &config.HeartbeatInterval,
@@ -103,7 +105,7 @@ func (w *Worker) Processes() ([]ProcessStatus, error) {
 	var rest struct {
 		Processes []struct{ LastDurationMs int64 }
 	}
-	err := w.readStatus(&status, &rest)
+	err := w.native.status().decode(&status, &rest)
 	for index, process := range rest.Processes {
 		status.Processes[index].LastDuration = time.Duration(process.LastDurationMs) * time.Millisecond
 	}
@@ -117,9 +119,10 @@ func (w *Worker) Health() (Health, error) {
 		Counters      *Health
 		LastBeatAgeMs *int64
 	}{Counters: &health}
-	err := w.readStatus(&health, &rest)
+	status := w.native.status()
+	err := status.decode(&health, &rest)
 	if rest.LastBeatAgeMs != nil {
-		health.LastBeat = time.Now().Add(-time.Duration(*rest.LastBeatAgeMs) * time.Millisecond)
+		health.LastBeat = status.takenAt.Add(-time.Duration(*rest.LastBeatAgeMs) * time.Millisecond)
 	}
 	return health, err
 }

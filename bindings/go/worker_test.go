@@ -174,13 +174,15 @@ func noGoroutineRemains(t *testing.T) {
 func TestABodyMayOutliveStop(t *testing.T) {
 	for _, timeout := range []time.Duration{-time.Hour, time.Second} {
 		release, wrote := make(chan struct{}), make(chan error)
-		c, worker := serve(t, synapsys.EndlessContext("deaf", func(ctx context.Context) error {
+		c, worker := setUp(t, synapsys.WithShutdownTimeout(time.Second))
+		must(t, worker.Register(synapsys.EndlessContext("deaf", func(ctx context.Context) error {
 			<-ctx.Done()
 			<-release
 			_, err := fmt.Fprintln(synapsys.RunWriter(ctx, synapsys.Stdout), "late")
 			wrote <- err
 			return nil
-		}))
+		})))
+		must(t, worker.Start())
 		c.obeys("deaf", "running", "running")
 		ctx, cancel := context.WithTimeout(context.Background(), timeout)
 		defer cancel()

@@ -5,8 +5,6 @@ package synapsystest
 
 import (
 	"encoding/json"
-	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -47,7 +45,12 @@ func Start(t testing.TB, process synapsys.Process) *Job {
 // StartOn is for a body that writes through [synapsys.Worker.Writer] or [synapsys.Worker.Logger].
 // The worker need not be started; make it with synapsys.WithEnabled(false).
 func StartOn(t testing.TB, worker *synapsys.Worker, process synapsys.Process) *Job {
-	job := &Job{t, rehearsal.Begin(worker, process)}
+	t.Helper()
+	run, err := rehearsal.Begin(worker, process)
+	if err != nil {
+		t.Fatal(err)
+	}
+	job := &Job{t, run}
 	t.Cleanup(func() { job.Stop() })
 	return job
 }
@@ -60,11 +63,8 @@ func (j *Job) Output() []string {
 // WaitForOutput waits until a line contains the text.
 func (j *Job) WaitForOutput(text string) {
 	j.t.Helper()
-	contains := func(line string) bool { return strings.Contains(line, text) }
-	for deadline := time.Now().Add(Patience); !slices.ContainsFunc(j.Output(), contains); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			j.t.Fatalf("no line contains %q; there are %q", text, j.Output())
-		}
+	if !j.run.WaitForOutput(text, Patience) {
+		j.t.Fatalf("no line contains %q; there are %q", text, j.Output())
 	}
 }
 
@@ -90,16 +90,18 @@ func (j *Job) Wait() Result {
 
 func (j *Job) result() Result {
 	var transcript struct {
+		State   string
 		Outcome synapsys.Outcome
 		Lines   [][2]string
 	}
-	if err := json.Unmarshal(j.run.Transcript(), &transcript); err != nil {
+	text, err := j.run.Transcript()
+	if err == nil {
+		err = json.Unmarshal(text, &transcript)
+	}
+	if err != nil {
 		j.t.Fatal(err)
 	}
-	result := Result{State: "idle", Reason: transcript.Outcome.Reason}
-	if transcript.Outcome.Result == "failed" {
-		result.State = "failed"
-	}
+	result := Result{State: transcript.State, Reason: transcript.Outcome.Reason}
 	for _, line := range transcript.Lines {
 		stream := map[string]*[]string{"stdout": &result.Stdout, "stderr": &result.Stderr}[line[0]]
 		result.Output, *stream = append(result.Output, line[1]), append(*stream, line[1])

@@ -1,0 +1,45 @@
+//go:build cgo
+
+package synapsys
+
+import (
+	"context"
+	"log"
+	"log/slog"
+	"reflect"
+)
+
+// builtInHandler wraps the handler that slog begins with, which writes through the log package.
+// Once slog.SetDefault has pointed that package at another handler, the built-in one would call
+// itself and deadlock. The spare then writes where the log package used to.
+type builtInHandler struct {
+	slog.Handler
+	spare slog.Handler
+}
+
+// guardBuiltIn returns any other handler as it is.
+func guardBuiltIn(handler slog.Handler) slog.Handler {
+	if isBuiltIn(handler) {
+		return builtInHandler{handler, slog.NewTextHandler(log.Writer(), nil)}
+	}
+	return handler
+}
+
+func isBuiltIn(handler slog.Handler) bool {
+	return reflect.TypeOf(handler).String() == "*slog.defaultHandler"
+}
+
+func (h builtInHandler) Handle(ctx context.Context, record slog.Record) error {
+	if !isBuiltIn(slog.Default().Handler()) {
+		return h.spare.Handle(ctx, record)
+	}
+	return h.Handler.Handle(ctx, record)
+}
+
+func (h builtInHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return builtInHandler{h.Handler.WithAttrs(attrs), h.spare.WithAttrs(attrs)}
+}
+
+func (h builtInHandler) WithGroup(name string) slog.Handler {
+	return builtInHandler{h.Handler.WithGroup(name), h.spare.WithGroup(name)}
+}

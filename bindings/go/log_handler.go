@@ -1,0 +1,118 @@
+//go:build cgo
+
+package synapsys
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"strings"
+	"time"
+)
+
+const withheld = prefix + "log records are not sent: the logger's handler may hide parts of them; see "
+
+// Handler returns a handler that passes every record on to next. A record that next lets out, and
+// whose context is a run's or is derived from one, also reaches that run while it lasts. Core shows
+// the records of Error and above as errors.
+//
+// Core gets no more than next shows. That is known for slog's own handlers, whose level and
+// ReplaceAttr apply. With any other, a run gets one notice and no records, so put a handler of your
+// own around this one and not inside it.
+func Handler(next slog.Handler) slog.Handler {
+	next = guardBuiltIn(next)
+	format := formatterLike(next)
+	return runHandler{next: next, findRun: runOf, stdout: format, stderr: format, notice: withheld + "synapsys.Handler"}
+}
+
+// Logger returns a logger to whichever run of the named process is under way, and to the worker's
+// own logger. It needs no context. Core gets what it would from a [Handler] around the worker's
+// logger, unless there is a [WithRunHandler].
+func (w *Worker) Logger(name string) *slog.Logger {
+	own := guardBuiltIn(w.log().Handler())
+	format := formatterLike(own)
+	handler := runHandler{
+		next:    own.WithAttrs([]slog.Attr{slog.String("process", name)}),
+		findRun: func(context.Context) *run { return w.liveRun(strings.TrimSpace(name)) },
+		stdout:  format, stderr: format, notice: withheld + "WithRunHandler", workersOwn: own,
+	}
+	if w.runHandler != nil {
+		handler.stdout, handler.stderr = w.runHandler(w.Writer(name, Stdout, nil)), w.runHandler(w.Writer(name, Stderr, nil))
+	}
+	return slog.New(handler)
+}
+
+// log never leads to a run, even after slog.SetDefault(w.Logger(name)).
+func (w *Worker) log() *slog.Logger {
+	logger := w.logger
+	if logger == nil {
+		logger = slog.Default()
+	}
+	if ours, _ := logger.Handler().(runHandler); ours.workersOwn != nil {
+		return slog.New(ours.workersOwn)
+	}
+	return logger
+}
+
+type runHandler struct {
+	next           slog.Handler
+	findRun        func(context.Context) *run
+	stdout, stderr slog.Handler // They are nil if what next hides is unknown.
+	notice         string       // The run then gets this in place of its records.
+	workersOwn     slog.Handler // For a [Worker.Logger], the worker's logger as it was.
+}
+
+// sentKey holds the run that has a record already, so that a handler further in does not send it again.
+type sentKey struct{}
+
+func (h runHandler) Enabled(ctx context.Context, level slog.Level) bool {
+	return h.next.Enabled(ctx, level)
+}
+
+func (h runHandler) Handle(ctx context.Context, record slog.Record) error {
+	if ctx == nil {
+		ctx = context.Background()
+	}
+	r := h.findRun(ctx)
+	if r == nil || ctx.Value(sentKey{}) == r || !h.next.Enabled(ctx, record.Level) {
+		return h.next.Handle(ctx, record)
+	}
+	if h.stdout == nil {
+		r.withheldNotice.Do(func() { r.native.writeError(h.notice) })
+		return h.next.Handle(ctx, record)
+	}
+	return errors.Join(h.send(ctx, r, record.Clone()), h.next.Handle(context.WithValue(ctx, sentKey{}, r), record))
+}
+
+func (h runHandler) send(ctx context.Context, r *run, record slog.Record) error {
+	stream, handler := Stdout, h.stdout
+	if record.Level >= slog.LevelError {
+		stream, handler = Stderr, h.stderr
+	}
+	record.Time = time.Time{} // Each line has a timestamp already.
+	err := handler.Handle(ctx, record)
+	if line, isFormatted := err.(formattedLine); isFormatted {
+		_ = r.native.write(stream, []byte(line)) // It fails only after the run's end.
+		return nil
+	}
+	return err
+}
+
+func (h runHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	if h.stdout != nil {
+		h.stdout, h.stderr = h.stdout.WithAttrs(attrs), h.stderr.WithAttrs(attrs)
+	}
+	h.next = h.next.WithAttrs(attrs)
+	return h
+}
+
+func (h runHandler) WithGroup(name string) slog.Handler {
+	if name == "" {
+		return h
+	}
+	if h.stdout != nil {
+		h.stdout, h.stderr = h.stdout.WithGroup(name), h.stderr.WithGroup(name)
+	}
+	h.next = h.next.WithGroup(name)
+	return h
+}
