@@ -165,3 +165,33 @@ def test_the_application_can_cancel_one_child_and_a_job_can_time_itself_out(core
             await asyncio.to_thread(core.settles, "job", "idle")
 
     asyncio.run(main())
+
+
+@pytest.mark.parametrize("survives", [True, False])
+def test_a_cancellation_of_the_body_alone_is_an_ordinary_one(survives, core):
+    worker = Synapsys(worker_name="w", shutdown_timeout="1h", prompt_reports=True, **core.settings)
+    bodies = []
+
+    @worker.endless
+    async def job():
+        bodies.append(asyncio.current_task())
+        try:
+            await asyncio.Event().wait()
+        except asyncio.CancelledError:
+            if not survives:
+                raise
+        bodies.append("reconnected")
+        await asyncio.Event().wait()
+
+    async def main():
+        async with worker:
+            await asyncio.to_thread(core.start, "job")
+            await asyncio.to_thread(until, lambda: bodies)
+            bodies[0].cancel()
+            if survives:
+                await asyncio.to_thread(until, lambda: len(bodies) == 2)
+                await asyncio.to_thread(core.stop, "job")
+            else:
+                await asyncio.to_thread(core.settles, "job", "failed")
+
+    asyncio.run(main())

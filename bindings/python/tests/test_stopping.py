@@ -273,3 +273,43 @@ def test_removals_take_no_longer_than_registrations(worker: Synapsys) -> None:
     for name in reversed(names):
         worker.remove(name)
     assert time.thread_time() - registered < 2 * (registered - began)
+
+
+def test_a_signal_handler_waits_even_if_it_has_interrupted_logging(
+    core: Devcore, script: Script
+) -> None:
+    program = script("""
+        import signal
+
+        @worker.endless
+        def job(stop):
+            stop.wait()
+            time.sleep(0.2)
+
+        class Interrupted(logging.Handler):
+            def emit(self, record):
+                signal.raise_signal(signal.SIGTERM)
+
+        signal.signal(signal.SIGTERM, lambda *_: print(worker.stop().status()["phase"]))
+        logger = logging.Logger("application")
+        logger.addHandler(Interrupted())
+        worker.start()
+        input()
+        logger.warning("anything")
+    """)
+    core.start("job")
+    program.send_line()
+    program.succeeds()
+    assert program.stdout == "stopped\n"
+
+
+def test_a_later_stop_waits_for_a_job_that_outlived_the_first(
+    core: Devcore, worker: Synapsys
+) -> None:
+    may_end = threading.Event()
+    worker.register_endless(lambda: may_end.wait(), name="job")
+    worker.start()
+    core.start("job")
+    assert worker.stop("200ms").stop("200ms").processes[0].current_state == "stopping"
+    threading.Timer(0.2, may_end.set).start()
+    assert worker.stop("1h").processes[0].current_state == "idle"

@@ -28,6 +28,8 @@ _ASK_AGAIN_SECONDS = 1
 
 
 class Run:
+    """Calls a job and its hooks on threads of their own, and reports the end to the library."""
+
     def __init__(
         self,
         process: Process,
@@ -37,6 +39,7 @@ class Run:
         shutdown_timeout: float = 10,
     ) -> None:
         self.native = native
+        # It is done once the run has been reported.
         self.ended: Future[None] = Future()
         self.may_begin = threading.Event()
         self.error: BaseException | None = None
@@ -45,6 +48,7 @@ class Run:
         self._tasks: JobTasks | None = None
         self._lock = threading.Lock()
         self._body_has_ended = self._body_was_told = False
+        # It is set by a stop, or when the body has ended without one.
         self._stopped_or_ended = threading.Event()
         self._stopped: Future[None] = Future()
         self._on_stop_ended: Future[None] = Future()
@@ -72,7 +76,7 @@ class Run:
             if self._process.on_stop is None:
                 self._end_on_stop()
 
-    def abandon(self) -> None:
+    def end_protection(self) -> None:
         """Says, once, that the shutdown is over, so the job's cleanup is no longer protected."""
         self._budget_spent.set_result(None)
 
@@ -89,7 +93,8 @@ class Run:
 
     def _run_body(self) -> None:
         error = self._call_body() if self.native.confirm() else None
-        if self._was_cancelled() or isinstance(error, CancelledError):
+        has_lost_a_task = self._loop is not None and isinstance(error, CancelledError)
+        if self._was_cancelled() or has_lost_a_task:
             # A program that cancels its tasks is usually about to stop the worker. An end that was
             # reported before that would keep an endless job from resuming.
             self._stopped_or_ended.wait(self._budget)
@@ -134,7 +139,7 @@ class Run:
         return JobTasks(owns_children, self._budget, self._budget_spent)
 
     def _was_cancelled(self) -> bool:
-        """Whether a stop, or the application, has cancelled the body."""
+        """Whether the body was cancelled by a stop, or along with all other tasks."""
         return self._tasks is not None and self._tasks.was_cancelled
 
     def _after_await(self) -> Future[None] | None:

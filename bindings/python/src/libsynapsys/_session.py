@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import signal
 import sys
 import threading
 import time
@@ -101,6 +102,10 @@ class Session:
             # No run has begun or now can, and there may never be a thread to see the end.
             self.is_finished = True
 
+    def has_runs(self) -> bool:
+        runs = (reference() for reference in self._runs.valuerefs())
+        return any(run and not run.ended.done() for run in runs)
+
     def would_wait_for_caller(self) -> bool:
         """Whether the shutdown cannot finish until the calling code has returned."""
         callers = current_run.get(), enclosing_run.get()
@@ -144,7 +149,7 @@ class Session:
         finally:
             self.close(0)
             for run in list(self._runs.values()):
-                run.abandon()
+                run.end_protection()
             self._events_have_ended = True
             self._has_messages.set()
             if log_thread is not None:
@@ -197,5 +202,11 @@ class Session:
 
 def _is_in_a_log_handler() -> bool:
     """On any thread a handler holds its lock, which the jobs and the log thread may need."""
-    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
-    return any(it.f_globals is vars(logging) and it.f_code.co_name == "handle" for it in frames)
+    handlers = map(signal.getsignal, signal.valid_signals())
+    of_signals = {getattr(handler, "__code__", None) for handler in handlers}
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        if frame.f_code in of_signals:
+            return False  # What lies below is only what the signal has interrupted.
+        if frame.f_globals is vars(logging) and frame.f_code.co_name == "handle":
+            return True
+    return False

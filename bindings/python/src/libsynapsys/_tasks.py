@@ -58,8 +58,11 @@ class JobTasks:
     def __init__(self, owns_children: bool, budget: float, budget_spent: Future[None]) -> None:
         self.owns_children, self._budget, self._budget_spent = owns_children, budget, budget_spent
         self.loop: Any = None
-        self.is_ending = self.has_ended = self.was_cancelled = False
-        self._has_begun = self._is_overdue = False
+        # While the job is ending, cancellations from outside wait, until it is overdue.
+        self.is_ending = self._is_overdue = self.has_ended = False
+        # A stop has cancelled the body, or the application has cancelled all tasks.
+        self.was_cancelled = False
+        self._has_begun = self._was_cancelled_in_this_turn = False
         self._supervisor: _Task | None = None
         self._body: _Task | None = None
         self._children: dict[_Task, None] = {}
@@ -115,7 +118,7 @@ class JobTasks:
         try:
             self._body = task = self._create_task(self._await_body(body))
             if stopped is not None:
-                stopped.add_done_callback(lambda _: self._call_soon(self._cancel, task))
+                stopped.add_done_callback(lambda _: self._call_soon(self._end_body))
             self._budget_spent.add_done_callback(lambda _: self._call_soon(self._stop_postponing))
             await _wait_despite_cancellation([task])
             self.is_ending = True
@@ -165,33 +168,45 @@ class JobTasks:
         if self._supervisor is None:  # The loop is the job's own.
             return False
         if task is self._supervisor:
-            self._call_soon(self._cancel_body_once)
+            # The application knows nothing of this task, so it is cancelling them all.
+            self.loop.call_later(self._budget, self._stop_postponing, context=self._context.copy())
+            if not self.is_ending:
+                self._context.copy().run(self._end_body)
         elif _current_tasks.get() is self or current_run.get() is self._run:
             return False
-        elif task is self._body and self._has_begun:
-            self._context.copy().run(self._cancel, task, message)
-        else:
-            # By the loop's next turn it is known whether the body was cancelled along with it.
-            self._call_soon(self._cancel, task, message)
+        elif task is self._body and self._has_begun and not self.is_ending:
+            self._context.copy().run(self._cancel_body, message)
+        elif not (task is self._body and self._was_cancelled_in_this_turn):
+            # By the loop's next turn it is known whether all tasks were cancelled along with it.
+            self._call_soon(self._cancel_or_postpone, task, message)
         return True
 
-    def _cancel_body_once(self) -> None:
+    def _end_body(self) -> None:
+        """A stop has come, or all tasks are being cancelled. The cleanup is protected from now."""
         if not self._has_begun:  # Cancelled now, it would never reach its `finally`.
-            self._call_soon(self._cancel_body_once)
-        elif self._body is not None and not self.is_ending:
-            self._cancel(self._body)
-
-    def _cancel(self, task: _Task, message: object = None) -> None:
-        if task.done():
+            self._call_soon(self._end_body)
+        elif self._body is None or self._body.done():
             return
-        if self.is_ending and not (self._is_overdue or self.has_ended):
+        elif self.is_ending:
+            self._cancel_or_postpone(self._body)
+        else:
+            self.is_ending = self.was_cancelled = True
+            self._cancel_body()
+
+    def _cancel_body(self, message: object = None) -> None:
+        """A loop over all tasks asks for this twice: of the body, and of the supervisor."""
+        if self._body is not None and not self._was_cancelled_in_this_turn:
+            self._was_cancelled_in_this_turn = True
+            self._call_soon(setattr, self, "_was_cancelled_in_this_turn", False)
+            self._body.cancel(message)
+
+    def _cancel_or_postpone(self, task: _Task, message: object = None) -> None:
+        if self._is_overdue or self.has_ended or not self.is_ending:
+            task.cancel(message)
+        elif not task.done():
             if not self._postponed:
                 self.loop.call_later(self._budget, self._stop_postponing)
             self._postponed.add(task)
-            return
-        if task is self._body:
-            self.is_ending = self.was_cancelled = True
-        task.cancel(message)
 
     def _stop_postponing(self) -> None:
         """A job that never finishes its cleanup must not keep the program from ending."""

@@ -6,6 +6,7 @@ import contextlib
 import json
 import logging
 import threading
+import time
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -266,14 +267,23 @@ class Synapsys:
             session.close(budget)
         return None if session.would_wait_for_caller() else session
 
+    def _end_of_stop(self, timeout: Duration | None) -> Callable[[Session], bool]:
+        """Returns what a call of `stop` that is about to be made waits for."""
+        if timeout is None or self._session is None or not self._session.is_closing:
+            return lambda session: session.is_finished
+        deadline = time.monotonic() + seconds(timeout)
+        return lambda it: it.is_finished and (not it.has_runs() or time.monotonic() > deadline)
+
     def stop(self, timeout: Duration | None = None) -> Synapsys:
         """Stops the jobs and sends a final beat, within `timeout` or else `shutdown_timeout`.
 
-        Called from a job, a hook or a log handler, it only begins that, and returns.
+        Called from a job, a hook or a log handler, it only begins that, and returns. A later call
+        with a timeout also waits, for that long, for jobs that have outlived the first.
         """
+        is_over = self._end_of_stop(timeout)
         if session := self._close(timeout):
             try:
-                wait_until(lambda: session.is_finished)
+                wait_until(lambda: is_over(session))
             except (KeyboardInterrupt, SystemExit):
                 session.is_abandoned = True
                 raise
@@ -283,13 +293,14 @@ class Synapsys:
         """Like `stop`, while the event loop runs on. Cancelling it ends only this wait."""
         import asyncio
 
+        is_over = self._end_of_stop(timeout)
         if session := self._close(timeout):
             if session.loop is asyncio.get_running_loop():
                 # As a task that outlives this call, it keeps `asyncio.run` from closing the loop
                 # under the jobs.
-                await asyncio.shield(wait_despite_cancellation(lambda: session.is_finished))
+                await asyncio.shield(wait_despite_cancellation(lambda: is_over(session)))
             else:
-                await wait_until_async(lambda: session.is_finished)
+                await wait_until_async(lambda: is_over(session))
         return self
 
     def run_forever(self) -> None:
