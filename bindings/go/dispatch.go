@@ -21,7 +21,7 @@ func (w *Worker) dispatch() {
 				r.passOnStop()
 			}
 		case eventMessages:
-			go w.logMessages(nil)
+			go w.logMessages()
 		case eventStarted:
 			if event.err != nil {
 				w.started <- explained{event.err, event.text}
@@ -45,11 +45,7 @@ func (w *Worker) takeStart(name string) {
 }
 
 func (w *Worker) finish(outcome error) {
-	var last []message
-	for next, ok := w.native.takeMessage(); ok; next, ok = w.native.takeMessage() {
-		last = append(last, next)
-	}
-	w.native.free()
+	w.native.closeEventFile()
 	// No more events come, so a run would wait for its own in vain.
 	for _, r := range w.liveRuns() {
 		r.wakeToBegin()
@@ -57,18 +53,18 @@ func (w *Worker) finish(outcome error) {
 	w.outcome = outcome
 	close(w.stopped)
 	go func() {
-		w.logMessages(last)
+		w.logMessages()
 		close(w.logged)
 	}()
 }
 
 // logMessages logs those given, and then those that wait in the library. It needs a goroutine of
 // its own, so that a slow logger delays no command.
-func (w *Worker) logMessages(taken []message) {
+func (w *Worker) logMessages(given ...message) {
 	w.logging.Lock()
 	defer w.logging.Unlock()
 	defer w.loggerGoroutines.addCurrent()()
-	for _, next := range taken {
+	for _, next := range given {
 		w.log().Log(context.Background(), next.level, next.text)
 	}
 	for next, ok := w.native.takeMessage(); ok; next, ok = w.native.takeMessage() {

@@ -9,7 +9,7 @@ import (
 )
 
 // goroutineSet lets [Worker.Stop] know that it was called by something that it would wait for. A
-// context cannot tell it that, since hooks have none and a body may pass any.
+// context cannot always tell it that, since hooks have none and a body may pass any.
 type goroutineSet struct{ ids sync.Map }
 
 func (s *goroutineSet) addCurrent() (remove func()) {

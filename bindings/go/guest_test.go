@@ -40,7 +40,7 @@ func TestCoreSeesNoMoreThanTheLoggerLetsOut(t *testing.T) {
 		{masking(io.Discard).WithGroup("app"), nil, masked},
 		{slog.NewJSONHandler(io.Discard, options).WithGroup("app"), nil, masked},
 		{opaque{masking(io.Discard)}, func(w io.Writer) slog.Handler { return masking(w).WithGroup("app") }, masked},
-		{opaque{masking(io.Discard)}, nil, "error [Synapsys] log records are not sent: the logger's handler may hide parts of them; see WithRunHandler"},
+		{opaque{masking(io.Discard)}, nil, "error [Synapsys] log records are not sent: the logger's handler may hide parts of them; give synapsys.WithRunHandler a handler that hides the same"},
 	} {
 		c, worker := setUp(t, synapsys.WithLogger(slog.New(test.handler)), synapsys.WithRunHandler(test.runHandler))
 		must(t, worker.Register(synapsys.Progressive("a", func() error {

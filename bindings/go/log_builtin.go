@@ -17,10 +17,12 @@ type builtInHandler struct {
 	spare slog.Handler
 }
 
-// guardBuiltIn returns any other handler as it is.
-func guardBuiltIn(handler slog.Handler) slog.Handler {
+// wrapBuiltIn returns any other handler as it is.
+func wrapBuiltIn(handler slog.Handler) slog.Handler {
 	if isBuiltIn(handler) {
-		return builtInHandler{handler, slog.NewTextHandler(log.Writer(), nil)}
+		console := log.New(log.Writer(), log.Prefix(), 0)
+		withPrefix := writerFunc(func(line []byte) error { return console.Output(0, string(line)) })
+		return builtInHandler{handler, slog.NewTextHandler(withPrefix, nil)}
 	}
 	return handler
 }

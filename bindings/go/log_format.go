@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"log/slog"
 	"reflect"
+	"slices"
 	"unsafe"
 )
 
@@ -23,6 +24,9 @@ func formatterLike(handler slog.Handler) slog.Handler {
 	var groups []string
 	switch handler := handler.(type) {
 	case runHandler:
+		if handler.hasCustomFormat {
+			return nil
+		}
 		return formatterLike(handler.next)
 	case builtInHandler:
 		return formatterLike(handler.spare)
@@ -45,6 +49,27 @@ func formatterLike(handler slog.Handler) slog.Handler {
 		formatter = formatter.WithGroup(group)
 	}
 	return formatter
+}
+
+// resolved calls each LogValue, so that the handlers which share the result need not.
+func resolved(attrs []slog.Attr) []slog.Attr {
+	attrs = slices.Clone(attrs)
+	for index, attr := range attrs {
+		value := attr.Value.Resolve()
+		if value.Kind() == slog.KindGroup {
+			value = slog.GroupValue(resolved(value.Group())...)
+		}
+		attrs[index].Value = value
+	}
+	return attrs
+}
+
+func resolvedRecord(record slog.Record) slog.Record {
+	attrs := make([]slog.Attr, 0, record.NumAttrs())
+	record.Attrs(func(attr slog.Attr) bool { attrs = append(attrs, attr); return true })
+	record = slog.NewRecord(record.Time, record.Level, record.Message, record.PC)
+	record.AddAttrs(resolved(attrs)...)
+	return record
 }
 
 func readField[T any](from reflect.Value, name string, to *T) bool {

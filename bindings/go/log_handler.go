@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-const withheld = prefix + "log records are not sent: the logger's handler may hide parts of them; see "
+const withheld = prefix + "log records are not sent: the logger's handler may hide parts of them; "
 
 // Handler returns a handler that passes every record on to next. A record that next lets out, and
 // whose context is a run's or is derived from one, also reaches that run while it lasts. Core shows
@@ -19,25 +19,34 @@ const withheld = prefix + "log records are not sent: the logger's handler may hi
 // Core gets no more than next shows. That is known for slog's own handlers, whose level and
 // ReplaceAttr apply. With any other, a run gets one notice and no records, so put a handler of your
 // own around this one and not inside it.
+//
+// ReplaceAttr runs once for next and once for Core, so it must have no side effects. Masking done in
+// next's io.Writer cannot be seen, and does not apply to Core: do it in ReplaceAttr or LogValue, or in
+// a handler around this one.
 func Handler(next slog.Handler) slog.Handler {
-	next = guardBuiltIn(next)
+	next = wrapBuiltIn(next)
 	format := formatterLike(next)
-	return runHandler{next: next, findRun: runOf, stdout: format, stderr: format, notice: withheld + "synapsys.Handler"}
+	inner, _ := next.(runHandler)
+	return runHandler{
+		next: next, findRun: runOf, defersToNext: inner.findRun != nil, workersOwn: inner.workersOwn,
+		stdout: format, stderr: format, notice: withheld + "put your handler around synapsys.Handler, not inside it",
+	}
 }
 
 // Logger returns a logger to whichever run of the named process is under way, and to the worker's
 // own logger. It needs no context. Core gets what it would from a [Handler] around the worker's
 // logger, unless there is a [WithRunHandler].
 func (w *Worker) Logger(name string) *slog.Logger {
-	own := guardBuiltIn(w.log().Handler())
+	own := wrapBuiltIn(w.log().Handler())
 	format := formatterLike(own)
 	handler := runHandler{
 		next:    own.WithAttrs([]slog.Attr{slog.String("process", name)}),
 		findRun: func(context.Context) *run { return w.liveRun(strings.TrimSpace(name)) },
-		stdout:  format, stderr: format, notice: withheld + "WithRunHandler", workersOwn: own,
+		stdout:  format, stderr: format, notice: withheld + "give synapsys.WithRunHandler a handler that hides the same", workersOwn: own,
 	}
-	if w.runHandler != nil {
-		handler.stdout, handler.stderr = w.runHandler(w.Writer(name, Stdout, nil)), w.runHandler(w.Writer(name, Stderr, nil))
+	if w.newRunHandler != nil {
+		handler.hasCustomFormat = true
+		handler.stdout, handler.stderr = w.newRunHandler(w.Writer(name, Stdout, nil)), w.newRunHandler(w.Writer(name, Stderr, nil))
 	}
 	return slog.New(handler)
 }
@@ -60,6 +69,9 @@ type runHandler struct {
 	stdout, stderr slog.Handler // They are nil if what next hides is unknown.
 	notice         string       // The run then gets this in place of its records.
 	workersOwn     slog.Handler // For a [Worker.Logger], the worker's logger as it was.
+
+	hasCustomFormat bool // Its stdout and stderr come from [WithRunHandler].
+	defersToNext    bool // It is a [Handler] around another runHandler, which may hide more.
 }
 
 // sentKey holds the run that has a record already, so that a handler further in does not send it again.
@@ -77,10 +89,14 @@ func (h runHandler) Handle(ctx context.Context, record slog.Record) error {
 	if r == nil || ctx.Value(sentKey{}) == r || !h.next.Enabled(ctx, record.Level) {
 		return h.next.Handle(ctx, record)
 	}
+	if h.defersToNext && h.next.(runHandler).findRun(ctx) == r {
+		return h.next.Handle(ctx, record)
+	}
 	if h.stdout == nil {
 		r.withheldNotice.Do(func() { r.native.writeError(h.notice) })
 		return h.next.Handle(ctx, record)
 	}
+	record = resolvedRecord(record)
 	return errors.Join(h.send(ctx, r, record.Clone()), h.next.Handle(context.WithValue(ctx, sentKey{}, r), record))
 }
 
@@ -100,6 +116,7 @@ func (h runHandler) send(ctx context.Context, r *run, record slog.Record) error 
 
 func (h runHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
 	if h.stdout != nil {
+		attrs = resolved(attrs)
 		h.stdout, h.stderr = h.stdout.WithAttrs(attrs), h.stderr.WithAttrs(attrs)
 	}
 	h.next = h.next.WithAttrs(attrs)

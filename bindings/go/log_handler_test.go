@@ -23,15 +23,69 @@ func coreSees(t *testing.T, worker *synapsys.Worker, work func(context.Context))
 	return strings.Join(synapsystest.StartOn(t, worker, process).Wait().Output, "\n")
 }
 
+// inContext gives every record this context, since slogtest logs with none.
+type inContext struct {
+	slog.Handler
+	ctx context.Context
+}
+
+func (h inContext) Handle(_ context.Context, record slog.Record) error {
+	return h.Handler.Handle(h.ctx, record)
+}
+
+func (h inContext) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return inContext{h.Handler.WithAttrs(attrs), h.ctx}
+}
+
+func (h inContext) WithGroup(name string) slog.Handler {
+	return inContext{h.Handler.WithGroup(name), h.ctx}
+}
+
+// parseText reads a text handler's line whose values have no spaces.
+func parseText(line string) map[string]any {
+	record := map[string]any{}
+	for _, field := range strings.Fields(line) {
+		key, value, _ := strings.Cut(field, "=")
+		group, path := record, strings.Split(key, ".")
+		for _, name := range path[:len(path)-1] {
+			if group[name] == nil {
+				group[name] = map[string]any{}
+			}
+			group = group[name].(map[string]any)
+		}
+		group[path[len(path)-1]] = value
+	}
+	return record
+}
+
 func TestHandlerPassesSlogtest(t *testing.T) {
 	var console bytes.Buffer
-	slogtest.Run(t, func(*testing.T) slog.Handler {
+	var job *synapsystest.Job
+	newHandler := func(t *testing.T) slog.Handler {
 		console.Reset()
-		return synapsys.Handler(slog.NewJSONHandler(&console, nil))
-	}, func(t *testing.T) (record map[string]any) {
+		contexts := make(chan context.Context)
+		job = synapsystest.Start(t, synapsys.EndlessContext("a", func(ctx context.Context) error {
+			contexts <- ctx
+			return untilCancelled(ctx)
+		}))
+		return inContext{synapsys.Handler(slog.NewJSONHandler(&console, nil)), <-contexts}
+	}
+	onConsole := func(t *testing.T) (record map[string]any) {
 		must(t, json.Unmarshal(console.Bytes(), &record))
 		return record
-	})
+	}
+	inCore := func(t *testing.T) map[string]any {
+		lines := job.Stop().Output
+		equal(t, len(lines), 1)
+		record := parseText(lines[0])
+		// Core's lines have timestamps of their own, and slogtest wants one in the record.
+		if at, hasTime := onConsole(t)[slog.TimeKey]; hasTime {
+			record[slog.TimeKey] = at
+		}
+		return record
+	}
+	t.Run("console", func(t *testing.T) { slogtest.Run(t, newHandler, onConsole) })
+	t.Run("Core", func(t *testing.T) { slogtest.Run(t, newHandler, inCore) })
 }
 
 func TestHandlerSendsARecordToTheRunOfItsContext(t *testing.T) {
@@ -68,9 +122,9 @@ type account struct {
 func TestHandlerShowsCoreNoMoreThanNextShows(t *testing.T) {
 	masking := &slog.HandlerOptions{Level: slog.LevelWarn, ReplaceAttr: mask}
 	for want, next := range map[string]slog.Handler{
-		`level=WARN msg="it is ***" app.key=hidden app.pin=***`:                                                  slog.NewTextHandler(io.Discard, masking).WithGroup("app"),
-		`level=WARN msg="it is ***" key=hidden pin=1234`:                                                         slog.NewJSONHandler(io.Discard, masking),
-		"[Synapsys] log records are not sent: the logger's handler may hide parts of them; see synapsys.Handler": opaque{slog.NewTextHandler(io.Discard, masking)},
+		`level=WARN msg="it is ***" app.key=hidden app.pin=***`: slog.NewTextHandler(io.Discard, masking).WithGroup("app"),
+		`level=WARN msg="it is ***" key=hidden pin=1234`:        slog.NewJSONHandler(io.Discard, masking),
+		"[Synapsys] log records are not sent: the logger's handler may hide parts of them; put your handler around synapsys.Handler, not inside it": opaque{slog.NewTextHandler(io.Discard, masking)},
 	} {
 		handler := synapsys.Handler(next)
 		equal(t, coreSees(t, nil, func(ctx context.Context) {
@@ -107,18 +161,54 @@ func TestARecordReachesItsRunOnce(t *testing.T) {
 	}
 }
 
+func TestHandlerAroundAWorkersLoggerKeepsItsMasking(t *testing.T) {
+	_, worker := setUp(t, synapsys.WithRunHandler(func(w io.Writer) slog.Handler {
+		return slog.NewTextHandler(w, &slog.HandlerOptions{ReplaceAttr: mask})
+	}))
+	sent := func(handler slog.Handler) string {
+		return coreSees(t, worker, func(ctx context.Context) { slog.New(handler).With("k", 1).InfoContext(ctx, "hunter2") })
+	}
+	wrapped := synapsys.Handler(worker.Logger("a").Handler())
+	equal(t, sent(wrapped), "level=INFO msg=*** k=1")
+	equal(t, sent(synapsys.Handler(wrapped)), "level=INFO msg=*** k=1")
+	ofAnotherProcess := sent(synapsys.Handler(worker.Logger("b").Handler()))
+	equal(t, strings.Contains(ofAnotherProcess, "not sent") && !strings.Contains(ofAnotherProcess, "hunter2"), true)
+}
+
+type counter struct{ calls int }
+
+func (c *counter) LogValue() slog.Value {
+	c.calls++
+	return slog.IntValue(c.calls)
+}
+
+func TestLogValueRunsOnce(t *testing.T) {
+	var console bytes.Buffer
+	logger, n := slog.New(synapsys.Handler(slog.NewTextHandler(&console, nil))), &counter{}
+	const want = "level=INFO msg=m a=1 b=2 g.c=3"
+	equal(t, coreSees(t, nil, func(ctx context.Context) {
+		logger.With("a", n).InfoContext(ctx, "m", "b", n, slog.Group("g", "c", n))
+	}), want)
+	equal(t, strings.HasSuffix(console.String(), want+"\n"), true)
+	equal(t, n.calls, 3)
+}
+
 func TestHandlerCanWrapTheDefaultAndReplaceIt(t *testing.T) {
 	var console bytes.Buffer
 	defer func(logger *slog.Logger, flags int) {
 		slog.SetDefault(logger)
 		log.SetOutput(os.Stderr)
 		log.SetFlags(flags)
+		log.SetPrefix("")
 	}(slog.Default(), log.Flags())
 	log.SetOutput(&console)
-	slog.SetDefault(slog.New(synapsys.Handler(slog.Default().Handler())))
+	log.SetPrefix("app: ")
+	slog.SetDefault(slog.New(synapsys.Handler(slog.Default().Handler())).With("k", 1))
 	equal(t, coreSees(t, nil, func(ctx context.Context) {
 		slog.InfoContext(ctx, "first")
 		log.Print("second")
-	}), "level=INFO msg=first")
+	}), "level=INFO msg=first k=1")
+	equal(t, strings.Count(console.String(), "app: time="), 2)
+	equal(t, strings.Count(console.String(), " k=1\n"), 2)
 	equal(t, strings.Count(console.String(), "msg="), 2)
 }

@@ -3,7 +3,10 @@
 package synapsys_test
 
 import (
+	"context"
 	"errors"
+	"os"
+	"runtime"
 	"runtime/pprof"
 	"strings"
 	"syscall"
@@ -20,6 +23,24 @@ func TestNoGoroutineWaitsInsideCForAnEvent(t *testing.T) {
 		must(t, pprof.Lookup("goroutine").WriteTo(&stacks, 2))
 		return !strings.Contains(stacks.String(), "_Cfunc_")
 	})
+}
+
+func TestAStoppedWorkerThatIsDroppedKeepsNoDescriptor(t *testing.T) {
+	count := func() int {
+		runtime.GC()
+		open, err := os.ReadDir("/dev/fd")
+		must(t, err)
+		return len(open)
+	}
+	c, _ := setUp(t)
+	before := count()
+	for range 20 {
+		worker, err := synapsys.New(synapsys.WithCoreURL(c.URL), synapsys.WithWorkerName("test"), synapsys.WithLogLevel("silent"))
+		must(t, err)
+		must(t, worker.Start())
+		must(t, worker.Stop(context.Background()))
+	}
+	until(t, "the descriptors are closed", func() bool { return count() <= before })
 }
 
 func TestAStartWithNoDescriptorFailsAndCanBeTriedAgain(t *testing.T) {

@@ -12,7 +12,8 @@ import (
 	"time"
 )
 
-// nativeWorker is the library's worker. It refuses calls once it is freed.
+// nativeWorker is the library's worker. The garbage collector frees it, so its status stays true for
+// as long as anyone can ask.
 //
 // A goroutine that waits inside C holds an OS thread, so the worker and its runs queue for the
 // library's locks here in Go. Nothing that waits for the disk or for Core holds either mutex.
@@ -21,34 +22,27 @@ type nativeWorker struct {
 	outputMutex sync.Mutex    // Held for a run's write, so that output delays no command.
 	diskWaiters chan struct{} // Has an entry for each start that waits for the disk.
 
-	handle     *C.synapsys_worker
-	eventFile  *os.File // Nil before the first start.
-	lastStatus status   // Taken as the handle is freed.
+	handle    *C.synapsys_worker
+	eventFile *os.File // Nil before the first start.
 }
 
 func newNativeWorker() *nativeWorker {
 	w := &nativeWorker{handle: C.synapsys_worker_new(), diskWaiters: make(chan struct{}, 32)}
 	C.synapsys_worker_queue_messages(w.handle)
-	// This is for a worker that is dropped without ever being started or stopped.
-	runtime.SetFinalizer(w, (*nativeWorker).free)
+	// This never waits for a shutdown, since a started worker is reachable until that is done.
+	runtime.SetFinalizer(w, func(w *nativeWorker) { C.synapsys_worker_free(w.handle) })
 	return w
 }
 
-func (w *nativeWorker) free() {
-	last := w.status()
+func (w *nativeWorker) closeEventFile() {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	_ = w.eventFile.Close()
-	C.synapsys_worker_free(w.handle)
-	w.handle, w.lastStatus = nil, last
 }
 
 func (w *nativeWorker) call(function func(*C.synapsys_error) C.synapsys_result) error {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	if w.handle == nil {
-		return explain(ErrState, "the worker has been stopped; make a new one")
-	}
 	var detail C.synapsys_error
 	err := toError(function(&detail))
 	if detail.message[0] != 0 {
@@ -116,22 +110,12 @@ func (w *nativeWorker) beginShutdown(budget time.Duration) {
 	})
 }
 
-type status struct {
-	json    []byte
-	err     error
-	takenAt time.Time
-}
-
-func (w *nativeWorker) status() status {
+func (w *nativeWorker) status() ([]byte, error) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	if w.handle == nil {
-		return w.lastStatus
-	}
-	json, err := readText(func(text *C.char, size C.size_t) C.int64_t {
+	return readText(func(text *C.char, size C.size_t) C.int64_t {
 		return C.synapsys_worker_status(w.handle, text, size)
 	})
-	return status{json, err, time.Now()}
 }
 
 func (w *nativeWorker) logError(text string) error {
@@ -159,8 +143,9 @@ type event struct {
 	err  error // The outcome of the start or the shutdown.
 }
 
-// waitForEvent is only for the goroutine that frees the worker, so it uses the handle unlocked.
+// waitForEvent may wait for long, so it uses the handle unlocked.
 func (w *nativeWorker) waitForEvent() event {
+	defer runtime.KeepAlive(w)
 	w.mutex.Lock()
 	file, err := w.eventFile.SyscallConn()
 	w.mutex.Unlock()

@@ -26,7 +26,7 @@ func WithLogger(logger *slog.Logger) Option {
 // hides what the handler of your logger hides.
 func WithRunHandler(handler func(io.Writer) slog.Handler) Option {
 	return func(w *Worker) error {
-		w.runHandler = handler
+		w.newRunHandler = handler
 		return nil
 	}
 }

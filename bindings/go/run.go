@@ -53,11 +53,14 @@ func (r *run) execute(release func()) {
 		}
 		return r.returned
 	}
-	r.guard(body, func(err error) {
+	r.runAsJob(body, func(err error) {
 		r.report(err)
 		release()
 		r.worker.forgetRun(r)
 		close(r.ended)
+		if isClosed(r.worker.stopped) {
+			r.worker.logMessages() // No event announces them any more.
+		}
 	})
 }
 
@@ -133,21 +136,21 @@ func (r *run) launchHook(kind string, hook func() error) {
 		<-r.waitEnded
 		return hook()
 	}
-	go r.guard(afterTheWait, func(err error) {
+	go r.runAsJob(afterTheWait, func(err error) {
 		defer r.hooks.Done()
 		if err != nil {
 			text := fmt.Sprintf("the %s hook of process %q failed: %s", kind, r.process.name, describe(err))
 			r.native.writeError(text)
-			if r.worker.native.logError(text) != nil {
+			if isClosed(r.worker.stopped) || r.worker.native.logError(text) != nil {
 				// The run has outlived its worker, or is a rehearsal.
-				go r.worker.logMessages([]message{{slog.LevelError, prefix + text}})
+				go r.worker.logMessages(message{slog.LevelError, prefix + text})
 			}
 		}
 	})
 }
 
-// guard calls then however the work ends: by returning, by a panic, or by runtime.Goexit.
-func (r *run) guard(work func() error, then func(error)) {
+// runAsJob calls then however the work ends: by returning, by a panic, or by runtime.Goexit.
+func (r *run) runAsJob(work func() error, then func(error)) {
 	defer r.worker.jobGoroutines.addCurrent()()
 	err := errors.New("the goroutine ended with runtime.Goexit")
 	defer func() {

@@ -4,7 +4,6 @@ package synapsys
 
 import (
 	"encoding/json"
-	"slices"
 	"time"
 )
 
@@ -65,17 +64,16 @@ type Health struct {
 }
 
 // Status returns the library's JSON account of its settings, connection, counters and processes.
-// After the worker has stopped it returns the last one, as do the methods that read parts of it.
+// It works after the worker has stopped too, as do the methods that read parts of it.
 func (w *Worker) Status() (json.RawMessage, error) {
-	status := w.native.status()
-	return slices.Clone(status.json), status.err
+	return w.native.status()
 }
 
-func (s status) decode(into ...any) error {
-	err := s.err
+func (w *Worker) decodeStatus(into ...any) error {
+	status, err := w.native.status()
 	for _, target := range into {
 		if err == nil {
-			err = json.Unmarshal(s.json, target)
+			err = json.Unmarshal(status, target)
 		}
 	}
 	return err
@@ -85,7 +83,7 @@ func (s status) decode(into ...any) error {
 func (w *Worker) Config() (Config, error) {
 	var typed struct{ Settings Config }
 	var plain struct{ Settings map[string]any }
-	err := w.native.status().decode(&typed, &plain)
+	err := w.decodeStatus(&typed, &plain)
 	config := &typed.Settings
 	for key, field := range map[string]*time.Duration{
 		"heartbeat-interval": &config.HeartbeatInterval,
@@ -105,7 +103,7 @@ func (w *Worker) Processes() ([]ProcessStatus, error) {
 	var rest struct {
 		Processes []struct{ LastDurationMs int64 }
 	}
-	err := w.native.status().decode(&status, &rest)
+	err := w.decodeStatus(&status, &rest)
 	for index, process := range rest.Processes {
 		status.Processes[index].LastDuration = time.Duration(process.LastDurationMs) * time.Millisecond
 	}
@@ -119,10 +117,9 @@ func (w *Worker) Health() (Health, error) {
 		Counters      *Health
 		LastBeatAgeMs *int64
 	}{Counters: &health}
-	status := w.native.status()
-	err := status.decode(&health, &rest)
+	err := w.decodeStatus(&health, &rest)
 	if rest.LastBeatAgeMs != nil {
-		health.LastBeat = status.takenAt.Add(-time.Duration(*rest.LastBeatAgeMs) * time.Millisecond)
+		health.LastBeat = time.Now().Add(-time.Duration(*rest.LastBeatAgeMs) * time.Millisecond)
 	}
 	return health, err
 }

@@ -22,7 +22,8 @@ const (
 // for the same shutdown, and then for any bodies that outlived it: until its own deadline, or else
 // until the shutdown timeout has passed since the first call.
 //
-// Called by one of the worker's own bodies or hooks, it begins the shutdown and returns nil at once.
+// Called by one of the worker's own bodies or hooks, or from any goroutine with the context of one of
+// its live runs, it begins the shutdown and returns nil at once.
 func (w *Worker) Stop(ctx context.Context) error {
 	budget := configuredBudget
 	if deadline, hasDeadline := ctx.Deadline(); hasDeadline {
@@ -30,7 +31,7 @@ func (w *Worker) Stop(ctx context.Context) error {
 		budget = left - min(deadlineMargin, left/2)
 	}
 	isFirst := w.beginStop(budget)
-	if w.jobGoroutines.hasCurrent() {
+	if w.isCalledByJob(ctx) {
 		return nil
 	}
 	err := w.waitForShutdown(ctx)
@@ -38,6 +39,11 @@ func (w *Worker) Stop(ctx context.Context) error {
 		return w.waitForRuns(ctx)
 	}
 	return err
+}
+
+func (w *Worker) isCalledByJob(ctx context.Context) bool {
+	r := runOf(ctx)
+	return w.jobGoroutines.hasCurrent() || (r != nil && r.worker == w && !isClosed(r.ended))
 }
 
 func (w *Worker) beginStop(budget time.Duration) (isFirst bool) {

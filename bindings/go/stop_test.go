@@ -24,7 +24,7 @@ func health(t *testing.T, worker *synapsys.Worker) synapsys.Health {
 	return health
 }
 
-func TestTheStatusIsStoppingAndThenTheLastOne(t *testing.T) {
+func TestTheStatusIsStoppingAndThenStopped(t *testing.T) {
 	release := make(chan struct{})
 	c, worker := serve(t, lingering(release))
 	c.obeys("a", "running", "running")
@@ -37,20 +37,36 @@ func TestTheStatusIsStoppingAndThenTheLastOne(t *testing.T) {
 
 	last := health(t, worker)
 	equal(t, last.Phase == "stopped" && !last.Connected && last.Beats > 0, true)
-	equal(t, health(t, worker), last)
 	config, err := worker.Config()
 	must(t, err)
 	equal(t, config.WorkerName, "test")
 	processes, err := worker.Processes()
 	must(t, err)
 	equal(t, processes[0].CurrentState, "idle")
-	status, err := worker.Status()
-	must(t, err)
-	clear(status)
-	equal(t, health(t, worker), last)
+	equal(t, errors.Is(worker.Register(synapsys.EndlessContext("b", untilCancelled)), synapsys.ErrState), true)
 }
 
-func TestAWorkerThatNeverStartedHasALastStatus(t *testing.T) {
+func TestABodyThatEndsAfterTheShutdownShowsInTheStatusAndTheLog(t *testing.T) {
+	release, messages := make(chan struct{}), make(chan string, 100)
+	logger := slog.New(callbackHandler{slog.NewTextHandler(io.Discard, nil), func(message string) { messages <- message }})
+	c, worker := setUp(t, synapsys.WithLogger(logger))
+	must(t, worker.Register(synapsys.Endless("a", func() error { <-release; return io.ErrShortWrite })))
+	must(t, worker.Start())
+	c.obeys("a", "running", "running")
+	soon, cancel := context.WithTimeout(context.Background(), 200*time.Millisecond)
+	defer cancel()
+	equal(t, errors.Is(worker.Stop(soon), context.DeadlineExceeded), true)
+	until(t, "the shutdown is done", func() bool { return health(t, worker).Phase == "stopped" })
+	close(release)
+	until(t, "the status has the failure", func() bool {
+		processes, err := worker.Processes()
+		must(t, err)
+		return processes[0].CurrentState == "failed"
+	})
+	until(t, "the failure is logged", func() bool { return len(messages) > 0 && strings.Contains(<-messages, "short write") })
+}
+
+func TestAWorkerThatNeverStartedHasAStatusAfterStop(t *testing.T) {
 	_, worker := setUp(t)
 	must(t, worker.Stop(context.Background()))
 	equal(t, health(t, worker).Phase, "stopped")
@@ -103,11 +119,25 @@ func TestStopFromABodyOrAHookDoesNotWaitForItself(t *testing.T) {
 	}
 }
 
+func TestStopWithARunsContextDoesNotWaitForThatRun(t *testing.T) {
+	c, worker := setUp(t)
+	result := make(chan error, 1)
+	must(t, worker.Register(synapsys.EndlessContext("a", func(ctx context.Context) error {
+		inner := make(chan error)
+		go func() { inner <- worker.Stop(context.WithoutCancel(ctx)) }()
+		result <- <-inner
+		return nil
+	})))
+	c.command("a", "running")
+	must(t, worker.Run(context.Background()))
+	must(t, <-result)
+}
+
 func TestABodyThatStopsAnotherWorkerWaitsForIt(t *testing.T) {
 	_, other := serve(t)
 	phase := make(chan string, 1)
-	c, _ := serve(t, synapsys.Progressive("a", func() error {
-		err := other.Stop(context.Background())
+	c, _ := serve(t, synapsys.ProgressiveContext("a", func(ctx context.Context) error {
+		err := other.Stop(ctx)
 		last, _ := other.Health()
 		phase <- last.Phase
 		return err

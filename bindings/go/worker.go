@@ -15,10 +15,10 @@ import (
 // A Worker reports a set of processes to Core, and carries out its commands. Its methods may be
 // called from any goroutine. It is started once.
 type Worker struct {
-	native      *nativeWorker
-	logger      *slog.Logger
-	runHandler  func(io.Writer) slog.Handler
-	baseContext context.Context
+	native        *nativeWorker
+	logger        *slog.Logger
+	newRunHandler func(io.Writer) slog.Handler
+	baseContext   context.Context
 
 	mutex     sync.RWMutex
 	processes map[string]Process

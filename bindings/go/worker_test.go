@@ -58,7 +58,7 @@ func TestErrorsMatchAndNameTheirCause(t *testing.T) {
 		{worker.Register(synapsys.Endless("\xff", body)), synapsys.ErrArgument, "UTF-8"},
 		{worker.Register(synapsys.Endless("a", body), synapsys.Endless(" a", body)), synapsys.ErrArgument, "already"},
 		{worker.Start(), synapsys.ErrUnreachable, c.URL},
-		{errors.Join(worker.Stop(context.Background()), worker.Start()), synapsys.ErrState, "stopped"},
+		{errors.Join(worker.Stop(context.Background()), worker.Start()), synapsys.ErrState, "shut down"},
 	} {
 		if !errors.Is(test.err, test.kind) || !strings.Contains(test.err.Error(), test.words) {
 			t.Errorf("got %v, want %v about %q", test.err, test.kind, test.words)
