@@ -7,6 +7,9 @@ module Synapsys
   class Run
     attr_reader :name, :out, :err
 
+    # The run whose job or stop hook the calling thread is in, from any of its fibers, or nil.
+    def self.current = Thread.current.thread_variable_get(:synapsys_run)
+
     def initialize(name, pointer)
       @name = name
       @handle = FFI::AutoPointer.new(pointer, Native.method(:run_free))
@@ -55,9 +58,11 @@ module Synapsys
 
     def now = Process.clock_gettime(Process::CLOCK_MONOTONIC)
     def stop_requested? = Native.run_stop_requested(@handle)
+    def become_current = Thread.current.thread_variable_set(:synapsys_run, self)
 
     def launch(job, gate)
       thread = Thread.new do
+        become_current
         gate.pop
         perform(job) if Native.run_confirm(@handle) == Native::OK
       end
@@ -95,7 +100,10 @@ module Synapsys
       return unless hooks.any? && Native.run_begin_stop_hook(@handle)
 
       @has_seen_stop = true
-      Thread.new { call_hooks(hooks) }
+      Thread.new do
+        become_current
+        call_hooks(hooks)
+      end
     rescue ThreadError
       call_hooks(hooks)
     end
