@@ -51,6 +51,8 @@ local jobs = {
       if wait_stop(run, 0) then return end
       say(run, "page " .. page)
     end
+  end, on_stop = function(run)
+    say(run, "the report was asked to stop")
   end },
 }
 
@@ -63,13 +65,25 @@ local function check(result, message)
   os.exit(2)
 end
 
+-- The library says yes once, if there has been a stop and the run's end is not yet reported.
+local function call_stop_hook(name)
+  local run, hook = running[name].run, jobs[name].on_stop
+  if not hook or not lib.synapsys_run_begin_stop_hook(run) then return end
+  local ok, message = xpcall(hook, debug.traceback, run)
+  if not ok then lib.synapsys_run_write_error(run, tostring(message)) end
+  lib.synapsys_run_end_stop_hook(run)
+end
+
 local function resume(name)
   local task = running[name]
   local ok, value = coroutine.resume(task.thread, task.run)
   if coroutine.status(task.thread) ~= "dead" then
     task.wake_at = value
     return
-  elseif ok then
+  end
+  -- A job that polls can end before its STOP event is read.
+  call_stop_hook(name)
+  if ok then
     lib.synapsys_run_complete(task.run)
   else
     lib.synapsys_run_fail(task.run, debug.traceback(task.thread, tostring(value)))
@@ -139,6 +153,7 @@ repeat
   elseif kind == lib.SYNAPSYS_EVENT_BEGIN then
     begin_if_due(name)
   elseif kind == lib.SYNAPSYS_EVENT_STOP and running[name] then
+    call_stop_hook(name)
     running[name].wake_at = 0
   elseif kind == lib.SYNAPSYS_EVENT_SHUTDOWN then
     lib.synapsys_worker_begin_shutdown(worker, lib.SYNAPSYS_CONFIGURED_TIMEOUT)

@@ -1,10 +1,14 @@
 """synapsys_ffi.h, and the worked example in Lua."""
 
 import re
+from collections.abc import Callable
+from pathlib import Path
 
 import cffi
 
 from harness import RELEASE, ROOT, SHUT_DOWN, until
+from harness.devcore import Devcore
+from harness.programs import Program
 
 HEADER = ROOT / "include/synapsys_ffi.h"
 LUA = ("luajit", ROOT / "bindings/lua/worker.lua", HEADER)
@@ -45,3 +49,20 @@ def test_lua_names_a_missing_setting(launch):
     program = launch(*LUA, core_url="")
     assert program.exit_code() == 2
     assert "core-url" in program.stderr
+
+
+def test_a_lua_job_that_polls_has_its_stop_hook_called_once(
+    core: Devcore, launch: Callable[..., Program], tmp_path: Path
+) -> None:
+    # This job never yields, so it always ends before its STOP event is read.
+    source = LUA[1].read_text()
+    poll = "if wait_stop(run, 0) then return end"
+    assert poll in source
+    busy = "print('polling') repeat C.poll(nil, 0, 5) until lib.synapsys_run_should_stop(run)"
+    (tmp_path / "busy.lua").write_text(source.replace(poll, busy))
+    program = launch("luajit", "busy.lua", HEADER, PAGES="1")
+    core.start("report")
+    program.prints("polling")
+    core.stop("report")
+    program.terminate()
+    assert core.messages("report").count("the report was asked to stop") == 1
