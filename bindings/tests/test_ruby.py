@@ -1,11 +1,14 @@
 import json
 import re
+import shutil
 from collections.abc import Callable
+from pathlib import Path
 
 import cffi
 import pytest
 
 from harness import RELEASE, ROOT, SHUT_DOWN, environment, until
+from harness.devcore import Devcore
 from harness.docs import commands
 from harness.programs import Program
 
@@ -56,6 +59,8 @@ def test_the_declarations_match_the_header(script):
         ('raise "a\\0\\xff"', "failed", "RuntimeError"),
         ("raise NotImplementedError", "failed", "NotImplementedError"),
         ("exit 3", "failed", "exited with 3"),
+        ("abort 'the ledger is locked'", "failed", "^the ledger is locked\nexited with 1$"),
+        ("abort", "failed", "^exited with 1$"),
         ("Thread.exit", "failed", "its thread was killed"),
         ("run.out << 'done'; exit", "idle", "done"),
         ("run.logger.warn('careful')", "idle", "WARN -- job: careful"),
@@ -172,3 +177,100 @@ def test_a_job_that_is_refused_is_not_kept(script: Callable[[str], Program]) -> 
     program.succeeds()
     # Ruby's collector scans the stack conservatively, so a few may stay.
     assert int(program.stdout) < 10
+
+
+@pytest.mark.parametrize("runs_a_job", [False, True])
+def test_a_worker_that_is_shut_down_leaves_nothing(
+    runs_a_job: bool, core: Devcore, script: Callable[..., Program]
+) -> None:
+    program = script(f"""
+        def held = [Dir.children('/proc/self/fd').size, Thread.list.size]
+        GC.disable
+        before = held
+        kept = Array.new({1 if runs_a_job else 5}) do
+          ended = Queue.new
+          worker = Synapsys::Worker.new.progressive(:job) {{ ended << _1.out.to_io }}.start
+          ended.pop if {str(runs_a_job).lower()}
+          worker.tap(&:shutdown)
+        end
+        sleep 0.01 until held == before
+        kept.each(&:request_shutdown)
+        p kept.map {{ [_1.shutdown, _1.status['processes'].size] }}.uniq
+        kept.first.start rescue puts $!.message
+    """)
+    if runs_a_job:
+        core.start("job", then="idle")
+    program.succeeds()
+    assert program.stdout == "[[true, 1]]\nthe worker has been shut down\n"
+
+
+@pytest.mark.parametrize("setting", ["fail_fast: true", "core_url: nil", "ca_file: 'missing'"])
+def test_a_failed_start_leaves_nothing(
+    setting: str, core: Devcore, script: Callable[..., Program]
+) -> None:
+    core.kill()
+    code = f"""
+        def held = [Dir.children('/proc/self/fd').size, Thread.list.size]
+        GC.disable
+        before = held
+        20.times do
+          Synapsys::Worker.new({setting}).endless(:job) {{ nil }}.start
+          abort 'it started'
+        rescue Synapsys::Error
+          nil
+        end
+        sleep 0.01 until held == before
+        GC.enable
+        GC.start
+        puts ObjectSpace.each_object(Synapsys::Worker).count
+    """
+    program = script(code, **({"core_url": ""} if "core_url" in setting else {}))
+    program.succeeds()
+    assert int(program.stdout) < 10
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "reader, writer = IO.pipe; $stdout.reopen(writer); $stdout.sync = false; reader.close",
+        "reader, writer = IO.pipe; $stdout.reopen(writer); reader.close",
+        "$stdout.reopen('/dev/full'); $stdout.sync = false",
+        "$stdout = File.open(File::NULL, 'w').tap(&:close); spawns = false",
+    ],
+)
+def test_a_job_goes_on_when_stdout_is_broken(
+    damage: str, core: Devcore, script: Callable[..., Program]
+) -> None:
+    program = script(f"""
+        spawns = true
+        {damage}
+        worker.progressive(:job) do |run|
+          run.out.puts 'one'
+          system('true') if spawns
+          run.out.flush.puts 'two'
+        end.run_forever
+    """)
+    core.start("job", then="idle")
+    program.terminate()
+    assert core.messages("job") == ["one", "two"]
+
+
+def test_a_bundled_library_that_cannot_load_names_glibc(
+    launch: Callable[..., Program], tmp_path: Path
+) -> None:
+    shutil.copytree(GEM / "lib", tmp_path / "lib")
+    # As on Alpine, a library that it needs is not there.
+    library = (RELEASE / "libsynapsys.so").read_bytes().replace(b"libc.so.6\0", b"libc.so.0\0")
+    (tmp_path / "lib/libsynapsys/libsynapsys.so").write_bytes(library)
+    program = launch("ruby", "-I", "lib", "-e", "require 'libsynapsys'")
+    assert program.exit_code() == 1
+    assert program.said("needs glibc") and program.said("build the gem from source")
+    assert program.said("libc.so.0")
+
+
+@pytest.mark.parametrize("file", ["ruby/examples/ticker_test.rb", "tests/ruby_jobs_test.rb"])
+def test_jobs_in_unit_tests(file: str, launch: Callable[..., Program]) -> None:
+    program = launch("ruby", "-w", "-I", GEM / "lib", ROOT / "bindings" / file, core_url="")
+    assert program.exit_code() == 0, program.stdout + program.stderr
+    assert re.search(r"[1-9]\d* assertions, 0 failures, 0 errors, 0 skips", program.stdout)
+    assert "libsynapsys/" not in "".join(program.said("warning"))

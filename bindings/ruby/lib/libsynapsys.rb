@@ -9,6 +9,11 @@ module Synapsys
 end
 
 require_relative 'libsynapsys/native'
+require_relative 'libsynapsys/failure'
+require_relative 'libsynapsys/local_stream'
+require_relative 'libsynapsys/pipe'
 require_relative 'libsynapsys/output'
 require_relative 'libsynapsys/run'
+require_relative 'libsynapsys/handle'
+require_relative 'libsynapsys/event_loop'
 require_relative 'libsynapsys/worker'

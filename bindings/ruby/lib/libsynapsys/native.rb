@@ -9,12 +9,25 @@ module Synapsys
     # A gem for one platform has the library inside. Otherwise it is the system's.
     bundled = File.join(__dir__, 'libsynapsys.so')
     installed = FFI::Platform.mac? ? 'libsynapsys.1.dylib' : 'libsynapsys.so.1'
-    ffi_lib File.exist?(bundled) ? bundled : installed
+    begin
+      ffi_lib File.exist?(bundled) ? bundled : installed
+    rescue LoadError => e
+      raise unless File.exist?(bundled)
+
+      # RubyGems installs a gem for Linux whatever the C library is.
+      raise LoadError, <<~TEXT
+        The library in this libsynapsys gem needs glibc 2.28 or later, and could not be loaded.
+        Alpine has musl instead. Use an image with glibc, such as ruby:slim. Or build and install
+        the library on this system, and build the gem from source, as docs/ruby.md shows.
+        #{e.message}
+      TEXT
+    end
 
     OK = 0
     TIMEOUT = 1
     ERR_ARGUMENT = -1
     ERR_CONFIG = -2
+    ERR_SYSTEM = -7
     ENDLESS = 1
     PROGRESSIVE = 2
     STREAM_STDOUT = 1
@@ -69,9 +82,15 @@ module Synapsys
       run_begin_stop_hook: %i[bool pointer],
       run_end_stop_hook: %i[int32 pointer],
       run_write: %i[int32 pointer int32 buffer_in size_t],
+      run_write_error: %i[int32 pointer string],
       run_open_output: %i[int32 pointer int32],
       run_complete: %i[int32 pointer],
       run_fail: %i[int32 pointer string],
+      run_retain: %i[pointer pointer],
+      run_release: %i[void pointer],
+      run_rehearse: %i[pointer string],
+      run_rehearse_stop: %i[int32 pointer int32],
+      run_transcript: %i[int64 pointer pointer size_t],
       run_free: %i[void pointer]
     }.freeze
     SIGNATURES.each do |name, (result, *arguments)|
@@ -88,6 +107,16 @@ module Synapsys
     def self.check_result(result, message)
       raise ConfigError, message if [ERR_ARGUMENT, ERR_CONFIG].include?(result)
       raise Error, message unless result == OK
+    end
+
+    # Calls a function that fills a buffer as snprintf does.
+    def self.read_text(function, handle, size = 4096)
+      buffer = FFI::MemoryPointer.new(size)
+      length = public_send(function, handle, buffer, size)
+      raise Error, 'the worker belongs to the process that forked this one' if length.negative?
+      return read_text(function, handle, length * 2) if length >= size
+
+      buffer.read_string.force_encoding(Encoding::UTF_8)
     end
 
     def self.utf8(text)

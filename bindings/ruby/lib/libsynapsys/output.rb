@@ -8,14 +8,19 @@ module Synapsys
     def initialize(handle, stream)
       @handle = handle
       @stream = stream
-      @local = stream == Native::STREAM_STDOUT ? $stdout : $stderr
+      local = stream == Native::STREAM_STDOUT ? $stdout : $stderr
+      # After `$stdout = run.out`, one run's lines must not reach another.
+      @local = local.is_a?(Output) ? local.local : LocalStream.new(local)
+      @pipe = Pipe.new(handle, stream, self)
     end
 
     def write(*objects)
-      objects.sum do |object|
-        text = Native.utf8(object.to_s)
-        Native.run_write(@handle, @stream, text, text.bytesize)
+      @pipe.wait_until_read
+      objects.map(&:to_s).sum do |original|
+        text = Native.utf8(original)
+        @handle.call(:run_write, @stream, text, text.bytesize)
         @local.write(text)
+        original.bytesize
       end
     end
 
@@ -27,19 +32,43 @@ module Synapsys
     end
 
     def <<(object) = tap { write(object) }
+    def putc(char) = char.tap { write(char.is_a?(String) ? char[0] : (char.to_int & 0xff).chr) }
+    def syswrite(object) = write(object)
+    def write_nonblock(object, **) = write(object)
     def flush = tap { @local.flush }
+    def fsync = flush.then { 0 }
+    alias fdatasync fsync
+
+    # Bytes go out at once and as they are, so these have nothing to change.
+    def sync = true
+    def sync=(_is_on); end
+    def binmode = self
+    def binmode? = false
+    def set_encoding(*, **) = self
+    def external_encoding = nil
+    def internal_encoding = nil
     def tty? = false
+    alias isatty tty?
 
-    # A real pipe, to Core alone, so that `system(command, out: run.out)` works.
-    def to_io
-      @to_io ||= begin
-        descriptor = Native.run_open_output(@handle, @stream)
-        raise IOError, 'the run has ended, or no pipe is to be had' if descriptor.negative?
+    # A real IO, so that `system(command, out: run.out)` works.
+    def to_io = @pipe.io
+    def fileno = to_io.fileno
 
-        IO.for_fd(descriptor, 'w').tap { _1.sync = true }
-      end
+    # Only the pipe closes, since the run's other writers still need the stream.
+    def close = @pipe.close
+    alias close_write close
+    def closed? = false
+
+    protected
+
+    attr_reader :local
+
+    private
+
+    def write_error(text)
+      @pipe.wait_until_read
+      @handle.call(:run_write_error, text)
+      @local.write("#{text.chomp}\n".force_encoding(Encoding::UTF_8))
     end
-
-    def close = @to_io&.close
   end
 end

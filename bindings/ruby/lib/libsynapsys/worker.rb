@@ -1,20 +1,17 @@
 # frozen_string_literal: true
 
-require 'io/wait'
 require 'json'
 
 module Synapsys
   # A program's jobs, and its heartbeat. It starts once.
   class Worker
     def initialize(**settings)
-      @handle = FFI::AutoPointer.new(Native.worker_new, Native.method(:worker_free))
+      @settings = { framework: 'ruby', **settings }.to_h do |key, value|
+        [key.to_s.tr('_', '-'), Native.utf8(value.to_s)]
+      end
+      @handle = new_handle
       @jobs = []
       @jobs_lock = Mutex.new
-      @runs = {}
-      @outcomes = Queue.new
-      { framework: 'ruby', **settings }.each do |key, value|
-        Native.check(:worker_set, @handle, key.to_s.tr('_', '-'), Native.utf8(value.to_s))
-      end
     end
 
     def endless(name, &job) = register(name, Native::ENDLESS, job)
@@ -22,11 +19,8 @@ module Synapsys
 
     # Returns once the worker beats. It is shut down at exit.
     def start
-      Native.check(:worker_begin_start, @handle)
-      @pid = Process.pid
-      @events ||= Thread.new { read_events }
-      at_exit { shutdown }
-      @outcomes.pop&.then { Native.check_result(*_1) }
+      begin_start
+      @events.wait_for_start&.then { |result, message| check_start(result, message) }
       @started_in = @pid
       self
     end
@@ -35,7 +29,7 @@ module Synapsys
     def run_forever
       handlers = %w[INT TERM].to_h { [_1, trap_in_this_process(_1)] }
       start unless @started_in == Process.pid
-      @events.value
+      @events.wait_for_end
     rescue Error
       raise unless @is_quitting
 
@@ -47,7 +41,7 @@ module Synapsys
     # Safe in a trap and in a job.
     def request_shutdown
       @is_quitting = true
-      Native.worker_request_shutdown(@handle)
+      @handle.call(:worker_request_shutdown)
     end
 
     # Stops the jobs and tells Core. Returns whether all of them ended in time.
@@ -55,35 +49,67 @@ module Synapsys
       return true unless @pid == Process.pid
 
       limit = seconds ? (seconds * 1000).clamp(0, (2**31) - 1).ceil : Native::CONFIGURED_TIMEOUT
-      Native.worker_begin_shutdown(@handle, limit)
-      @events.value
+      @is_quitting = true
+      @events.shutdown(limit)
     end
 
-    def status
-      size = 4096
-      loop do
-        buffer = FFI::MemoryPointer.new(size)
-        length = Native.worker_status(@handle, buffer, size)
-        raise Error, 'the worker belongs to the process that forked this one' if length.negative?
-        return JSON.parse(buffer.read_string) if length < size
-
-        size = length * 2
-      end
-    end
+    def status = JSON.parse(@handle.read_text(:worker_status))
 
     private
 
-    def register(name, type, job)
-      raise ArgumentError, 'a job needs a block' unless job
+    Job = Struct.new(:name, :type, :block)
+    private_constant :Job
 
-      # The job is stored before the library knows it, because a start can follow at once.
-      index = @jobs_lock.synchronize { @jobs.push(job).size - 1 }
-      number = FFI::Pointer.new(index)
-      Native.check(:worker_register, @handle, Native.utf8(name.to_s), type, nil, number)
+    def new_handle
+      Handle.new(Native.worker_new, :worker_free).tap do |handle|
+        @settings.each { |key, value| handle.check(:worker_set, key, value) }
+      end
+    end
+
+    def register(name, type, block)
+      raise ArgumentError, 'a job needs a block' unless block
+
+      job = Job.new(Native.utf8(name.to_s), type, block)
+      # A start can follow at once, and its search for the job waits for this lock.
+      @jobs_lock.synchronize do
+        register_with(@handle, job, @jobs.size)
+        @jobs.push(job)
+      end
       self
-    rescue StandardError
-      @jobs[index] = nil if index
+    end
+
+    def register_with(handle, job, number)
+      handle.check(:worker_register, job.name, job.type, nil, FFI::Pointer.new(number))
+    end
+
+    def begin_start
+      @handle.check(:worker_begin_start)
+      @events = EventLoop.new(@handle) { |number| @jobs_lock.synchronize { @jobs[number].block } }
+      @pid = Process.pid
+    rescue ConfigError
+      replace_handle.close
       raise
+    end
+
+    def check_start(result, message)
+      return if result == Native::OK
+
+      replace_handle
+      @events.shutdown(Native::CONFIGURED_TIMEOUT)
+      Native.check_result(result, message)
+    end
+
+    # A native worker that failed to start keeps its descriptors, and a new one has none.
+    # Returns the old one.
+    def replace_handle
+      old = @handle
+      fresh = new_handle
+      @jobs_lock.synchronize do
+        @jobs.each_with_index { |job, number| register_with(fresh, job, number) }
+        @handle = fresh
+      end
+      request_shutdown if @is_quitting
+      old
     end
 
     # A fork inherits traps, and must still die of SIGTERM.
@@ -95,54 +121,6 @@ module Synapsys
         trap(signal, previous)
         Process.kill(signal, Process.pid)
       end
-    end
-
-    def read_events
-      ready = IO.for_fd(Native.worker_event_fd(@handle), autoclose: false)
-      event = Native::Event.new
-      loop do
-        result = Native.worker_next_event(@handle, 0, event)
-        next ready.wait_readable if result == Native::TIMEOUT
-        return true unless result == Native::OK
-        return event[:level] == Native::OK if event[:kind] == Native::EVENT_FINISHED
-
-        dispatch(event)
-      end
-    ensure
-      @outcomes.close
-    end
-
-    def dispatch(event)
-      case event[:kind]
-      when Native::EVENT_START then launch_all
-      when Native::EVENT_STOP then @runs[event.text]&.send(:deliver_stop)
-      when Native::EVENT_LOG then warn(event.text)
-      when Native::EVENT_STARTED then @outcomes << [event[:level], event.text]
-      when Native::EVENT_SHUTDOWN
-        Native.worker_begin_shutdown(@handle, Native::CONFIGURED_TIMEOUT)
-      end
-    end
-
-    # The beat that acknowledges starts waits for those that are reserved, but not for long after
-    # the first is confirmed. So that all share it, none is confirmed until each has its thread.
-    def launch_all
-      gate = Queue.new
-      reserve_all.each { launch(_1, gate) }
-    ensure
-      gate.close
-    end
-
-    def reserve_all
-      slot = FFI::MemoryPointer.new(:pointer)
-      pointers = []
-      pointers << slot.read_pointer while Native.worker_reserve(@handle, nil, 0, slot) == Native::OK
-      pointers
-    end
-
-    def launch(pointer, gate)
-      name = Native.run_name(pointer).force_encoding(Encoding::UTF_8)
-      @runs[name] = Run.new(name, pointer)
-      @runs[name].send(:launch, @jobs.fetch(Native.run_user_data(pointer).address), gate)
     end
   end
 end
