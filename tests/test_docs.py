@@ -23,6 +23,7 @@ EXAMPLES = [
     "bindings/go/synapsystest/synapsystest_test.go",
     "bindings/python/tests/test_testing.py",
     "bindings/ruby/examples/worker.rb",
+    "bindings/ruby/examples/ticker_test.rb",
     "bindings/php/examples/worker.php",
     "bindings/lua/worker.lua",
     *(str(path.relative_to(ROOT)) for path in ROOT.glob("bindings/python/examples/*.py")),
