@@ -16,6 +16,9 @@ final class Native
     private const PROT_READ_WRITE = 0x3;
     private const MAP_SHARED_ANONYMOUS = 0x21;
 
+    /** @var array<int, int> the open ends of every pipe from pipes() */
+    private static array $pipeEnds = [];
+
     public static function library(): FFI
     {
         static $ffi;
@@ -30,7 +33,15 @@ final class Native
             struct pollfd { int fd; short events; short revents; };
             int poll(struct pollfd *, unsigned long, int);
             int pipe2(int *, int);
+            int dup(int);
             int dup2(int, int);
+            int dup3(int, int, int);
+            int open(const char *, int, ...);
+            int fcntl(int, int, ...);
+            long lseek(int, long, int);
+            ssize_t sendfile(int, int, long *, size_t);
+            int socketpair(int, int, int, int *);
+            int getsockopt(int, int, int, int *, unsigned *);
             int close(int);
             ssize_t read(int, char *, size_t);
             ssize_t write(int, const char *, size_t);
@@ -53,6 +64,20 @@ final class Native
         $result = self::library()->$function(...[...$arguments, FFI::addr($error)]);
         if ($result !== 0) {
             throw new WorkerException(FFI::string($error->message), $result);
+        }
+    }
+
+    /** Calls a function that fills a buffer as snprintf does, given as its last two arguments. */
+    public static function text(string $function, mixed ...$arguments): string
+    {
+        for ($size = 4096;; $size = 2 * $length) {
+            $buffer = self::library()->new("char[$size]");
+            $length = self::library()->$function(...[...$arguments, $buffer, $size]);
+            if ($length < 0) {
+                throw new WorkerException(self::library()->synapsys_result_text($length), $length);
+            } elseif ($length < $size) {
+                return FFI::string($buffer, $length);
+            }
         }
     }
 
@@ -91,8 +116,15 @@ final class Native
                 self::close(...array_merge(...$pipes));
                 return null;
             }
+            self::$pipeEnds += [$ends[0] => $ends[0], $ends[1] => $ends[1]];
         }
         return $pipes;
+    }
+
+    /** For a child, which would otherwise hold the pipes of every other run open. */
+    public static function closePipesExcept(int ...$kept): void
+    {
+        self::close(...array_diff(self::$pipeEnds, $kept));
     }
 
     /** Points to a byte, 0 at first, that later forks share. It takes no descriptor. */
@@ -113,6 +145,7 @@ final class Native
     {
         foreach ($descriptors as $descriptor) {
             self::libc()->close($descriptor);
+            unset(self::$pipeEnds[$descriptor]);
         }
     }
 }

@@ -6,36 +6,33 @@ namespace Synapsys;
 
 use FFI\CData;
 
-/** @internal Copies a child's stream to Core and to ours. If ours is stuck, only the child waits. */
+/** @internal Copies a child's stream to its run, and to the worker's own. */
 final class Relay
 {
-    /** What a pipe that polls as writable takes without blocking. */
-    private const PIPE_BUF = 4096;
-
-    private string $held = '';
-
-    /** @param int $stream 1 or 2, which is both the local descriptor and the library's constant */
-    public function __construct(private ?int $source, private int $stream, private CData $run)
-    {
+    /** @param int $stream 1 or 2, the library's constant */
+    public function __construct(
+        private ?int $source,
+        private int $stream,
+        private CData $run,
+        private ?LocalOutput $copy,
+    ) {
     }
 
-    /** @return array{int, int}|null what to wait for, or null when all is done */
+    /** @return array{int, int}|null what to wait for, if anything */
     public function interest(): ?array
     {
-        if ($this->held !== '') {
-            return [$this->stream, Native::POLLOUT];
+        if ($this->source === null) {
+            return null;
         }
-        return $this->source === null ? null : [$this->source, Native::POLLIN];
+        // A job waits for a slow reader, as any program does, but not once it has to stop.
+        $mustWait = $this->copy?->isBehind() && !Native::library()->synapsys_run_stop_requested($this->run);
+        return $mustWait ? null : [$this->source, Native::POLLIN];
     }
 
     public function step(): void
     {
-        if ($this->held === '') {
+        if ($this->interest()) {
             $this->take();
-        }
-        while ($this->held !== '' && Native::poll([[$this->stream, Native::POLLOUT]], 0)) {
-            $written = Native::libc()->write($this->stream, $this->held, min(strlen($this->held), self::PIPE_BUF));
-            $this->held = $written > 0 ? substr($this->held, $written) : '';
         }
     }
 
@@ -55,7 +52,7 @@ final class Relay
             $this->close();
         } elseif ($bytes !== '') {
             Native::library()->synapsys_run_write($this->run, $this->stream, $bytes, strlen($bytes));
-            $this->held .= $bytes;
+            $this->copy?->add($bytes);
         }
     }
 

@@ -4,6 +4,8 @@ declare(strict_types=1);
 
 namespace Synapsys;
 
+use FFI\CData;
+
 /** One execution of a job, as its own process sees it. A stop arrives as SIGTERM. */
 final class Run
 {
@@ -16,13 +18,13 @@ final class Run
     /**
      * @internal
      * @param \Closure(): mixed $onStopSeen is called when the job first learns of a stop
-     * @param \Closure(): string $readReason is called when a stop has arrived
+     * @param CData $reasonByte is where the worker puts its reason before it sends a stop
      */
     public function __construct(
         public readonly string $name,
         public readonly int $id,
         private \Closure $onStopSeen,
-        private \Closure $readReason,
+        private CData $reasonByte,
     ) {
         pcntl_async_signals(true);
         pcntl_signal(SIGTERM, $this->stop(...));
@@ -46,13 +48,14 @@ final class Run
     /** Sleeps until a stop, or for that many seconds. Returns whether there is a stop. */
     public function waitStop(float $seconds = INF): bool
     {
-        $deadline = hrtime(true) / 1e9 + $seconds;
+        $deadline = Clock::now() + $seconds;
         // Blocked, the signal cannot slip in between the test and the wait.
         pcntl_sigprocmask(SIG_BLOCK, [SIGTERM], $mask);
         pcntl_signal_dispatch();
         $hasArrived = false;
-        while (!$this->isStopped && !$hasArrived && ($left = min($deadline - hrtime(true) / 1e9, 3600)) > 1e-6) {
-            $hasArrived = @pcntl_sigtimedwait([SIGTERM], $info, (int) $left, (int) (fmod($left, 1) * 1e9)) > 0;
+        while (!$this->isStopped && !$hasArrived && ($left = min($deadline - Clock::now(), 3600)) > 1e-6) {
+            $wait = fn () => pcntl_sigtimedwait([SIGTERM], $info, (int) $left, (int) (fmod($left, 1) * 1e9));
+            $hasArrived = Warnings::ignore($wait) > 0;
         }
         pcntl_sigprocmask(SIG_SETMASK, $mask);
         if ($hasArrived) {
@@ -72,7 +75,12 @@ final class Run
 
     private function stop(): void
     {
-        $this->stopReason ??= ($this->readReason)();
+        // A SIGTERM that the worker did not send counts as a shutdown, since a supervisor signals every process.
+        $this->stopReason ??= match ($this->reasonByte[0]) {
+            Native::library()->SYNAPSYS_STOP_OPERATOR => 'operator',
+            Native::library()->SYNAPSYS_STOP_HOST => 'host',
+            default => 'shutdown',
+        };
         $this->isStopped = true;
         while ($hook = array_shift($this->hooks)) {
             $this->noteStopSeen();

@@ -12,6 +12,8 @@ final class Worker
 {
     /** PHP runs a handler after the call, so a signal just before a poll does not end it. */
     private const LONGEST_POLL_MS = 250;
+    /** How long before the library's last beat the jobs that remain are killed, so that it can tell of them. */
+    private const KILL_SECONDS = 0.15;
 
     private FFI $library;
     private CData $handle;
@@ -19,8 +21,13 @@ final class Worker
     private array $jobs = [];
     /** @var array<string, Child> */
     private array $children = [];
-    /** @var list<Relay> */
-    private array $relays = [];
+    /** @var list<callable(): mixed> */
+    private array $afterFork = [];
+    /** @var array<int, LocalOutput> by descriptor */
+    private array $outputs = [];
+    private float $killAt = INF;
+    private ?float $shutdownEndsAt = null;
+    private bool $hasKilled = false;
     private bool $isQuitting = false;
 
     /** @param array<string, string|int|float|bool|null> $settings by key, such as 'worker-name' */
@@ -51,9 +58,19 @@ final class Worker
         return $this->register($name, $this->library->SYNAPSYS_PROGRESSIVE, $job);
     }
 
+    /** Calls the hook in each run's process, before the job. It is where to open connections again. */
+    public function afterFork(callable $hook): self
+    {
+        $this->afterFork[] = $hook;
+        return $this;
+    }
+
     /** Works until SIGINT, SIGTERM or requestShutdown(). Returns whether every job ended in time. */
     public function runForever(?callable $onStarted = null): bool
     {
+        [$c, $handle] = [$this->library, $this->handle];
+        $warn = static fn (string $text) => $c->synapsys_worker_log($handle, $c->SYNAPSYS_LOG_WARNING, $text);
+        $this->outputs = [1 => new LocalOutput(1, $warn), 2 => new LocalOutput(2, $warn)];
         $handlers = [];
         foreach ([SIGINT, SIGTERM, SIGCHLD] as $signal) {
             $handlers[$signal] = pcntl_signal_get_handler($signal);
@@ -61,11 +78,10 @@ final class Worker
         }
         try {
             Native::check('synapsys_worker_begin_start', $this->handle);
-            return $this->readEvents($onStarted);
+            return $this->readEvents($onStarted) && !$this->hasKilled;
         } finally {
-            array_walk($this->children, fn (Child $child) => $child->kill());
-            array_walk($this->relays, fn (Relay $relay) => $relay->step());
-            $this->children = $this->relays = [];
+            $this->killChildren('killed, since its worker has ended');
+            array_walk($this->outputs, fn (LocalOutput $output) => $output->finish($this->shutdownEndsAt ?? 0));
             array_walk($handlers, fn (mixed $handler, int $signal) => pcntl_signal($signal, $handler));
         }
     }
@@ -79,15 +95,7 @@ final class Worker
     /** @return array<string, mixed> */
     public function status(): array
     {
-        for ($size = 4096;; $size = 2 * $length) {
-            $json = $this->library->new("char[$size]");
-            $length = $this->library->synapsys_worker_status($this->handle, $json, $size);
-            if ($length < 0) {
-                throw new WorkerException($this->library->synapsys_result_text($length), $length);
-            } elseif ($length < $size) {
-                return json_decode(FFI::string($json), true, flags: JSON_THROW_ON_ERROR);
-            }
-        }
+        return json_decode(Native::text('synapsys_worker_status', $this->handle), true, flags: JSON_THROW_ON_ERROR);
     }
 
     private function register(string $name, int $type, callable $job): self
@@ -117,8 +125,7 @@ final class Worker
                 $c->SYNAPSYS_EVENT_STARTED => $event->level === $c->SYNAPSYS_OK
                     ? $onStarted && $onStarted()
                     : $this->isQuitting || throw new WorkerException($text, $event->level),
-                $c->SYNAPSYS_EVENT_SHUTDOWN
-                    => $c->synapsys_worker_begin_shutdown($this->handle, $c->SYNAPSYS_CONFIGURED_TIMEOUT),
+                $c->SYNAPSYS_EVENT_SHUTDOWN => $this->beginShutdown(),
                 default => null,
             };
         }
@@ -138,7 +145,6 @@ final class Worker
         foreach (array_filter(array_map($this->fork(...), $runs)) as $child) {
             if ($child->confirm()) {
                 $this->children[$child->name] = $child;
-                array_push($this->relays, ...$child->relays);
                 $child->beginIfDue();
             }
         }
@@ -154,21 +160,52 @@ final class Worker
     {
         $data = $this->library->synapsys_run_user_data($run);
         $number = $this->library->cast('uintptr_t *', FFI::addr($data))[0];
-        return Child::fork($run, $this->jobs[$number - 1]);
+        $job = function (Run $run) use ($number): void {
+            foreach ($this->afterFork as $hook) {
+                $hook();
+            }
+            $this->jobs[$number - 1]($run);
+        };
+        return Child::fork($run, $job, $this->outputs);
     }
 
     private function tendChildren(): void
     {
-        $this->relays = array_values(array_filter($this->relays, fn (Relay $relay) => $relay->interest()));
-        $interests = array_map(fn (Relay $relay) => $relay->interest(), $this->relays);
+        $streams = array_merge($this->outputs, ...array_column($this->children, 'relays'));
+        $interests = array_filter(array_map(fn (Relay|LocalOutput $stream) => $stream->interest(), $streams));
         $interests[] = [$this->library->synapsys_worker_event_fd($this->handle), Native::POLLIN];
-        Native::poll($interests, self::LONGEST_POLL_MS);
-        array_walk($this->relays, fn (Relay $relay) => $relay->step());
+        $untilKill = $this->children ? max(0, $this->killAt - Clock::now()) : INF;
+        Native::poll(array_values($interests), (int) ceil(min(self::LONGEST_POLL_MS, 1000 * $untilKill)));
+        array_walk($streams, fn (Relay|LocalOutput $stream) => $stream->step());
         pcntl_signal_dispatch();
         if ($this->isQuitting && $this->children) {
             // A supervisor may signal the children too. Their runs must count as stopped before they are reported.
-            $this->library->synapsys_worker_begin_shutdown($this->handle, $this->library->SYNAPSYS_CONFIGURED_TIMEOUT);
+            $this->beginShutdown();
         }
         $this->children = array_filter($this->children, fn (Child $child) => !$child->reap());
+        if (Clock::now() >= $this->killAt) {
+            $this->killChildren('killed, since it had not ended within shutdown-timeout');
+        }
+    }
+
+    private function beginShutdown(): void
+    {
+        if ($this->shutdownEndsAt !== null) {
+            return;
+        }
+        $budget = (int) Native::text('synapsys_worker_get', $this->handle, 'shutdown-timeout') / 1000;
+        // The library keeps the last quarter, 1 s at most, for its last beat.
+        $forRuns = $budget - min($budget / 4, 1);
+        $this->killAt = Clock::now() + $forRuns - min($forRuns / 3, self::KILL_SECONDS);
+        $this->shutdownEndsAt = Clock::now() + $budget;
+        $this->library->synapsys_worker_begin_shutdown($this->handle, $this->library->SYNAPSYS_CONFIGURED_TIMEOUT);
+    }
+
+    private function killChildren(string $reason): void
+    {
+        $this->hasKilled = $this->hasKilled || $this->children;
+        array_walk($this->children, fn (Child $child) => $child->kill($reason));
+        array_walk($this->children, fn (Child $child) => $child->reap(0));
+        $this->children = [];
     }
 }
