@@ -24,6 +24,7 @@ EXAMPLES = [
     "bindings/python/tests/test_testing.py",
     "bindings/ruby/examples/worker.rb",
     "bindings/php/examples/worker.php",
+    "bindings/php/examples/TickerTest.php",
     "bindings/lua/worker.lua",
     *(str(path.relative_to(ROOT)) for path in ROOT.glob("bindings/python/examples/*.py")),
 ]
