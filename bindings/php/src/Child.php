@@ -64,7 +64,11 @@ final class Child
                     $job($run);
                 }
             };
-            (new ChildMain($report))->perform($work);
+            try {
+                (new ChildMain($report))->perform($work);
+            } finally {
+                Native::libc()->_exit(1); // A signal handler can throw between any two statements.
+            }
         }
         pcntl_sigprocmask(SIG_SETMASK, $mask);
         if ($pid > 0) {

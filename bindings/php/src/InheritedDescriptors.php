@@ -65,7 +65,8 @@ final class InheritedDescriptors
         $libc = Native::libc();
         $streams = [];
         foreach (get_resources('stream') as $stream) {
-            $number = self::STREAM_OF_URI[strtolower(stream_get_meta_data($stream)['uri'] ?? '')] ?? null;
+            $uri = Warnings::ignore(fn () => stream_get_meta_data($stream))['uri'] ?? '';
+            $number = self::STREAM_OF_URI[strtolower($uri)] ?? null;
             if ($number !== null) {
                 $streams[] = [$stream, $number];
             }

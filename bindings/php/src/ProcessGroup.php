@@ -41,17 +41,29 @@ final class ProcessGroup
     {
         // The leader may not have begun its group yet.
         posix_kill(-$this->leader, $signal) || posix_kill($this->leader, $signal);
+        $this->signalOtherGroups($signal);
     }
 
     /** For after the leader has been reaped, when its id alone may be another process's. */
     public function killRest(): void
     {
         posix_kill(-$this->leader, SIGKILL);
+        $this->signalOtherGroups(SIGKILL);
     }
 
     public function hasSubprocess(): bool
     {
         $path = "/proc/$this->leader/task/$this->leader/children";
         return (bool) Warnings::ignore(fn () => file_get_contents($path));
+    }
+
+    /** A command such as `timeout` leaves the group, but stays in the session. */
+    private function signalOtherGroups(int $signal): void
+    {
+        foreach (array_filter(array_map(intval(...), Warnings::ignore(fn () => scandir('/proc')) ?: [])) as $pid) {
+            if (posix_getsid($pid) === $this->leader && posix_getpgid($pid) !== $this->leader) {
+                posix_kill($pid, $signal);
+            }
+        }
     }
 }
