@@ -76,7 +76,7 @@ def test_a_job_runs_and_waits_under_an_error_handler_that_throws(
         "$worker->afterFork(fn () => $GLOBALS['isBad'] && throw new Exception('outside'))",
         "$job = fn () => ob_start(fn () => throw new Exception('outside'))",
         "$job = fn () => register_shutdown_function(fn () => throw new Exception('outside'))",
-        "$job = fn () => register_shutdown_function(fn () => eval('class Outside { use outside; }'))",
+        "$job = fn () => register_shutdown_function(fn () => eval('class A { use outside; }'))",
         """$job = fn () => throw new class ('outside') extends Exception {
             function __toString(): string { throw new Error(); }
         }""",
