@@ -30,7 +30,7 @@ export PYTHONDONTWRITEBYTECODE := 1
 
 .PHONY: all library command devcore stage python-package examples demo probes header abi bench fuzz soak lint format clean
 .PHONY: test test-rust test-programs test-python test-pythons test-frameworks test-ffi lint-ffi test-go test-posix test-oldest-rust
-.PHONY: test-sanitizers test-asan test-tsan
+.PHONY: test-ffi-frameworks test-sanitizers test-asan test-tsan
 
 all: library $(ARCHIVE) command devcore
 
@@ -144,10 +144,14 @@ test-ffi: all $(VENV)/.test
 	$(PIP) cffi
 	$(PYTEST) bindings/tests
 
+# Ruby and PHP inside Rails, Symfony and Laravel, with a PostgreSQL that the tests start.
+test-ffi-frameworks: all $(VENV)/.test
+	$(PYTEST) bindings/frameworks
+
 lint-ffi:
-	rubocop --cache false bindings/ruby tools/probes/probe.rb
+	rubocop --cache false bindings/ruby bindings/frameworks tools/probes/probe.rb
 	ruby -e 'load Gem.bin_path("rbs", "rbs")' -- -r logger -r monitor -I bindings/ruby/sig validate --silent
-	phpcs --standard=PSR12 --extensions=php bindings/php tools/probes/probe.php
+	phpcs --standard=PSR12 --extensions=php bindings/php bindings/frameworks tools/probes/probe.php
 	luacheck --quiet --std luajit bindings/lua
 
 test-go: stage
