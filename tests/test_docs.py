@@ -24,6 +24,8 @@ EXAMPLES = [
     "bindings/python/tests/test_testing.py",
     "bindings/ruby/examples/worker.rb",
     "bindings/php/examples/worker.php",
+    "bindings/frameworks/symfony/src/Command/WorkerCommand.php",
+    "bindings/frameworks/laravel/routes/console.php",
     "bindings/lua/worker.lua",
     *(str(path.relative_to(ROOT)) for path in ROOT.glob("bindings/python/examples/*.py")),
 ]
