@@ -25,6 +25,8 @@ EXAMPLES = [
     "bindings/ruby/examples/worker.rb",
     "bindings/ruby/examples/ticker_test.rb",
     "bindings/php/examples/worker.php",
+    "bindings/frameworks/symfony/src/Command/WorkerCommand.php",
+    "bindings/frameworks/laravel/routes/console.php",
     "bindings/php/examples/TickerTest.php",
     "bindings/lua/worker.lua",
     *(str(path.relative_to(ROOT)) for path in ROOT.glob("bindings/python/examples/*.py")),
