@@ -6,8 +6,17 @@ module Synapsys
 
   # A setting, or a process's name, is wrong.
   class ConfigError < Error; end
+
+  # From now on, what that logger writes on a run's thread also goes to Core.
+  def self.capture_log(logger)
+    raise ArgumentError, "a Logger is needed, not a #{logger.class}" unless logger.is_a?(Logger)
+
+    logger.singleton_class.prepend(LogCapture)
+    logger
+  end
 end
 
+require_relative 'libsynapsys/log_capture'
 require_relative 'libsynapsys/native'
 require_relative 'libsynapsys/output'
 require_relative 'libsynapsys/run'

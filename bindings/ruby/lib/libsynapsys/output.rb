@@ -41,5 +41,12 @@ module Synapsys
     end
 
     def close = @to_io&.close
+
+    private
+
+    def write_to_core(text)
+      text = Native.utf8(text)
+      Native.run_write(@handle, @stream, text, text.bytesize)
+    end
   end
 end
