@@ -1,0 +1,4 @@
+development: &default
+  url: <%= ENV.fetch('DATABASE_URL') %>
+  pool: 5
+production: *default
