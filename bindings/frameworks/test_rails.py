@@ -196,3 +196,20 @@ def test_core_gets_what_the_applications_log_gets_from_the_jobs_thread(settings,
     file = app.folder / "log/production.log"
     local = rake.stdout.splitlines()[1:] + ([] if settings else file.read_text().splitlines())
     assert local == [*lines[:-1], "from another thread", lines[-1]]
+
+
+def test_capture_log_keeps_a_formatters_masking_and_needs_a_logger(core, launch):
+    code = """
+        logger = Logger.new($stdout, formatter: proc { |*, text| text.sub(/\\d+/, 'XXX') })
+        2.times { Synapsys.capture_log(logger) }
+        worker = Synapsys::Worker.new
+        worker.progressive('pay') { %w[card pin].each { logger.info "#{_1} 1234" } }
+        worker.progressive('other') { Synapsys.capture_log(Object.new) }
+        worker.run_forever
+    """
+    program = launch("ruby", "-I", ROOT / "bindings/ruby/lib", "-rlibsynapsys", "-e", code)
+    core.start("pay", then="idle")
+    core.start("other", then="failed")
+    program.terminate()
+    assert core.messages("pay")[-2:] == ["card XXX", "pin XXX"]
+    assert any("a Logger is needed" in line for line in core.messages("other"))
