@@ -27,6 +27,7 @@ EXAMPLES = [
     "bindings/frameworks/rails_app/config/puma/plugin/synapsys.rb",
     "bindings/frameworks/rails_app/config/puma.rb",
     "bindings/frameworks/rails_app/lib/tasks/synapsys.rake",
+    "bindings/ruby/examples/ticker_test.rb",
     "bindings/php/examples/worker.php",
     "bindings/lua/worker.lua",
     *(str(path.relative_to(ROOT)) for path in ROOT.glob("bindings/python/examples/*.py")),

@@ -18,6 +18,11 @@ end
 
 require_relative 'libsynapsys/log_capture'
 require_relative 'libsynapsys/native'
+require_relative 'libsynapsys/failure'
+require_relative 'libsynapsys/local_stream'
+require_relative 'libsynapsys/pipe'
 require_relative 'libsynapsys/output'
 require_relative 'libsynapsys/run'
+require_relative 'libsynapsys/handle'
+require_relative 'libsynapsys/event_loop'
 require_relative 'libsynapsys/worker'
