@@ -70,5 +70,11 @@ module Synapsys
       @handle.call(:run_write_error, text)
       @local.write("#{text.chomp}\n".force_encoding(Encoding::UTF_8))
     end
+
+    def write_to_core(text)
+      @pipe.wait_until_read
+      text = Native.utf8(text)
+      @handle.call(:run_write, @stream, text, text.bytesize)
+    end
   end
 end
