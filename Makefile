@@ -149,7 +149,7 @@ test-ffi-frameworks: all $(VENV)/.test
 	$(PYTEST) bindings/frameworks
 
 lint-ffi:
-	rubocop --cache false bindings/ruby bindings/frameworks tools/probes/probe.rb
+	rubocop --cache false bindings/ruby bindings/tests bindings/frameworks tools/probes/probe.rb
 	ruby -e 'load Gem.bin_path("rbs", "rbs")' -- -r logger -r monitor -I bindings/ruby/sig validate --silent
 	phpcs --standard=PSR12 --extensions=php bindings/php bindings/frameworks tools/probes/probe.php
 	luacheck --quiet --std luajit bindings/lua

@@ -13,18 +13,21 @@ from harness.programs import OK
 from harness.server import always, by_name, hang, hang_up, order, status, through
 
 
-def test_a_flood_in_an_outage_is_bounded_marked_and_spares_a_quiet_run(devcore, puppet):
-    host = puppet(devcore, flags=(), prompt_reports="on").start("quiet", "loud")
+def test_a_flood_in_an_outage_is_bounded_marked_and_spares_a_quiet_run(stack, server, puppet):
+    # A state file would make each beat slower than the last, which pacing takes for a queue.
+    devcore = stack.enter_context(Devcore())
+    server.answer = through(devcore)
+    host = puppet(server, flags=(), prompt_reports="on").start("quiet", "loud")
     for name in ("quiet", "loud"):
         devcore.command(name, "running")
         host.accept(name)
-    devcore.kill()
+    server.answer = status(503)
     before = host.proc_status("VmHWM")
     host.do("fail", "quiet", "the reason")
     host.do("write_numbered", "loud", 200_000, 1000)
     assert host.proc_status("VmHWM") - before < 16 * 1024
 
-    devcore.up()
+    server.answer = through(devcore)
     until(lambda: host.counter("linesQueued") == 0, seconds=90)
     assert devcore.messages("quiet") == ["the reason"]
     notices = [

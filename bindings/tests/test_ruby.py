@@ -274,3 +274,34 @@ def test_jobs_in_unit_tests(file: str, launch: Callable[..., Program]) -> None:
     assert program.exit_code() == 0, program.stdout + program.stderr
     assert re.search(r"[1-9]\d* assertions, 0 failures, 0 errors, 0 skips", program.stdout)
     assert "libsynapsys/" not in "".join(program.said("warning"))
+
+
+def test_hooks_that_block_do_not_hold_up_the_exit(script):
+    program = script("""
+        require 'libsynapsys/testing'
+        hook_began = Queue.new
+        job = Synapsys::Testing.start_job do |run|
+          2.times { run.on_stop { hook_began << true and sleep } }
+          run.out.puts 'ready'
+          sleep
+        end
+        job.wait_for_output('ready')
+        Thread.new { job.stop }
+        hook_began.pop
+    """)
+    program.succeeds()
+
+
+def test_a_fork_writes_to_core_through_the_pipe_and_a_logger_with_no_device_does_not(core, script):
+    script("""
+        worker.progressive('job') do |run|
+          io = run.out.to_io
+          Process.wait(fork { io.puts 'from the fork' })
+          silent = Logger.new(nil)
+          Synapsys.capture_log(silent)
+          silent << "discarded\\n"
+        end
+        worker.run_forever
+    """)
+    core.start("job", then="idle")
+    assert until(lambda: core.messages("job")) == ["from the fork"]

@@ -9,7 +9,7 @@ module Synapsys
     ERRORS = %w[ERROR FATAL].freeze
 
     def <<(text)
-      Run.current&.out&.send(:write_to_core, text.to_s)
+      Run.current&.out&.send(:write_to_core, text.to_s) if @logdev
       super
     end
 

@@ -43,8 +43,15 @@ module Synapsys
 
     # Some writers, such as JSON.dump, call `to_io` first. Their text must not take another way.
     def redirect_writes(io)
+      pid = Process.pid
+      output = @output
       %i[write syswrite write_nonblock].each do |name|
-        io.define_singleton_method(name, &@output.method(name))
+        io.define_singleton_method(name) do |*objects, **options|
+          # From a fork, only the pipe itself leads to Core.
+          next super(*objects, **options) unless Process.pid == pid
+
+          output.public_send(name, *objects, **options)
+        end
       end
       io
     end

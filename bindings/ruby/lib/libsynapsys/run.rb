@@ -143,11 +143,14 @@ module Synapsys
     end
 
     def call_hooks(hooks)
-      call_hook(hooks.shift) until hooks.empty? || forked?
+      call_hook(hooks.shift) while more_to_call?(hooks) && !forked?
     ensure
       # Hooks are left if one of them has ended the thread.
-      (hooks.empty? ? end_hooks : call_hooks(hooks)) unless forked?
+      (more_to_call?(hooks) ? call_hooks(hooks) : end_hooks) unless forked?
     end
+
+    # At exit Ruby kills each thread once, so a hook that began after that could block for ever.
+    def more_to_call?(hooks) = hooks.any? && Thread.main.alive?
 
     def end_hooks
       @handle.call(:run_end_stop_hook)

@@ -28,6 +28,8 @@ module Synapsys
       private_constant :POLL_SECONDS
 
       def initialize(name, job)
+        raise ArgumentError, "a job's name is a String, not #{name.inspect}" if name.is_a?(Hash)
+
         raise ArgumentError, 'a job needs a block' unless job
 
         pointer = Native.run_rehearse(Native.utf8(name.to_s))
