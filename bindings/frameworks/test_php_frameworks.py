@@ -40,7 +40,7 @@ class App:
         self.framework, self.folder = framework, folder
         self.core, self.database, self._launch = core, database, launch
         shutil.copytree(HERE / framework, folder)
-        shutil.copytree(HERE / "php", folder, dirs_exist_ok=True)
+        shutil.copytree(HERE / "php_shared", folder, dirs_exist_ok=True)
         (folder / "bootstrap/cache").mkdir(parents=True)
         database.query("create table task as select 'wait' as action")
 
@@ -50,10 +50,10 @@ class App:
             log = "file,console" if log == "file" else log
         else:
             command = [self.folder / "artisan.php", "app:worker"]
-            if log != "file":
+            if log not in ("file", "masked"):
                 # The manual says to leave this line out.
                 recipe = self.folder / "routes/console.php"
-                recipe.write_text(re.sub(r".*pushHandler.*\n", "", recipe.read_text()))
+                recipe.write_text(re.sub(r".*EchoFormatter::attach.*\n", "", recipe.read_text()))
         package = ROOT / "bindings/php"
         return self._launch(
             "php", *command, LOG_STACK=log, DATABASE_URL=self.database.url, PACKAGE=package
@@ -136,3 +136,12 @@ def test_a_job_that_called_a_command_still_gets_its_stop(app: App, core: Devcore
     core.stop("import")
     worker.terminate()
     assert "stopped by operator" in app.log()
+
+
+@pytest.mark.parametrize("app", ["laravel"], indirect=True)
+def test_core_sees_nothing_that_the_log_hides(app: App, core: Devcore) -> None:
+    worker = app.launch("masked")
+    app.start("log", then="idle")
+    worker.terminate()
+    connection, *rest = core.messages("import")
+    assert connections("job", connection) and rest == ["card ****"]

@@ -389,3 +389,92 @@ def test_a_rehearsal_tells_what_core_would_know(script: Script) -> None:
     """)
     program.succeeds()
     assert program.stdout == '["failed","exited with 3",["out"],["operator"],null,2,false]end'
+
+
+@pytest.mark.parametrize("sockets", [["stdout"], ["stderr"], ["stdout", "stderr"]])
+def test_streams_reach_core_when_the_workers_are_sockets(
+    sockets: list[str], core: Devcore, script: Script
+) -> None:
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        program = script(
+            """
+            [$out, $err] = [fopen('php://stdout', 'w'), fopen('php://stderr', 'w')];
+            $worker->progressive('job', function () use ($out, $err) {
+                echo "echo\\n";
+                $lines = ["a\\n", "b\\n", "c\\n", "d\\n"];
+                array_map(fwrite(...), [$out, STDOUT, $err, STDERR], $lines);
+            })
+            """,
+            **dict.fromkeys(sockets, theirs),
+        )
+        core.start("job", then="idle")
+        program.terminate()
+    assert core.messages("job", "info") == ["echo", "a", "b"]
+    assert core.messages("job", "error") == ["c", "d"]
+
+
+@pytest.mark.parametrize("mode", ["w+", "r+", "c+", "a+", "w+b"])
+@pytest.mark.parametrize("prefix", ["log", "php"])
+def test_a_writable_file_shares_its_position_and_lock(
+    mode: str, prefix: str, script: Script, tmp_path: Path
+) -> None:
+    program = script(
+        f"""
+        $file = fopen($path = tempnam(sys_get_temp_dir(), '{prefix}'), '{mode}');
+        flock($file, LOCK_EX);
+        foreach (['one ', 'two '] as $text) {{
+            $job = fn () => flock($file, LOCK_EX | LOCK_NB) && fwrite($file, $text);
+            Synapsys\\Testing::run($job);
+        }}
+        fwrite($file, 'worker');
+        exit(file_get_contents($path))
+        """,
+        TMPDIR=tmp_path,
+    )
+    program.succeeds()
+    assert program.stdout == "one two worker"
+
+
+def test_a_run_gets_a_copy_of_a_tmpfile_and_exit_removes_its_name(script: Script) -> None:
+    program = script("""
+        fwrite($file = tmpfile(), 'worker');
+        $path = stream_get_meta_data($file)['uri'];
+        Synapsys\\Testing::run(fn () => fwrite($file, 'job'));
+        echo file_get_contents($path);
+        Synapsys\\Testing::run(fn () => exit);
+        exit(file_exists($path) ? ' kept' : ' removed')
+    """)
+    program.succeeds()
+    assert program.stdout == "worker removed"
+
+
+def test_a_fork_of_a_job_that_throws_does_not_fail_the_run(core: Devcore, script: Script) -> None:
+    program = script("""
+        $worker->progressive('job', function () {
+            pcntl_waitpid(pcntl_fork() ?: throw new Exception('in the fork'), $status);
+            echo pcntl_wexitstatus($status);
+        })
+    """)
+    core.start("job", then="idle")
+    program.terminate()
+    assert core.messages("job", "info") == ["255"]
+    assert said(core, "job", "Exception: in the fork")
+
+
+@pytest.mark.parametrize(
+    ("version", "expected"), [("8.2", "forgotten"), ("99.0", "freed forgotten")]
+)
+def test_only_a_known_php_has_its_globals_written(
+    version: str, expected: str, script: Script
+) -> None:
+    program = script(f"""
+        class Held {{ function __destruct() {{ echo 'freed '; }} }}
+        register_shutdown_function(fn () => print('called '), new Held());
+        Synapsys\\ShutdownFunctions::forget('{version}');
+        Synapsys\\ShutdownFunctions::call();
+        echo 'forgotten';
+        Synapsys\\Native::libc()->_exit(0)
+    """)
+    program.succeeds()
+    assert program.stdout == expected

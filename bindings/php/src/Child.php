@@ -42,7 +42,8 @@ final class Child
         // The child must not load a class before it has its own position in a phar.
         array_map(class_exists(...), [ChildMain::class, ProcessGroup::class, Report::class, ShutdownFunctions::class]);
         $inherited = InheritedDescriptors::list();
-        $pipes = Native::pipes(4);
+        // PHP writes with send() to a stream that was a socket when it was opened, as under systemd.
+        $pipes = Native::pipes([InheritedDescriptors::isSocket(1), InheritedDescriptors::isSocket(2), false, false]);
         [$out, $err, $reports, $gate] = $pipes;
         $stopReason = Native::shareByte();
         // A stop that comes before the child has its handler waits for it.
@@ -50,11 +51,12 @@ final class Child
         $pid = $pipes && $stopReason !== null ? Warnings::ignore(pcntl_fork(...)) : -1;
         if ($pid === 0) {
             $report = new Report($reports[1]);
-            $work = function () use ($job, $identity, $worker, $inherited, $pipes, $stopReason, $report): void {
-                [$out, $err, $reports, $gate] = $pipes;
+            $separate = function () use ($worker, $inherited, $out, $err, $reports, $gate): void {
                 Native::closePipesExcept($out[1], $err[1], $reports[1], $gate[0]);
                 ProcessGroup::lead($reports[1], $worker);
                 $inherited->separate($out[1], $err[1]);
+            };
+            $work = function () use ($job, $identity, $gate, $stopReason, $report): void {
                 while (!Native::poll([[$gate[0], Native::POLLIN]], -1)) {
                     continue;
                 }
@@ -65,7 +67,7 @@ final class Child
                 }
             };
             try {
-                (new ChildMain($report))->perform($work);
+                (new ChildMain($report))->perform($separate, $work);
             } finally {
                 Native::libc()->_exit(1); // A signal handler can throw between any two statements.
             }

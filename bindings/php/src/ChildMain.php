@@ -16,11 +16,16 @@ final class ChildMain
     }
 
     /** Ends with _exit, since the destructors of the worker's objects are not the child's to run. */
-    public function perform(\Closure $work): never
+    public function perform(\Closure $separate, \Closure $work): never
     {
         try {
-            $this->attempt(function () use ($work): void {
-                ShutdownFunctions::forget();
+            $this->attempt(function () use ($separate, $work): void {
+                try {
+                    $separate();
+                } finally {
+                    // This can run destructors, which must not reach the worker's connections.
+                    ShutdownFunctions::forget();
+                }
                 register_shutdown_function($this->beginShutdown(...));
                 self::endBuffers(ob_end_clean(...));
                 mt_srand();
@@ -78,7 +83,7 @@ final class ChildMain
             $this->reportFatalError();
             $this->attempt(fn () => self::endBuffers(ob_end_flush(...)));
         } finally {
-            Native::libc()->_exit($this->report->hasFailed() ? 1 : 0);
+            Native::libc()->_exit($this->report->exitCode());
         }
     }
 

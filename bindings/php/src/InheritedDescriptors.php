@@ -14,7 +14,7 @@ final class InheritedDescriptors
     private const F_GETFD = 1;
     private const F_GETFL = 3;
     private const O_ACCMODE = 3;
-    private const O_WRONLY = 1;
+    private const O_RDONLY = 0;
     private const O_RDWR = 2;
     private const O_APPEND = 0o2000;
     private const AF_UNIX = 1;
@@ -41,11 +41,20 @@ final class InheritedDescriptors
         return new self($positions);
     }
 
+    public static function isSocket(int $descriptor): bool
+    {
+        return self::socketOption($descriptor, self::SO_TYPE) !== null;
+    }
+
     /** In the child. `$stdout` and `$stderr` are the pipes that its output goes to. */
     public function separate(int $stdout, int $stderr): void
     {
         $this->redirectOutput([1 => $stdout, 2 => $stderr]);
+        $outputs = [self::identify(1), self::identify(2)];
         foreach ($this->positions as $descriptor => $position) {
+            if (in_array(self::identify($descriptor), $outputs, true)) {
+                continue;
+            }
             if (self::isConnection($descriptor)) {
                 self::disconnect($descriptor);
             } elseif ($position >= 0 && is_file("/proc/self/fd/$descriptor")) {
@@ -125,20 +134,38 @@ final class InheritedDescriptors
     {
         $libc = Native::libc();
         $flags = $libc->fcntl($descriptor, self::F_GETFL);
-        if (($flags & (self::O_ACCMODE | self::O_APPEND)) === self::O_WRONLY) {
-            return; // With a position each, the writers of a log would overwrite one another.
+        if (($flags & self::O_ACCMODE) === self::O_RDONLY) {
+            $own = $libc->open("/proc/self/fd/$descriptor", self::O_RDONLY);
+        } elseif (($flags & (self::O_ACCMODE | self::O_APPEND)) === self::O_RDWR && self::isScratch($descriptor)) {
+            $own = self::copy($descriptor);
+        } else {
+            return; // With a position each, writers would overwrite one another, and not hold the worker's lock.
         }
-        $path = "/proc/self/fd/$descriptor";
-        $isScratch = ($flags & self::O_ACCMODE) === self::O_RDWR
-            && preg_match('~^(.*)/php[[:alnum:]]{6,}( \(deleted\))?$~', readlink($path), $match)
-            && $match[1] === realpath(sys_get_temp_dir());
-        $own = $isScratch ? self::copy($descriptor) : $libc->open($path, $flags & (self::O_ACCMODE | self::O_APPEND));
         // A program that has dropped its privileges may be unable to open it again, and then shares it.
         if ($own >= 0) {
             $libc->lseek($own, $position, SEEK_SET);
             self::replace($descriptor, $own);
             Native::close($own);
         }
+    }
+
+    /** A file from tempnam() can have the same name as PHP's own, but those are always opened as 'r+b'. */
+    private static function isScratch(int $descriptor): bool
+    {
+        $path = readlink("/proc/self/fd/$descriptor");
+        $hasScratchName = preg_match('~^(.*)/php[[:alnum:]]{6,}( \(deleted\))?$~', $path, $match);
+        if (!$hasScratchName || $match[1] !== realpath(sys_get_temp_dir())) {
+            return false;
+        }
+        foreach (get_resources('stream') as $stream) {
+            $about = Warnings::ignore(fn () => stream_get_meta_data($stream));
+            $isOpenedByName = ($about['wrapper_type'] ?? '') === 'plainfile' && $about['mode'] !== 'r+b';
+            $canUpdate = str_contains($about['mode'] ?? '', '+');
+            if ($isOpenedByName && $canUpdate && self::identify($stream) === self::identify($descriptor)) {
+                return false;
+            }
+        }
+        return true;
     }
 
     /** PHP unpacks a phar's entries into a temporary file, at offsets that each process keeps for itself. */

@@ -13,6 +13,8 @@ final class Native
     public const POLLIN = 1;
     public const POLLOUT = 4;
     public const CLOEXEC = 0o2000000;
+    private const AF_UNIX = 1;
+    private const SOCK_STREAM = 1;
     private const PROT_READ_WRITE = 0x3;
     private const MAP_SHARED_ANONYMOUS = 0x21;
 
@@ -107,12 +109,18 @@ final class Native
         return $length > 0 ? FFI::string($buffer, $length) : null;
     }
 
-    /** @return list<array{int, int}>|null the reading and the writing end of each */
-    public static function pipes(int $count): ?array
+    /**
+     * @param list<bool> $areSockets for each pipe, whether it is to be a pair of sockets
+     * @return list<array{int, int}>|null the reading and the writing end of each
+     */
+    public static function pipes(array $areSockets): ?array
     {
         $ends = self::libc()->new('int[2]');
-        for ($pipes = []; count($pipes) < $count; $pipes[] = [$ends[0], $ends[1]]) {
-            if (self::libc()->pipe2($ends, self::CLOEXEC) !== 0) {
+        for ($pipes = []; count($pipes) < count($areSockets); $pipes[] = [$ends[0], $ends[1]]) {
+            $result = $areSockets[count($pipes)]
+                ? self::libc()->socketpair(self::AF_UNIX, self::SOCK_STREAM | self::CLOEXEC, 0, $ends)
+                : self::libc()->pipe2($ends, self::CLOEXEC);
+            if ($result !== 0) {
                 self::close(...array_merge(...$pipes));
                 return null;
             }

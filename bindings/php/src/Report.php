@@ -13,9 +13,11 @@ final class Report
     private const STOP_SEEN = "\0";
 
     private bool $hasFailed = false;
+    private int $reporter;
 
     public function __construct(private int $pipe)
     {
+        $this->reporter = posix_getpid();
     }
 
     /** @return array{string|null, bool} the reason for a failure, and whether the job learned of a stop */
@@ -27,22 +29,29 @@ final class Report
 
     public function noteStopSeen(): void
     {
-        Native::libc()->write($this->pipe, self::STOP_SEEN, 1);
+        if ($this->isReporter()) {
+            Native::libc()->write($this->pipe, self::STOP_SEEN, 1);
+        }
     }
 
-    /** The first reason counts. */
+    /** The first reason counts. A fork of the job prints it instead, since the job may handle that failure. */
     public function fail(string $reason): void
     {
         if (!$this->hasFailed) {
             $this->hasFailed = true;
-            $text = self::fit($reason);
-            Native::libc()->write($this->pipe, $text, strlen($text));
+            [$descriptor, $text] = $this->isReporter() ? [$this->pipe, self::fit($reason)] : [2, "$reason\n"];
+            Native::libc()->write($descriptor, $text, strlen($text));
         }
     }
 
-    public function hasFailed(): bool
+    public function exitCode(): int
     {
-        return $this->hasFailed;
+        return $this->hasFailed ? 255 : 0;
+    }
+
+    private function isReporter(): bool
+    {
+        return posix_getpid() === $this->reporter;
     }
 
     /** Makes a reason fit the pipe. A cut takes its whole word, or the library could not mask a token there. */

@@ -9,14 +9,17 @@ use FFI;
 /** @internal PHP's list of shutdown functions, which only its C API can clear or call. */
 final class ShutdownFunctions
 {
-    public static function forget(): void
+    /** The versions whose basic_functions.h is known to have the list first in `basic_globals`. */
+    private const KNOWN_LAYOUTS = ['8.2'];
+
+    public static function forget(string $version = PHP_MAJOR_VERSION . '.' . PHP_MINOR_VERSION): void
     {
-        try {
-            // The list is the first of these globals. It is not freed, for that would run destructors.
+        // A thread-safe build has no such symbol.
+        if (!PHP_ZTS && in_array($version, self::KNOWN_LAYOUTS, true)) {
+            // The list is not freed, for that would run the destructors of what only it holds.
             $php = FFI::cdef('uintptr_t basic_globals;');
             $php->basic_globals = 0;
-        } catch (FFI\Exception) {
-            // A thread-safe build has no such symbol.
+        } else {
             FFI::cdef('void php_free_shutdown_functions(void);')->php_free_shutdown_functions();
         }
     }

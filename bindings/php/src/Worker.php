@@ -13,7 +13,7 @@ final class Worker
     /** PHP runs a handler after the call, so a signal just before a poll does not end it. */
     private const LONGEST_POLL_MS = 250;
     /** How long before the library's last beat the jobs that remain are killed, so that it can tell of them. */
-    private const KILL_SECONDS = 0.15;
+    private const KILL_MARGIN_SECONDS = 0.15;
 
     private FFI $library;
     private CData $handle;
@@ -196,7 +196,7 @@ final class Worker
         $budget = (int) Native::text('synapsys_worker_get', $this->handle, 'shutdown-timeout') / 1000;
         // The library keeps the last quarter, 1 s at most, for its last beat.
         $forRuns = $budget - min($budget / 4, 1);
-        $this->killAt = Clock::now() + $forRuns - min($forRuns / 3, self::KILL_SECONDS);
+        $this->killAt = Clock::now() + $forRuns - min($forRuns / 3, self::KILL_MARGIN_SECONDS);
         $this->shutdownEndsAt = Clock::now() + $budget;
         $this->library->synapsys_worker_begin_shutdown($this->handle, $this->library->SYNAPSYS_CONFIGURED_TIMEOUT);
     }

@@ -8,6 +8,12 @@ return [
     'channels' => [
         'stack' => ['driver' => 'stack', 'channels' => explode(',', env('LOG_STACK'))],
         'file' => ['driver' => 'single', 'path' => base_path('app.log')],
+        'masked' => [
+            'driver' => 'single',
+            'path' => base_path('app.log'),
+            'level' => 'info',
+            'tap' => [App\MaskLog::class],
+        ],
         'stderr' => ['driver' => 'monolog', 'handler' => StreamHandler::class, 'with' => ['stream' => 'php://stderr']],
         'buffer' => [
             'driver' => 'monolog',

@@ -22,6 +22,7 @@ abstract class Job
         match ($this->selectValue('select action from task')) {
             'wait' => $this->wait($run),
             'command' => [$this->callCommand(), $this->wait($run)],
+            'log' => [$this->logger->debug('too low'), $this->logger->info('card 4111', ['pin' => 1234])],
             'throw' => throw new \LogicException('no such customer'),
             'warn' => fopen('no-such-file', 'r'),
             'exit' => exit(3),
