@@ -2,7 +2,8 @@
 
 use App\Import;
 use Illuminate\Support\Facades\{Artisan, DB, Log};
-use Synapsys\{EchoFormatter, Worker};
+use Synapsys\Monolog\EchoFormatter;
+use Synapsys\Worker;
 
 Artisan::command('app:worker', function (Import $import): int {
     $worker = new Worker();

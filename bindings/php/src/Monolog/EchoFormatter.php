@@ -2,7 +2,7 @@
 
 declare(strict_types=1);
 
-namespace Synapsys;
+namespace Synapsys\Monolog;
 
 use Monolog\Formatter\FormatterInterface;
 use Monolog\Handler\FormattableHandlerInterface;
