@@ -24,7 +24,7 @@ OUTPUT = {
         [],
     ),
     "pipes_are_drained_at_the_end_and_never_break": (
-        [*map(str, range(20000)), "unfinished", "direct"],
+        [*(f"{number:0270}" for number in range(400)), "unfinished", "direct"],
         ["closed early", "the reason"],
     ),
 }

@@ -172,9 +172,10 @@ CASE(pipes_are_drained_at_the_end_and_never_break) {
     int err = output_of(run, SYNAPSYS_STDERR);
     CHECK(!is_inherited(out));
     put(SYNAPSYS_STDOUT, "direct");
-    for (int i = 0; i < 20000; i++) {
-        char line[8];
-        snprintf(line, sizeof line, "%d\n", i);
+    /* This is more than a pipe holds, in few enough lines for any pace of the shutdown. */
+    for (int i = 0; i < 400; i++) {
+        char line[300];
+        snprintf(line, sizeof line, "%0270d\n", i);
         send_down(out, line);
     }
     send_down(out, "unfinished");
