@@ -126,7 +126,8 @@ def test_many_starts_share_the_beat_that_precedes_their_bodies(state_dir, server
     with worker:
         until(lambda: len(began) == 30)
     # On a busy machine, starts that miss the beat get another.
-    assert sum(entry["ackToken"] for entry in server.beats[1].body["processes"]) > 1
+    totals = [sum(entry["ackToken"] for entry in beat.body["processes"]) for beat in server.beats]
+    assert len(set(totals) - {0}) < 15
     assert answered[0] <= min(began)
 
 

@@ -163,11 +163,15 @@ def test_a_stop_from_outside_run_does_not_wait_for_its_own_run(
             worker.stop()
         returned.set()
 
-    async def stop_async() -> None:
-        with outside_run():
-            stopping = worker.stop_async()
-            await (asyncio.create_task(stopping) if place == "task" else stopping)
+    async def stop_and_note() -> None:
+        await worker.stop_async()
         returned.set()
+
+    async def stop_async() -> None:
+        # The stop cancels this body, perhaps before the task's result has reached it.
+        with outside_run():
+            stopping = stop_and_note()
+            await (asyncio.create_task(stopping) if place == "task" else stopping)
 
     if place.endswith("stop"):
         worker.register_endless(lambda signal: signal.wait(), name="job", **{place: stop})
