@@ -249,5 +249,8 @@ def test_after_stop_follows_the_body_and_a_process_can_be_removed(core, worker):
     core.start("slow")
     worker.remove("slow")
     core.stop("slow")
-    assert core.messages("quick") == [] and core.messages("slow")[2:] == ["after"]
+    # The hook and the body print at once, so their words may share a line, as on the console.
+    *earlier, last = core.messages("slow")
+    assert "".join(earlier) in ("onbody", "bodyon") and last == "after"
+    assert core.messages("quick") == []
     until(lambda: len(worker.processes) == 1)
