@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from harness.command import COMMAND, write_jobs
 from harness.devcore import Devcore
 from harness.programs import Program, Puppet
 from harness.sanitizer_reports import sanitizer_reports  # noqa: F401
@@ -33,6 +34,15 @@ def launch(stack):
         return stack.enter_context(Program(command, **core.settings | options))
 
     return launch
+
+
+@pytest.fixture
+def serve(devcore, launch, tmp_path):
+    def serve(jobs, wrapper=(), **options):
+        file = write_jobs(tmp_path, jobs)
+        return launch(devcore, *wrapper, *COMMAND, "run", file, prompt_reports="on", **options)
+
+    return serve
 
 
 @pytest.fixture

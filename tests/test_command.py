@@ -10,38 +10,12 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, SHUT_DOWN, TOKEN, environment, until
-from harness.command import COMMAND, write_jobs
+from harness import ROOT, SHUT_DOWN, TOKEN, until
+from harness.command import COMMAND, NOTE_A_CHILD, is_alive, noted, synapsys, write_jobs
 from harness.docs import samples
 from harness.server import Server, by_name, status
 
-NOTE_A_CHILD = "sleep 600 & echo $!; wait"
 CUT_SHORT = "cut short by the worker's shutdown"
-
-
-@pytest.fixture
-def serve(devcore, launch, tmp_path):
-    def serve(jobs, wrapper=(), **options):
-        file = write_jobs(tmp_path, jobs)
-        return launch(devcore, *wrapper, *COMMAND, "run", file, prompt_reports="on", **options)
-
-    return serve
-
-
-def synapsys(*arguments, cwd=None, **settings):
-    command, env = [*COMMAND, *map(str, arguments)], environment(**settings)
-    return subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, timeout=60)
-
-
-def noted(devcore, name):
-    return int(until(lambda: [it for it in devcore.messages(name) if it.isdigit()])[-1])
-
-
-def is_alive(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1][0] != "Z"
-    except OSError:
-        return False
 
 
 def test_how_a_job_ends_by_itself(devcore, serve, tmp_path):

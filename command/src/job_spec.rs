@@ -29,11 +29,15 @@ pub struct JobSpec {
     pub stop_grace: Duration,
     #[serde(default = "default_ok_exit_codes")]
     pub ok_exit_codes: Vec<u8>,
-    #[serde(default, deserialize_with = "toml_values::restart")]
+    #[serde(default, deserialize_with = "toml_values::boolean")]
     pub restart: bool,
     /// The job's stderr goes to this stream of the run, which decides the level that Core shows.
     #[serde(default = "default_stderr_level", deserialize_with = "toml_values::stderr_level")]
     pub stderr_level: Stream,
+    #[serde(default, deserialize_with = "toml_values::boolean")]
+    pub tty: bool,
+    #[serde(default = "default_prefix", deserialize_with = "toml_values::boolean")]
+    pub prefix: bool,
 }
 
 impl JobSpec {
@@ -55,6 +59,10 @@ fn default_stop_grace() -> Duration {
 
 fn default_ok_exit_codes() -> Vec<u8> {
     vec![0]
+}
+
+fn default_prefix() -> bool {
+    true
 }
 
 fn default_stderr_level() -> Stream {

@@ -50,11 +50,11 @@ pub fn stderr_level<'a, D: Deserializer<'a>>(input: D) -> Result<Stream, D::Erro
 }
 
 /// It takes the same words as a boolean under `[worker]`.
-pub fn restart<'a, D: Deserializer<'a>>(input: D) -> Result<bool, D::Error> {
+pub fn boolean<'a, D: Deserializer<'a>>(input: D) -> Result<bool, D::Error> {
     match read_word(input)?.as_str() {
         "true" | "yes" | "on" | "1" => Ok(true),
         "false" | "no" | "off" | "0" => Ok(false),
-        _ => Err(Error::custom("restart must be true or false")),
+        _ => Err(Error::custom("expected true or false")),
     }
 }
 
