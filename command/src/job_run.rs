@@ -67,6 +67,9 @@ pub struct JobRun {
     /// During a shutdown, the job is killed at this time, even if its grace is not over.
     kill_deadline: Option<Instant>,
     quick_exits_in_a_row: u32,
+    launches: u64,
+    /// This waits to be taken for the command's own log.
+    warning: Option<String>,
 }
 
 impl JobRun {
@@ -79,11 +82,31 @@ impl JobRun {
             has_timed_out: false,
             kill_deadline: None,
             quick_exits_in_a_row: 0,
+            launches: 0,
+            warning: None,
         }
     }
 
     pub fn awaits_first_launch(&self) -> bool {
         matches!(self.stage, Stage::Confirming(_))
+    }
+
+    /// Returns the id of the job's program, while that runs.
+    pub fn pid(&self) -> Option<Pid> {
+        match &self.stage {
+            Stage::Launched(launch) if !launch.has_leader_ended() => Some(launch.leader()),
+            _ => None,
+        }
+    }
+
+    /// Returns how often the job has been launched in this run.
+    pub fn launches(&self) -> u64 {
+        self.launches
+    }
+
+    /// Returns what the command's own log should say of the last [`advance`](Self::advance).
+    pub fn take_warning(&mut self) -> Option<String> {
+        self.warning.take()
     }
 
     /// Cuts the grace of a stop short at `deadline`. An earlier deadline stays.
@@ -183,6 +206,7 @@ impl JobRun {
     fn launch(&mut self, spawner: &mut Spawner, now: Instant) -> Progress {
         match spawner.spawn(&self.spec, &self.run) {
             Ok((group, guard_entry)) => {
+                self.launches += 1;
                 self.stage = Stage::Launched(Launch::new(group, guard_entry, now));
                 // The event of a stop that came earlier will not come again.
                 Progress::Pending(self.run.should_stop().then_some(now))
@@ -224,8 +248,9 @@ impl JobRun {
 
     fn schedule_relaunch(&mut self, exit: Exit, now: Instant) -> Progress {
         let pause = FIRST_RESTART_PAUSE * 2_u32.pow(self.quick_exits_in_a_row.saturating_sub(1));
-        let line = format!("[Synapsys] {exit}; launching it again in {}\n", format_duration(pause));
-        let _ = self.run.write(Stream::Stderr, line.as_bytes());
+        let news = format!("{exit}; launching it again in {}", format_duration(pause));
+        let _ = self.run.write(Stream::Stderr, format!("[Synapsys] {news}\n").as_bytes());
+        self.warning = Some(format!("job \"{}\": {news}", self.run.name()));
         self.stage = Stage::AwaitingRelaunch(now + pause);
         Progress::Pending(Some(now + pause))
     }

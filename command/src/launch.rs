@@ -57,6 +57,10 @@ impl Launch {
         }
     }
 
+    pub fn leader(&self) -> Pid {
+        self.group.leader
+    }
+
     pub fn has_leader_ended(&self) -> bool {
         self.leader_exit.is_some()
     }

@@ -7,40 +7,62 @@
 use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, poll};
 
-const MAX_BACKLOG_BYTES: usize = 4 * 1024 * 1024;
+use crate::backlog::{Backlog, Source, count_lines};
+
 /// The thread reports its progress after each chunk, so a slow reader differs from a stuck one.
-const CHUNK_BYTES: usize = 64 * 1024;
-/// When the command ends, it gives up on a reader that takes this long over one chunk.
+const CHUNK_BYTES: usize = 16 * 1024;
+/// A flush with a deadline gives up early on a reader that takes this long over one chunk.
 const STALL_TIMEOUT: Duration = Duration::from_millis(500);
+/// A flush asks this often whether it should give up.
+const GIVE_UP_INTERVAL: Duration = Duration::from_millis(20);
+
+/// What becomes of text that finds the backlog full.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum WhenFull {
+    Drop,
+    /// The caller is to stop reading while [`LocalOutput::needs_pause`] says so.
+    Keep,
+}
 
 #[derive(Default)]
-struct Backlog {
-    /// Whole lines that wait for the thread.
-    queued: Vec<u8>,
-    /// The thread has taken this many bytes from `queued`, and has not yet written them.
+struct State {
+    backlog: Backlog,
+    /// The thread has taken this many bytes from the backlog, and has not yet written them.
     bytes_being_written: usize,
-    /// This many lines were dropped since the last line that said so.
-    dropped_lines: usize,
+    /// This many lines end in those bytes.
+    lines_being_written: usize,
 }
 
 /// The command's own stdout, or its own stderr.
-#[derive(Default)]
 pub struct LocalOutput {
-    backlog: Mutex<Backlog>,
-    /// This is notified when lines are queued, and when a chunk has been written.
+    state: Mutex<State>,
+    /// This is notified when text is queued, and when a chunk has been written.
     changed: Condvar,
+    when_full: WhenFull,
 }
 
 impl LocalOutput {
-    /// Starts the thread that writes to `stream`. It lasts as long as the command.
-    pub fn start(stream: impl AsFd) -> io::Result<Arc<Self>> {
-        let file = File::from(stream.as_fd().try_clone_to_owned()?);
-        let output = Arc::new(Self::default());
+    /// Returns the outputs for stdout and stderr. Their threads last as long as the command.
+    pub fn start_both(when_full: WhenFull) -> io::Result<(Arc<Self>, Arc<Self>)> {
+        let stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+        let stderr = File::from(io::stderr().as_fd().try_clone_to_owned()?);
+        let identity = |file: &File| file.metadata().map(|it| (it.dev(), it.ino()));
+        if identity(&stdout)? == identity(&stderr)? {
+            // Two threads that wrote to one pipe or terminal would cut into each other's lines.
+            let shared = Self::start(stdout, when_full)?;
+            return Ok((Arc::clone(&shared), shared));
+        }
+        Ok((Self::start(stdout, when_full)?, Self::start(stderr, when_full)?))
+    }
+
+    fn start(file: File, when_full: WhenFull) -> io::Result<Arc<Self>> {
+        let output = Arc::new(Self { state: Mutex::default(), changed: Condvar::new(), when_full });
         let for_thread = Arc::clone(&output);
         std::thread::Builder::new()
             .name("synapsys-copy".into())
@@ -48,75 +70,99 @@ impl LocalOutput {
         Ok(output)
     }
 
-    /// Queues each line of `text`, with `prefix` and a colon before it. It never waits for a write.
-    pub fn queue_lines(&self, prefix: &str, text: &[u8]) {
-        let text = text.strip_suffix(b"\n").unwrap_or(text);
-        let line_ends = memchr::memchr_iter(b'\n', text).chain([text.len()]);
-        let mut backlog = self.lock_backlog();
-        if backlog.queued.len() > MAX_BACKLOG_BYTES {
-            backlog.dropped_lines += line_ends.count();
-            return;
+    /// Queues text that may begin or end within a line. It never waits for a write.
+    pub fn queue(&self, source: &Source, text: &[u8]) {
+        let mut state = self.lock_state();
+        if state.backlog.is_full() && self.when_full == WhenFull::Drop {
+            state.backlog.count_as_dropped(text);
+        } else {
+            state.backlog.add(source, text);
+            self.changed.notify_all();
         }
-        let mut start = 0;
-        for end in line_ends {
-            for part in [prefix.as_bytes(), b": ", &text[start..end], b"\n"] {
-                backlog.queued.extend_from_slice(part);
-            }
-            start = end + 1;
-        }
+    }
+
+    /// Ends the source's line, if it is unfinished.
+    pub fn end_line_of(&self, source: &Source) {
+        self.lock_state().backlog.end_line_of(source);
         self.changed.notify_all();
     }
 
-    /// Waits until the backlog is written, or until the reader stalls. Returns the number of lost
-    /// lines that the stream itself has not been told of.
-    pub fn flush(&self) -> usize {
-        let mut backlog = self.lock_backlog();
-        while backlog.bytes_being_written > 0 || !backlog.queued.is_empty() {
-            let wait;
-            (backlog, wait) = self
-                .changed
-                .wait_timeout(backlog, STALL_TIMEOUT)
-                .unwrap_or_else(PoisonError::into_inner);
-            if wait.timed_out() {
+    /// Queues one line of the command's own, which is never dropped for want of room.
+    pub fn queue_message(&self, line: &str) {
+        self.lock_state().backlog.add(&Source::new(String::new()), format!("{line}\n").as_bytes());
+        self.changed.notify_all();
+    }
+
+    /// Returns whether no more should be read for now, since it could neither be kept nor dropped.
+    pub fn needs_pause(&self) -> bool {
+        self.when_full == WhenFull::Keep && self.lock_state().backlog.is_full()
+    }
+
+    /// Waits until the backlog is written, or until `should_give_up` says so. With a deadline it also
+    /// ends then, or when the reader stalls. Returns the number of lines that were lost with no
+    /// word to the stream itself.
+    pub fn flush(
+        &self,
+        deadline: Option<Instant>,
+        mut should_give_up: impl FnMut() -> bool,
+    ) -> usize {
+        let mut state = self.lock_state();
+        let mut progressed_at = Instant::now();
+        while state.bytes_being_written > 0 || !state.backlog.is_empty() {
+            let is_late = deadline
+                .is_some_and(|at| at <= Instant::now() || progressed_at.elapsed() > STALL_TIMEOUT);
+            if is_late || should_give_up() {
                 break;
             }
+            let wait;
+            (state, wait) = self
+                .changed
+                .wait_timeout(state, GIVE_UP_INTERVAL)
+                .unwrap_or_else(PoisonError::into_inner);
+            if !wait.timed_out() {
+                progressed_at = Instant::now();
+            }
         }
-        backlog.dropped_lines + memchr::memchr_iter(b'\n', &backlog.queued).count()
+        state.lines_being_written + state.backlog.lines_not_taken()
     }
 
     fn write_for_ever(&self, mut file: File) {
-        let mut batch = Vec::new();
         loop {
-            self.take_batch(&mut batch);
-            for chunk in batch.chunks(CHUNK_BYTES) {
+            let batch = self.take_batch();
+            let mut rest = batch.as_slice();
+            while !rest.is_empty() {
+                let chunk;
+                (chunk, rest) = rest.split_at(chunk_length(rest));
                 write_all(&mut file, chunk);
-                self.lock_backlog().bytes_being_written -= chunk.len();
+                let mut state = self.lock_state();
+                state.bytes_being_written -= chunk.len();
+                state.lines_being_written -= count_lines(chunk);
                 self.changed.notify_all();
             }
         }
     }
 
-    /// Waits for lines, and replaces the contents of `batch` with all that are queued.
-    fn take_batch(&self, batch: &mut Vec<u8>) {
-        let mut backlog = self
+    /// Waits for text, and returns all that is queued.
+    fn take_batch(&self) -> Vec<u8> {
+        let mut state = self
             .changed
-            .wait_while(self.lock_backlog(), |backlog| backlog.queued.is_empty())
+            .wait_while(self.lock_state(), |state| state.backlog.is_empty())
             .unwrap_or_else(PoisonError::into_inner);
-        batch.clear();
-        std::mem::swap(batch, &mut backlog.queued);
-        let dropped = std::mem::take(&mut backlog.dropped_lines);
-        if dropped > 0 {
-            let _ = writeln!(
-                batch,
-                "[Synapsys] {dropped} lines were dropped here: they were not read in time"
-            );
-        }
-        backlog.bytes_being_written = batch.len();
+        let batch = state.backlog.take();
+        state.bytes_being_written = batch.len();
+        state.lines_being_written = count_lines(&batch);
+        batch
     }
 
-    fn lock_backlog(&self) -> MutexGuard<'_, Backlog> {
-        self.backlog.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock_state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// A chunk ends with a line where it can, since the library writes its messages between chunks.
+fn chunk_length(text: &[u8]) -> usize {
+    let longest = &text[..text.len().min(CHUNK_BYTES)];
+    memchr::memrchr(b'\n', longest).map_or(longest.len(), |at| at + 1)
 }
 
 /// Unlike `Write::write_all`, this waits if another program that shares the descriptor has made it

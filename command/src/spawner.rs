@@ -5,13 +5,16 @@ use std::sync::Arc;
 
 use synapsys::{Run, Stream};
 
+use crate::backlog::Source;
 use crate::guard::Guard;
 use crate::guard_entry::GuardEntry;
 use crate::job_command::build_command;
+use crate::job_pipe::JobPipe;
 use crate::job_spec::JobSpec;
-use crate::local_output::LocalOutput;
-use crate::relay::Relay;
+use crate::local_output::{LocalOutput, WhenFull};
+use crate::relay::{LocalCopy, Relay};
 use crate::sys::{self, ProcessGroup};
+use crate::terminal_text::escape;
 
 /// What all launches share.
 pub struct Spawner {
@@ -20,17 +23,45 @@ pub struct Spawner {
     pub stdout: Arc<LocalOutput>,
     pub stderr: Arc<LocalOutput>,
     pub guard: Guard,
+    adds_prefixes: bool,
 }
 
 impl Spawner {
+    /// For `synapsys run`, where local copies have a prefix, and are dropped if they are not read.
+    pub fn new(guard: Guard) -> io::Result<Self> {
+        let (stdout, stderr) = LocalOutput::start_both(WhenFull::Drop)?;
+        Ok(Self { relays: Vec::new(), stdout, stderr, guard, adds_prefixes: true })
+    }
+
+    /// For `synapsys try`, where no output is dropped. The caller must not read the relays while
+    /// [`needs_pause`](Self::needs_pause) says so.
+    pub fn without_prefixes(guard: Guard) -> io::Result<Self> {
+        let (stdout, stderr) = LocalOutput::start_both(WhenFull::Keep)?;
+        Ok(Self { relays: Vec::new(), stdout, stderr, guard, adds_prefixes: false })
+    }
+
+    pub fn needs_pause(&self) -> bool {
+        self.stdout.needs_pause() || self.stderr.needs_pause()
+    }
+
     /// The caller must remove the entry once the group is empty.
     pub fn spawn(&mut self, spec: &JobSpec, run: &Run) -> io::Result<(ProcessGroup, GuardEntry)> {
-        let (stdout_relay, stdout) = Relay::open(run, Stream::Stdout, &self.stdout)?;
-        let (stderr_relay, stderr) = Relay::open(run, spec.stderr_level, &self.stderr)?;
-        self.relays.extend([stdout_relay, stderr_relay]);
-
         let mut command = build_command(spec, run)?;
-        command.stdout(stdout).stderr(stderr);
+        let stdout = if spec.tty { JobPipe::terminal()? } else { JobPipe::plain()? };
+        let stderr = JobPipe::plain()?;
+        command.stdout(stdout.writer).stderr(stderr.writer);
+
+        let has_prefix = self.adds_prefixes && spec.prefix;
+        let prefix = if has_prefix { format!("{}: ", escape(run.name())) } else { String::new() };
+        for (reader, stream, output) in [
+            (stdout.reader, Stream::Stdout, &self.stdout),
+            (stderr.reader, spec.stderr_level, &self.stderr),
+        ] {
+            let copy =
+                LocalCopy { output: Arc::clone(output), source: Source::new(prefix.clone()) };
+            self.relays.push(Relay::new(reader, run, stream, copy));
+        }
+
         let entry = self.guard.new_entry();
         match sys::spawn_as_group(command, entry.clone()) {
             Ok(group) => Ok((group, entry)),

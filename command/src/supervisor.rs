@@ -4,7 +4,6 @@
 //! launched and reaped on this one thread, so a child cannot be reaped before its run knows it.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::io;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::Arc;
@@ -23,7 +22,6 @@ use crate::failure::Result;
 use crate::guard::Guard;
 use crate::job_run::{JobRun, Progress, earliest};
 use crate::job_spec::JobSpec;
-use crate::local_output::LocalOutput;
 use crate::reload::reload_jobs;
 use crate::spawner::Spawner;
 use crate::systemd::{self, Watchdog};
@@ -62,8 +60,7 @@ pub fn run(path: &Path) -> Result {
     let confirmer = Confirmer::new(writer.try_clone()?)?;
     let signals =
         SignalDelivery::with_pipe(reader, writer, SignalOnly, [SIGCHLD, SIGHUP, SIGINT, SIGTERM])?;
-    let stdout = LocalOutput::start(io::stdout())?;
-    let stderr = LocalOutput::start(io::stderr())?;
+    let spawner = Spawner::new(guard)?;
     worker.begin_start().map_err(|error| settings::add_location(&file, error))?;
 
     let mut supervisor = Supervisor {
@@ -74,7 +71,7 @@ pub fn run(path: &Path) -> Result {
         confirmer,
         offered_starts: VecDeque::new(),
         runs: Vec::new(),
-        spawner: Spawner { relays: Vec::new(), stdout, stderr, guard },
+        spawner,
         watchdog: Watchdog::from_environment(),
         is_shutting_down: false,
     };
@@ -240,6 +237,9 @@ impl Supervisor<'_> {
             } else {
                 run.advance(&mut self.spawner, now)
             };
+            if let Some(warning) = run.take_warning() {
+                let _ = self.worker.log(Level::Warning, warning);
+            }
             match progress {
                 Progress::Pending(due) => {
                     next_due = earliest([next_due, due]);
@@ -262,11 +262,12 @@ impl Supervisor<'_> {
     }
 
     fn flush_local_output(&self) {
-        let lost = self.spawner.stdout.flush();
+        let deadline = Some(Instant::now() + BUDGET_BEYOND_GRACE);
+        let lost = self.spawner.stdout.flush(deadline, || false);
         if lost > 0 {
             let line = format!("{lost} lines for stdout were dropped: they were not read in time");
-            self.spawner.stderr.queue_lines("[Synapsys] warning", line.as_bytes());
+            self.spawner.stderr.queue_message(&format!("[Synapsys] warning: {line}"));
         }
-        self.spawner.stderr.flush();
+        self.spawner.stderr.flush(deadline, || false);
     }
 }
