@@ -9,12 +9,13 @@ use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use synapsys::{Job, ProcessType, SETTINGS, SettingKind, Worker};
 use toml::{Spanned, Value};
 
 use crate::failure::{Failure, FailureKind, Result};
-use crate::job_spec::JobSpec;
-use crate::toml_values::scalar_as_text;
+use crate::job_spec::{JobSpec, Restart};
+use crate::toml_values::{self, scalar_as_text};
 
 const MAX_FILE_BYTES: u64 = 16 * 1024 * 1024;
 const BYTE_ORDER_MARK: char = '\u{feff}';
@@ -27,6 +28,22 @@ struct Tables {
     worker: BTreeMap<Spanned<String>, Value>,
     #[serde(default)]
     jobs: BTreeMap<Spanned<String>, JobSpec>,
+    #[serde(default)]
+    control: Control,
+}
+
+/// The file as `status` and `stop` see it. Its other tables are passed over.
+#[derive(Deserialize)]
+struct ControlOnly {
+    #[serde(default)]
+    control: Control,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with the key socket")]
+struct Control {
+    #[serde(default, deserialize_with = "toml_values::path")]
+    socket: Option<PathBuf>,
 }
 
 /// A file that has been read and checked. Its relative paths have been made absolute.
@@ -36,6 +53,7 @@ pub struct ConfigFile {
     /// The values of `[worker]`, by key. Each is valid on its own, but they may conflict.
     pub settings: BTreeMap<String, String>,
     pub jobs: BTreeMap<String, Arc<JobSpec>>,
+    pub control_socket: Option<PathBuf>,
     /// The number of the line on which each setting is given.
     setting_lines: BTreeMap<String, usize>,
     /// The number of the line on which each job's table begins.
@@ -46,16 +64,9 @@ impl ConfigFile {
     pub fn read(path: &Path) -> Result<Self> {
         let mut file = Self { path: path.into(), ..Self::default() };
         let text = read_text(path).map_err(|why| file.failure_at(None, why))?;
-        let tables: Tables = toml::from_str(&text).map_err(|error| {
-            let line = error.span().map(|span| line_number(&text, span.start));
-            // serde speaks of fields, where TOML and the manual speak of keys.
-            let why = error
-                .message()
-                .replace("unknown field", "unknown key")
-                .replace("missing field", "missing key");
-            file.failure_at(line, why.trim())
-        })?;
-        let folder = path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
+        let tables: Tables = file.parse(&text)?;
+        let folder = folder_of(path)?;
+        file.control_socket = tables.control.socket.map(|socket| folder.join(socket));
         // This worker is never started. It is given each setting and job so that the library's
         // rules for them need not be repeated here.
         let validator = Worker::new("");
@@ -80,6 +91,27 @@ impl ConfigFile {
             return Err(file.failure_at(None, "there is no job; add a [jobs.NAME] table"));
         }
         Ok(file)
+    }
+
+    /// Reads only `[control]`, so the other tables may be wrong. The file must still be TOML.
+    pub fn read_control_socket(path: &Path) -> Result<Option<PathBuf>> {
+        let file = Self { path: path.into(), ..Self::default() };
+        let text = read_text(path).map_err(|why| file.failure_at(None, why))?;
+        let ControlOnly { control } = file.parse(&text)?;
+        let folder = folder_of(path)?;
+        Ok(control.socket.map(|socket| folder.join(socket)))
+    }
+
+    fn parse<T: DeserializeOwned>(&self, text: &str) -> Result<T> {
+        toml::from_str(text).map_err(|error| {
+            let line = error.span().map(|span| line_number(text, span.start));
+            // serde speaks of fields, where TOML and the manual speak of keys.
+            let why = error
+                .message()
+                .replace("unknown field", "unknown key")
+                .replace("missing field", "missing key");
+            self.failure_at(line, why.trim())
+        })
     }
 
     fn add_setting(
@@ -120,7 +152,7 @@ impl ConfigFile {
         line: usize,
     ) -> std::result::Result<(), String> {
         validator.register(Job::hosted(name, spec.kind)).map_err(|error| error.to_string())?;
-        if spec.restart && spec.kind != ProcessType::Endless {
+        if spec.restart != Restart::Never && spec.kind != ProcessType::Endless {
             return Err(format!("job \"{name}\" has restart, which is for endless jobs only"));
         }
         // The library trims a name too, and its events must find the job.
@@ -148,6 +180,10 @@ impl ConfigFile {
         };
         Failure::new(FailureKind::BadSetting, message)
     }
+}
+
+fn folder_of(path: &Path) -> Result<PathBuf> {
+    Ok(path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default())
 }
 
 fn is_path(key: &str, value: &str) -> bool {

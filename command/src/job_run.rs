@@ -12,7 +12,7 @@ use synapsys::{HostedRun, ProcessType, Stopper, Stream};
 
 use crate::confirmation::{Answer, Confirmation};
 use crate::exit::Exit;
-use crate::job_spec::JobSpec;
+use crate::job_spec::{JobSpec, Restart};
 use crate::launch::{Launch, LaunchEnd};
 use crate::signal_names::signal_name;
 use crate::spawner::Spawner;
@@ -133,7 +133,7 @@ impl JobRun {
             Stage::Launched(launch) => launch.has_leader_ended(),
             Stage::AwaitingShutdown { .. } => true,
         };
-        let has_finished_in_time = has_program_ended && !self.spec.restart;
+        let has_finished_in_time = has_program_ended && self.spec.restart == Restart::Never;
         if !has_finished_in_time {
             // A run that was already being stopped is judged as a stopped one.
             self.has_timed_out = !self.run.should_stop();
@@ -209,7 +209,8 @@ impl JobRun {
                     self.quick_exits_in_a_row = 0;
                 }
                 let has_tries_left = self.quick_exits_in_a_row < MAX_QUICK_EXITS;
-                if self.spec.restart && has_tries_left && !self.run.should_stop() {
+                if self.spec.restart != Restart::Never && has_tries_left && !self.run.should_stop()
+                {
                     return self.schedule_relaunch(exit, now);
                 }
                 if self.spec.kind == ProcessType::Progressive {
@@ -238,7 +239,7 @@ impl JobRun {
                 Progress::Ended(self.verdict_after_stop(exit))
             }
             // With `restart` one exit is no failure, and the stop has cancelled the next launch.
-            Some(_) if self.spec.restart => Progress::Ended(Verdict::Idle),
+            Some(_) if self.spec.restart != Restart::Never => Progress::Ended(Verdict::Idle),
             None if now < until => Progress::Pending(Some(until)),
             _ => Progress::Ended(self.verdict_without_stop(exit)),
         }

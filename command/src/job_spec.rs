@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
 use synapsys::{ProcessType, Stream};
 
 use crate::toml_values;
@@ -29,8 +30,8 @@ pub struct JobSpec {
     pub stop_grace: Duration,
     #[serde(default = "default_ok_exit_codes")]
     pub ok_exit_codes: Vec<u8>,
-    #[serde(default, deserialize_with = "toml_values::boolean")]
-    pub restart: bool,
+    #[serde(default, deserialize_with = "restart")]
+    pub restart: Restart,
     /// The job's stderr goes to this stream of the run, which decides the level that Core shows.
     #[serde(default = "default_stderr_level", deserialize_with = "toml_values::stderr_level")]
     pub stderr_level: Stream,
@@ -40,12 +41,34 @@ pub struct JobSpec {
     pub prefix: bool,
 }
 
+/// Whether an endless job is launched again when it exits by itself.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Restart {
+    /// `restart = false`
+    #[default]
+    Never,
+    /// `restart = true`
+    UnlessFailing,
+    /// `restart = "always"`
+    Always,
+}
+
 impl JobSpec {
     /// Returns the program to run. A path starts from the job's folder, and a name without a slash
     /// is left to be looked up in the job's `PATH`.
     pub fn program(&self) -> PathBuf {
         let program = &self.command[0];
         if program.contains('/') { self.dir.join(program) } else { program.into() }
+    }
+}
+
+fn restart<'a, D: Deserializer<'a>>(input: D) -> Result<Restart, D::Error> {
+    let word = toml_values::read_word(input)?;
+    match toml_values::word_as_boolean(&word) {
+        Some(false) => Ok(Restart::Never),
+        Some(true) => Ok(Restart::UnlessFailing),
+        None if word == "always" => Ok(Restart::Always),
+        None => Err(Error::custom("restart must be true, false or \"always\"")),
     }
 }
 

@@ -28,6 +28,9 @@ pub fn reload_jobs(
     if file.settings != file_at_start.settings {
         log(Level::Warning, "[worker] has changed, which needs a restart");
     }
+    if file.control_socket != file_at_start.control_socket {
+        log(Level::Warning, "[control] has changed, which needs a restart");
+    }
     jobs.retain(|name, _| {
         let is_in_file = file.jobs.contains_key(name);
         if !is_in_file {

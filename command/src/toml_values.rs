@@ -4,6 +4,7 @@
 //! take words in any letter case, and say only what was expected.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::de::Error;
@@ -28,7 +29,7 @@ pub fn scalar_as_text(value: &Value) -> Option<String> {
 
 /// Returns a scalar, trimmed and in lower case. Anything else gives an empty word, which every
 /// caller refuses in its own terms.
-fn read_word<'a, D: Deserializer<'a>>(input: D) -> Result<String, D::Error> {
+pub fn read_word<'a, D: Deserializer<'a>>(input: D) -> Result<String, D::Error> {
     let text = scalar_as_text(&Value::deserialize(input)?).unwrap_or_default();
     Ok(text.trim().to_lowercase())
 }
@@ -50,11 +51,24 @@ pub fn stderr_level<'a, D: Deserializer<'a>>(input: D) -> Result<Stream, D::Erro
 }
 
 /// It takes the same words as a boolean under `[worker]`.
+pub fn word_as_boolean(word: &str) -> Option<bool> {
+    match word {
+        "true" | "yes" | "on" | "1" => Some(true),
+        "false" | "no" | "off" | "0" => Some(false),
+        _ => None,
+    }
+}
+
 pub fn boolean<'a, D: Deserializer<'a>>(input: D) -> Result<bool, D::Error> {
-    match read_word(input)?.as_str() {
-        "true" | "yes" | "on" | "1" => Ok(true),
-        "false" | "no" | "off" | "0" => Ok(false),
-        _ => Err(Error::custom("expected true or false")),
+    word_as_boolean(&read_word(input)?).ok_or_else(|| Error::custom("expected true or false"))
+}
+
+pub fn path<'a, D: Deserializer<'a>>(input: D) -> Result<Option<PathBuf>, D::Error> {
+    match Value::deserialize(input)? {
+        Value::String(path) if !path.trim().is_empty() && !path.contains('\0') => {
+            Ok(Some(path.into()))
+        }
+        _ => Err(Error::custom("expected a path")),
     }
 }
 
