@@ -94,6 +94,7 @@ export XDG_STATE_HOME := $(CURDIR)/target/state-home
 
 test-rust:
 	$(CARGO) test --locked --target-dir target --features synapsys/log
+	$(CARGO) test --locked --target-dir target --package synapsys-command
 
 test-programs: test-asan
 	$(PYTEST) tests $(addprefix --ignore=,$(SANITIZED_TESTS))

@@ -14,26 +14,14 @@ use crate::confirmation::{Answer, Confirmation};
 use crate::exit::Exit;
 use crate::job_spec::{JobSpec, Restart};
 use crate::launch::{Launch, LaunchEnd};
+use crate::restart::RestartPolicy;
 use crate::signal_names::signal_name;
 use crate::spawner::Spawner;
+use crate::verdict::{self, Verdict};
 
 /// A service manager signals the jobs and the command together, and a job may be first to die. So
 /// an endless job's exit waits this long for a shutdown to explain it before it is reported.
 const WAIT_FOR_SHUTDOWN: Duration = Duration::from_secs(1);
-/// With `restart`, the pause before the next launch doubles from this with each quick exit.
-const FIRST_RESTART_PAUSE: Duration = Duration::from_secs(1);
-/// An exit is quick if the launch lasted less than this.
-const QUICK_EXIT_LIMIT: Duration = Duration::from_secs(60);
-/// After this many quick exits in a row, the run has failed.
-const MAX_QUICK_EXITS: u32 = 5;
-
-/// What Core is told of a run's end.
-pub enum Verdict {
-    Idle,
-    Failed(String),
-    /// A shutdown ended a progressive job before it had finished, which the library calls a failure.
-    CutShort(Exit),
-}
 
 enum Stage {
     /// The job is launched once its start is acknowledged, and Core has had time to hear of that.
@@ -66,7 +54,7 @@ pub struct JobRun {
     has_timed_out: bool,
     /// During a shutdown, the job is killed at this time, even if its grace is not over.
     kill_deadline: Option<Instant>,
-    quick_exits_in_a_row: u32,
+    restart_policy: RestartPolicy,
     launches: u64,
     /// This waits to be taken for the command's own log.
     warning: Option<String>,
@@ -78,10 +66,10 @@ impl JobRun {
             run,
             stage: Stage::Confirming(confirmation),
             timeout_at: None,
+            restart_policy: RestartPolicy::new(spec.restart),
             spec,
             has_timed_out: false,
             kill_deadline: None,
-            quick_exits_in_a_row: 0,
             launches: 0,
             warning: None,
         }
@@ -214,7 +202,13 @@ impl JobRun {
             Err(error) => {
                 let program = &self.spec.command[0];
                 let dir = self.spec.dir.display();
-                Progress::Ended(Verdict::Failed(format!("cannot run {program} in {dir}: {error}")))
+                let why = format!("cannot run {program} in {dir}: {error}");
+                match self.restart_policy.note_failed_launch(self.launches > 0) {
+                    Some(pause) if !self.run.should_stop() => {
+                        self.schedule_relaunch(&why, pause, now)
+                    }
+                    _ => Progress::Ended(Verdict::Failed(why)),
+                }
             }
         }
     }
@@ -227,15 +221,10 @@ impl JobRun {
             ))),
             LaunchEnd::Stopped(exit) => Progress::Ended(self.verdict_after_stop(exit)),
             LaunchEnd::ByItself { exit, at, lasted } => {
-                if lasted < QUICK_EXIT_LIMIT {
-                    self.quick_exits_in_a_row += 1;
-                } else {
-                    self.quick_exits_in_a_row = 0;
-                }
-                let has_tries_left = self.quick_exits_in_a_row < MAX_QUICK_EXITS;
-                if self.spec.restart != Restart::Never && has_tries_left && !self.run.should_stop()
+                if let Some(pause) = self.restart_policy.note_exit(lasted)
+                    && !self.run.should_stop()
                 {
-                    return self.schedule_relaunch(exit, now);
+                    return self.schedule_relaunch(&exit.to_string(), pause, now);
                 }
                 if self.spec.kind == ProcessType::Progressive {
                     return Progress::Ended(self.verdict_without_stop(exit));
@@ -247,9 +236,8 @@ impl JobRun {
         }
     }
 
-    fn schedule_relaunch(&mut self, exit: Exit, now: Instant) -> Progress {
-        let pause = FIRST_RESTART_PAUSE * 2_u32.pow(self.quick_exits_in_a_row.saturating_sub(1));
-        let news = format!("{exit}; launching it again in {}", format_duration(pause));
+    fn schedule_relaunch(&mut self, why: &str, pause: Duration, now: Instant) -> Progress {
+        let news = format!("{why}; launching it again in {}", format_duration(pause));
         let _ = self.run.write(Stream::Stderr, format!("[Synapsys] {news}\n").as_bytes());
         self.warning = Some(format!("job \"{}\": {news}", self.run.name()));
         self.stage = Stage::AwaitingRelaunch(now + pause);
@@ -271,34 +259,15 @@ impl JobRun {
     }
 
     fn verdict_without_stop(&self, exit: Exit) -> Verdict {
-        if self.quick_exits_in_a_row >= MAX_QUICK_EXITS {
+        if self.restart_policy.has_given_up() {
             Verdict::Failed(format!("{exit}, and that makes five quick exits in a row"))
-        } else if self.is_ok(exit) {
-            Verdict::Idle
         } else {
-            Verdict::Failed(exit.to_string())
+            verdict::without_stop(&self.spec, exit)
         }
     }
 
     fn verdict_after_stop(&self, exit: Exit) -> Verdict {
-        let is_shutdown = self.run.stopper() == Some(Stopper::Shutdown);
-        let comes_of_the_stop = match exit {
-            Exit::Code(_) => true,
-            // A service manager sends SIGTERM to everything, whatever the job's `stop-signal` is.
-            Exit::Signal(libc::SIGTERM) if is_shutdown => true,
-            Exit::Signal(signal) => signal == self.spec.stop_signal,
-        };
-        if !comes_of_the_stop {
-            Verdict::Failed(exit.to_string())
-        } else if is_shutdown && self.spec.kind == ProcessType::Progressive && !self.is_ok(exit) {
-            Verdict::CutShort(exit)
-        } else {
-            Verdict::Idle
-        }
-    }
-
-    fn is_ok(&self, exit: Exit) -> bool {
-        self.spec.ok_exit_codes.iter().any(|&code| exit == Exit::Code(code.into()))
+        verdict::after_stop(&self.spec, self.run.stopper(), exit)
     }
 }
 

@@ -1,16 +1,32 @@
 //! Tells a service manager such as systemd how the command is doing. Without one, nothing is sent.
 
+use std::env;
+use std::io;
+use std::os::unix::net::UnixDatagram;
+use std::process;
 use std::time::{Duration, Instant};
 
-use sd_notify::{NotifyState, notify};
 use synapsys::Worker;
 
+use crate::sys;
+
 pub fn notify_ready() {
-    let _ = notify(&[NotifyState::Ready]);
+    let _ = notify("READY=1");
 }
 
 pub fn notify_stopping() {
-    let _ = notify(&[NotifyState::Stopping]);
+    let _ = notify("STOPPING=1");
+}
+
+/// The `sd-notify` crate would take an abstract address for a path, and could block.
+fn notify(state: &str) -> io::Result<()> {
+    if let Some(address) = env::var_os("NOTIFY_SOCKET") {
+        let socket = UnixDatagram::unbound()?;
+        // A manager that is busy is waited for, but one that hangs must not hold up the jobs.
+        socket.set_write_timeout(Some(Duration::from_millis(100)))?;
+        socket.send_to_addr(format!("{state}\n").as_bytes(), &sys::socket_address(&address)?)?;
+    }
+    Ok(())
 }
 
 /// Sends the regular signs of life without which the service manager restarts the command.
@@ -22,7 +38,12 @@ pub struct Watchdog {
 impl Watchdog {
     /// Returns `None` unless the service manager has asked for signs of life.
     pub fn from_environment() -> Option<Self> {
-        let limit = sd_notify::watchdog_enabled()?;
+        let number = |name| env::var(name).ok()?.trim().parse::<u64>().ok();
+        let limit = Duration::from_micros(number("WATCHDOG_USEC")?);
+        let is_for_another = number("WATCHDOG_PID").is_some_and(|pid| pid != process::id().into());
+        if limit.is_zero() || is_for_another {
+            return None;
+        }
         // With three in each limit, one that is late does no harm.
         Some(Self { period: limit / 3, due_at: Instant::now() })
     }
@@ -35,7 +56,7 @@ impl Watchdog {
         }
         self.due_at = now + self.period;
         if is_heartbeat_running(worker) {
-            let _ = notify(&[NotifyState::Watchdog]);
+            let _ = notify("WATCHDOG=1");
         }
     }
 }

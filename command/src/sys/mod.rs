@@ -1,5 +1,7 @@
 //! The calls for processes, process groups and signals that need `unsafe` or differ by platform.
 
+mod socket_address;
+
 use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, RawFd};
 use std::os::unix::process::CommandExt;
@@ -9,6 +11,7 @@ use std::{io, ptr};
 use rustix::process::Pid;
 use synapsys::Worker;
 
+pub use self::socket_address::socket_address;
 use crate::guard_entry::GuardEntry;
 
 /// No Unix has a signal with a higher number.
