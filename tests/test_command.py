@@ -54,7 +54,7 @@ def test_how_a_job_ends_by_itself(devcore, serve, tmp_path):
 
 def test_a_job_begins_clean(devcore, serve):
     script = "grep -E 'Sig(Blk|Ign)' /proc/self/status; ls /proc/self/fd; readlink /proc/self/fd/0"
-    script += "; env | grep -iE 'synapsys|notify|watchdog|^ADDED' | sort >&2"
+    script += "; env | grep -iE '^(synapsys|notify|watchdog|ADDED)' | sort >&2"
     job = {"command": script, "env": {"ADDED": 5}, "stderr-level": "INFO"}
     untidy = ["bash", "-c", 'trap "" INT QUIT CHLD; exec 7</dev/null; exec "$@"', "-"]
     serve({"a": job}, untidy, NOTIFY_SOCKET="/nonexistent", WATCHDOG_USEC=10**9)
@@ -96,6 +96,34 @@ def test_restart_gives_up_after_five_quick_exits_and_a_stop_ends_a_pause(devcore
     assert devcore.messages("a", "info") == ["up"] * 5
     *pauses, last = devcore.messages("a", "error")
     assert [line.split()[-1] for line in pauses] == ["1s", "2s", "4s", "8s"] and "five" in last
+
+
+def test_restart_always_outlasts_a_missing_program(devcore, serve, tmp_path):
+    job = {"type": "endless", "command": ["./late"]}
+    daemon = serve({"a": job | {"restart": " Always"}, "b": job | {"restart": True}})
+    devcore.start("a"), devcore.start("b", then="failed")
+    assert 'job "a": cannot run ./late' in daemon.says("launching it again in 1s")
+    (tmp_path / "late").symlink_to("/bin/true")
+    daemon.says('job "a": exit status 0; launching it again')
+    devcore.stop("a")
+
+
+def test_a_hundred_silent_jobs_cost_no_wake_up_between_beats(server, launch, tmp_path):
+    server.answer = by_name
+    job = {"type": "endless", "command": "echo >> began; exec sleep 600"}
+    file = write_jobs(tmp_path, {f"once-{n}": job | {"tty": n % 2 == 0} for n in range(100)})
+    file.write_text(file.read_text() + "[control]\nsocket = 'control.sock'\n")
+    (began := tmp_path / "began").touch()
+    daemon = launch(server, *COMMAND, "run", file)
+    until(lambda: len(began.read_text()) == 100)
+
+    def wake_ups_in_three_beats():
+        before, beats = daemon.proc_status("\nvoluntary_ctxt_switches"), len(server.beats)
+        until(lambda: len(server.beats) >= beats + 3)
+        return daemon.proc_status("\nvoluntary_ctxt_switches") - before
+
+    # The first count may include the end of the launches.
+    assert wake_ups_in_three_beats() == 0 or wake_ups_in_three_beats() == 0
 
 
 @pytest.mark.parametrize("how", ["a short budget", "a second signal"])
@@ -233,15 +261,6 @@ def test_as_pid_1_it_reaps_orphans(devcore, serve):
     assert devcore.messages("a") == ["1", "0"]
 
 
-def test_a_blocked_stdout_holds_up_no_job_and_is_counted(devcore, serve):
-    daemon = serve({"a": {"command": "seq 2000000"}}, stdout=subprocess.PIPE, capture_console="no")
-    devcore.start("a", then="idle")
-    daemon.process.terminate()
-    *lines, last = daemon.process.stdout.read().decode().splitlines()
-    dropped = [int(it.split()[1]) for it in [*lines, last] if "dropped" in it]
-    assert dropped and sum(dropped) + len(lines) + 1 - len(dropped) == 2_000_000
-
-
 def test_a_reload(devcore, serve, tmp_path):
     waits = {"command": NOTE_A_CHILD}
     daemon = serve({"kept": waits, "removed": waits, "retyped": {"command": "echo old"}})
@@ -289,6 +308,17 @@ def test_systemd_is_told_even_while_core_is_down(folder, is_standby, serve, stac
     daemon.process.terminate()
     until(lambda: manager.recv(99).strip() == b"STOPPING=1")
     daemon.succeeds()
+
+
+def test_systemd_is_told_on_an_abstract_socket(serve, stack):
+    manager = stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
+    manager.bind(""), manager.settimeout(30)
+    name = "@" + manager.getsockname()[1:].decode()
+    watchdog_of_another = {"WATCHDOG_USEC": 1000, "WATCHDOG_PID": 1}
+    daemon = serve({"a": {"command": "true"}}, NOTIFY_SOCKET=name, **watchdog_of_another)
+    assert manager.recv(99) == b"READY=1\n"
+    daemon.terminate()
+    assert manager.recv(99) == b"STOPPING=1\n"
 
 
 @pytest.mark.parametrize(

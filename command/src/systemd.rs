@@ -40,7 +40,8 @@ impl Watchdog {
     pub fn from_environment() -> Option<Self> {
         let number = |name| env::var(name).ok()?.trim().parse::<u64>().ok();
         let limit = Duration::from_micros(number("WATCHDOG_USEC")?);
-        let is_for_another = number("WATCHDOG_PID").is_some_and(|pid| pid != process::id().into());
+        let is_for_another =
+            number("WATCHDOG_PID").is_some_and(|pid| pid != u64::from(process::id()));
         if limit.is_zero() || is_for_another {
             return None;
         }

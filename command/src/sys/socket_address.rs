@@ -8,7 +8,8 @@ use std::os::unix::net::SocketAddr;
 pub fn socket_address(text: &OsStr) -> io::Result<SocketAddr> {
     #[cfg(target_os = "linux")]
     if let Some(name) = text.as_encoded_bytes().strip_prefix(b"@") {
-        return std::os::linux::net::SocketAddrExt::from_abstract_name(name);
+        use std::os::linux::net::SocketAddrExt;
+        return SocketAddr::from_abstract_name(name);
     }
     SocketAddr::from_pathname(text)
 }
