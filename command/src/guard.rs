@@ -1,98 +1,126 @@
-//! The guard: a small process that kills every job's process group if the command dies.
-//!
-//! A command that gets SIGKILL cannot stop its jobs, and its successor would run them a second
-//! time. So the guard reads a pipe whose other end only the command keeps. The kernel closes that
-//! end however the command dies, and the guard takes the end of the pipe as its order.
+//! The command's side of all that keeps a job from running twice: the guard process, which it
+//! replaces if that dies, and the lock and the notes in `STEM.jobs`.
 
-use std::collections::HashMap;
-use std::io::{self, PipeReader, PipeWriter};
+use std::cell::RefCell;
+use std::io;
 use std::os::unix::net::UnixStream;
-use std::sync::Arc;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, WaitOptions, waitpid};
-use synapsys::Config;
+use synapsys::{Config, Level, Run, Worker};
 
-use crate::guard_entry::{GuardEntry, GuardMessage};
+use crate::guard_entry::{GuardEntry, GuardList};
+use crate::guard_process::{self, KILL_TIMEOUT};
 use crate::jobs_lock::JobsLock;
-use crate::sys::{self, ProcessGroup};
+use crate::launch_notes::LaunchNotes;
+use crate::leftovers::Leftovers;
 
-/// The guard gives up after this long, since zombies that nobody reaps keep a group from emptying.
-const KILL_TIMEOUT: Duration = Duration::from_secs(2);
-const KILL_INTERVAL: Duration = Duration::from_millis(2);
+const REPLACE_RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
-/// The command's handle on the guard process.
 pub struct Guard {
-    pub pid: Pid,
-    /// This is `None` only during the drop.
-    pipe: Option<Arc<PipeWriter>>,
-    /// The guard shares its file, so the lock lasts until the guard has killed the groups.
+    /// This is `None` from a guard's death until another has started.
+    pid: Option<Pid>,
+    /// This is set while no other guard can be started.
+    retry_at: Option<Instant>,
+    list: Rc<RefCell<GuardList>>,
+    /// Every guard gets this socket. The locked file is in it, so the lock lasts until both the
+    /// command and the guard have ended.
+    lock_socket: UnixStream,
     jobs_lock: JobsLock,
-    last_launch_number: u32,
+    /// This is set when the file's notes have been read.
+    leftovers: Option<Leftovers>,
+    last_launch_number: u64,
 }
 
 impl Guard {
-    /// Forks the guard. Call this while the command still has only one thread.
     pub fn start(config: &Config) -> io::Result<Self> {
-        // The guard keeps the second socket until it ends.
-        let (to_guard, _from_command) = UnixStream::pair()?;
-        let (reader, writer) = io::pipe()?;
-        let Some(pid) = sys::fork_guard()? else {
-            // This is the guard. The pipe would never end while it held a writer itself.
-            drop(writer);
-            kill_groups(list_groups_until_closed(reader));
-            sys::exit_without_destructors();
+        let (to_guard, lock_socket) = UnixStream::pair()?;
+        let mut guard = Self {
+            pid: None,
+            retry_at: None,
+            list: Rc::default(),
+            lock_socket,
+            // An earlier guard ends within its timeout, so a launch waits no longer for the file.
+            jobs_lock: JobsLock::open(config, to_guard, KILL_TIMEOUT)?,
+            leftovers: None,
+            last_launch_number: LaunchNotes::EARLIER,
         };
-        // An earlier guard ends within its timeout, so a launch need wait no longer for the file.
-        let jobs_lock = JobsLock::open(config, to_guard, KILL_TIMEOUT)?;
-        Ok(Self { pid, pipe: Some(Arc::new(writer)), jobs_lock, last_launch_number: 0 })
+        guard.spawn()?;
+        Ok(guard)
     }
 
-    /// Takes the lock that a launch needs, or keeps it. Returns false while the guard of an earlier
-    /// owner of the record holds it, since that owner's jobs may still be running.
-    pub fn try_lock(&self) -> bool {
-        self.jobs_lock.try_lock()
+    /// Notes the end of a child of the command, which may be the guard.
+    pub fn child_ended(&mut self, pid: Pid) {
+        self.pid.take_if(|guard| *guard == pid);
     }
 
-    pub fn new_entry(&mut self) -> GuardEntry {
-        self.last_launch_number = self.last_launch_number.wrapping_add(1);
-        let pipe = self.pipe.clone().expect("the pipe is there until the drop");
-        GuardEntry::new(pipe, self.last_launch_number)
+    /// Starts another guard if the last has died. Returns when to call again, if that has failed.
+    pub fn replace_if_dead(&mut self, worker: &Worker) -> Option<Instant> {
+        // It may have died before the command began to listen for SIGCHLD.
+        self.pid.take_if(|pid| !matches!(waitpid(Some(*pid), WaitOptions::NOHANG), Ok(None)));
+        if self.pid.is_some() || self.retry_at.is_some_and(|at| Instant::now() < at) {
+            return self.retry_at;
+        }
+        let result = self.spawn();
+        if result.is_ok() || self.retry_at.is_none() {
+            let sequel = match &result {
+                Ok(()) => "another has taken its place".into(),
+                Err(error) => format!("jobs would outlive a crash of this command: {error}"),
+            };
+            let _ = worker.log(Level::Warning, &format!("job-guard has died, and {sequel}"));
+        }
+        self.retry_at = result.err().map(|_| Instant::now() + REPLACE_RETRY_INTERVAL);
+        self.retry_at
+    }
+
+    /// Takes the lock that a launch needs, or keeps it, and kills what an earlier owner of the
+    /// record has left running. Returns false while that owner's guard holds the lock.
+    pub fn try_lock(&mut self) -> bool {
+        if !self.jobs_lock.try_lock() {
+            return false;
+        }
+        let mut list = self.list.borrow_mut();
+        if list.notes.is_none()
+            && let Some((notes, earlier)) = self.jobs_lock.read_notes()
+        {
+            list.notes = Some(notes);
+            self.leftovers = Some(Leftovers::find(earlier));
+        }
+        if let (Some(leftovers), Some(notes)) = (&mut self.leftovers, &mut list.notes) {
+            leftovers.kill_if_due();
+            if leftovers.is_empty() {
+                notes.remove(LaunchNotes::EARLIER);
+            }
+        }
+        true
+    }
+
+    /// Returns whether an earlier owner's launch of the job was alive at the last `try_lock`.
+    pub fn has_leftovers_of(&self, job: &str) -> bool {
+        self.leftovers.as_ref().is_some_and(|leftovers| leftovers.has_job(job))
+    }
+
+    pub fn new_entry(&mut self, run: &Run) -> GuardEntry {
+        self.last_launch_number += 1;
+        let run_id = run.id().unwrap_or(0).to_string();
+        GuardEntry::new(Rc::clone(&self.list), self.last_launch_number, run.name(), run_id)
+    }
+
+    fn spawn(&mut self) -> io::Result<()> {
+        // The command reaps every child in one place, so the `Child` is dropped without a wait.
+        let (child, pipe) = guard_process::spawn(&self.lock_socket)?;
+        self.pid = Some(Pid::from_child(&child));
+        self.list.borrow_mut().connect(pipe);
+        Ok(())
     }
 }
 
 impl Drop for Guard {
     fn drop(&mut self) {
-        // The guard ends only when the pipe is closed, so it is not waited for while an entry
-        // still shares the pipe.
-        if let Some(writer) = self.pipe.take().and_then(Arc::into_inner) {
-            drop(writer);
-            let _ = waitpid(Some(self.pid), WaitOptions::empty());
+        self.list.borrow_mut().disconnect();
+        if let Some(pid) = self.pid {
+            let _ = waitpid(Some(pid), WaitOptions::empty());
         }
-    }
-}
-
-/// Returns the groups that were still listed when the command ended.
-fn list_groups_until_closed(mut pipe: PipeReader) -> Vec<ProcessGroup> {
-    let mut groups = HashMap::new();
-    while let Some(message) = GuardMessage::receive(&mut pipe) {
-        match message {
-            GuardMessage::Add { launch_number, leader } => {
-                groups.insert(launch_number, ProcessGroup { leader });
-            }
-            GuardMessage::Remove { launch_number } => {
-                groups.remove(&launch_number);
-            }
-        }
-    }
-    groups.into_values().collect()
-}
-
-/// Returns when the groups are empty, so that the lock file is not released before then.
-fn kill_groups(mut groups: Vec<ProcessGroup>) {
-    let began_at = Instant::now();
-    while !groups.is_empty() && began_at.elapsed() < KILL_TIMEOUT {
-        groups.retain(|group| group.signal(libc::SIGKILL));
-        std::thread::sleep(KILL_INTERVAL);
     }
 }

@@ -1,61 +1,98 @@
-//! The messages that tell the guard process which process groups to kill if the command dies.
-//!
-//! A message is the number of a launch, and then the pid of its group's leader, or 0 once the group
-//! is gone. It is one short write to a pipe, so messages from different processes cannot mix.
+//! The command's list of its live launches, which it copies to the guard and to `STEM.jobs`.
 
-use std::io::{PipeReader, PipeWriter, Read, Write};
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::io::PipeWriter;
+use std::rc::Rc;
 use std::sync::Arc;
 
-use rustix::process::{Pid, getpid};
+use crate::guard_message::GuardMessage;
+use crate::launch_notes::{LaunchNotes, Note};
+use crate::process_table::Identity;
 
-/// The place of one launch in the guard's list of process groups.
+#[derive(Default)]
+pub struct GuardList {
+    /// This leads to the guard, while there is one.
+    pipe: Option<Arc<PipeWriter>>,
+    /// What the guard has been told of each launch, by its number.
+    messages: HashMap<u64, Vec<GuardMessage>>,
+    /// This is set once the command holds the lock on the file.
+    pub notes: Option<LaunchNotes>,
+}
+
+impl GuardList {
+    /// Tells a new guard of every live launch.
+    pub fn connect(&mut self, pipe: PipeWriter) {
+        for (&launch_number, messages) in &self.messages {
+            for message in messages {
+                message.send(launch_number, &pipe);
+            }
+        }
+        self.pipe = Some(Arc::new(pipe));
+    }
+
+    /// The guard takes this for the command's end.
+    pub fn disconnect(&mut self) {
+        self.pipe = None;
+    }
+
+    fn send(&self, launch_number: u64, message: GuardMessage) {
+        if let Some(pipe) = &self.pipe {
+            message.send(launch_number, pipe);
+        }
+    }
+}
+
+/// The place of one launch in the list.
 #[derive(Clone)]
 pub struct GuardEntry {
-    pipe: Arc<PipeWriter>,
-    launch_number: u32,
+    list: Rc<RefCell<GuardList>>,
+    launch_number: u64,
+    job: String,
+    run_id: String,
 }
 
 impl GuardEntry {
-    /// The guard learns of the entry only at [`add_this_process`](Self::add_this_process).
-    pub fn new(pipe: Arc<PipeWriter>, launch_number: u32) -> Self {
-        Self { pipe, launch_number }
+    pub fn new(list: Rc<RefCell<GuardList>>, number: u64, job: &str, run_id: String) -> Self {
+        Self { list, launch_number: number, job: job.into(), run_id }
     }
 
-    /// The new process calls this itself, before its `exec`, so that the job never runs unknown to
-    /// the guard. It must therefore stay async-signal-safe: no allocation, and no lock.
-    pub fn add_this_process(&self) {
-        self.send(getpid().as_raw_nonzero().get());
+    /// Returns what the new process calls before its `exec`, so that the job never runs unknown to
+    /// the guard. It is async-signal-safe.
+    pub fn announcer(&self) -> impl Fn() + Send + Sync + use<> {
+        let (pipe, launch_number) = (self.list.borrow().pipe.clone(), self.launch_number);
+        move || {
+            let id = Identity { pid: std::process::id() as i32, started: Identity::UNKNOWN_START };
+            if let Some(pipe) = &pipe {
+                GuardMessage::Leader(id).send(launch_number, pipe);
+            }
+        }
     }
 
-    /// Tells the guard that the group is gone, so that it cannot kill a later one with that id.
+    pub fn add_leader(&self, process: Identity) {
+        self.add(GuardMessage::Leader(process), process);
+    }
+
+    pub fn add_descendant(&self, process: Identity) {
+        self.add(GuardMessage::Descendant(process), process);
+    }
+
+    /// Says that the launch is over, so that nobody kills a later process with one of its pids.
     pub fn remove(&self) {
-        self.send(0);
+        let mut list = self.list.borrow_mut();
+        list.send(self.launch_number, GuardMessage::Remove);
+        list.messages.remove(&self.launch_number);
+        if let Some(notes) = &mut list.notes {
+            notes.remove(self.launch_number);
+        }
     }
 
-    fn send(&self, leader: i32) {
-        let mut message = [0; 8];
-        message[..4].copy_from_slice(&self.launch_number.to_ne_bytes());
-        message[4..].copy_from_slice(&leader.to_ne_bytes());
-        // If the guard has died the job still runs, and the supervisor gives a warning.
-        let _ = (&*self.pipe).write(&message);
-    }
-}
-
-pub enum GuardMessage {
-    Add { launch_number: u32, leader: Pid },
-    Remove { launch_number: u32 },
-}
-
-impl GuardMessage {
-    /// Waits for the next message. Returns `None` once every writer has closed the pipe.
-    pub fn receive(pipe: &mut PipeReader) -> Option<Self> {
-        let mut field = [0; 4];
-        pipe.read_exact(&mut field).ok()?;
-        let launch_number = u32::from_ne_bytes(field);
-        pipe.read_exact(&mut field).ok()?;
-        Some(match Pid::from_raw(i32::from_ne_bytes(field)) {
-            Some(leader) => Self::Add { launch_number, leader },
-            None => Self::Remove { launch_number },
-        })
+    fn add(&self, message: GuardMessage, process: Identity) {
+        let mut list = self.list.borrow_mut();
+        list.send(self.launch_number, message);
+        list.messages.entry(self.launch_number).or_default().push(message);
+        if let Some(notes) = &mut list.notes {
+            notes.add(self.launch_number, &Note::new(process, &self.run_id, &self.job));
+        }
     }
 }

@@ -167,15 +167,16 @@ impl JobRun {
             Stage::AwaitingRelaunch(at) if now < at => Progress::Pending(Some(at)),
             Stage::AwaitingRelaunch(_) => self.launch(spawner, now),
             Stage::Launched(ref mut launch) => {
-                if let Some(end) = launch.try_finish() {
+                if let Some(end) = launch.try_finish(&spawner.scan) {
                     spawner.drain_relays_of(&self.run);
                     return self.launch_ended(end, now);
                 }
                 // What a job leaves behind is stopped like the job.
-                if launch.has_leader_ended() || self.run.should_stop() {
-                    launch.begin_stop(&self.spec, now);
+                let should_stop = self.run.should_stop();
+                if launch.has_leader_ended() || should_stop {
+                    launch.begin_stop(&self.spec, should_stop, &spawner.scan, now);
                 }
-                Progress::Pending(launch.kill_if_overdue(self.kill_deadline, now))
+                Progress::Pending(launch.kill_if_overdue(self.kill_deadline, &spawner.scan, now))
             }
             Stage::AwaitingShutdown { exit, until } => self.judge_own_exit(exit, until, now),
         }

@@ -1,8 +1,9 @@
-//! One process group of a job, from its spawn until it is empty.
+//! The processes of one launch of a job, from its spawn until none is left.
 //!
-//! The job's program is the group's leader, and what that starts may outlive it. So the leader's
-//! exit says how a launch ended, but the launch is over only when the group has no member left.
+//! The job's program leads a session, and what it starts may outlive it. So the leader's exit says
+//! how a launch ended, but the launch is over only when all of its processes have ended.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, WaitStatus};
@@ -10,28 +11,39 @@ use rustix::process::{Pid, WaitStatus};
 use crate::exit::Exit;
 use crate::guard_entry::GuardEntry;
 use crate::job_spec::JobSpec;
+use crate::launch_processes::LaunchProcesses;
+use crate::proc_files::{ProcessScan, read_process};
+use crate::process_table::Identity;
 use crate::sys::ProcessGroup;
 
-/// A member whose parent has left the group dies with no SIGCHLD to the command, so a group that
-/// is being stopped has to be polled.
+/// A process whose parent is alive dies with no SIGCHLD to the command, so a launch that is being
+/// stopped has to be polled.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// What outlasts SIGKILL is another user's or hangs in the kernel, and may stay for long.
+const MAX_POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Launch {
     group: ProcessGroup,
+    processes: LaunchProcesses,
     guard_entry: GuardEntry,
+    /// The guard has been told of these.
+    guarded_descendants: HashSet<Identity>,
     began_at: Instant,
     /// How the leader ended, and when.
     leader_exit: Option<(Exit, Instant)>,
-    /// This is set once the group has been sent the stop signal.
+    /// This is set once the launch has been sent the stop signal.
     stopping: Option<Stopping>,
 }
 
-/// The state of a group that has been sent the stop signal.
+/// The state of a launch that has been sent the stop signal.
 #[derive(Clone, Copy)]
 struct Stopping {
     grace_ends_at: Instant,
     /// If this is false, the signal was only for what the leader had left behind.
     leader_was_alive: bool,
+    /// Whether the run is being stopped, so that descendants have had the signal too.
+    is_stop_of_run: bool,
+    killing_since: Option<Instant>,
     needed_sigkill: bool,
 }
 
@@ -39,15 +51,29 @@ struct Stopping {
 pub enum LaunchEnd {
     /// The leader ended before any stop signal was sent.
     ByItself { exit: Exit, at: Instant, lasted: Duration },
-    /// The group ended after the stop signal, within its grace.
+    /// All ended after the stop signal, within its grace.
     Stopped(Exit),
-    /// The group was still there when its grace was over.
+    /// A process was still there when the grace was over.
     Killed,
 }
 
 impl Launch {
     pub fn new(group: ProcessGroup, guard_entry: GuardEntry, now: Instant) -> Self {
-        Self { group, guard_entry, began_at: now, leader_exit: None, stopping: None }
+        let pid = group.leader.as_raw_nonzero().get();
+        let unknown = Identity { pid, started: Identity::UNKNOWN_START };
+        let leader = read_process(pid).map_or(unknown, |process| process.id);
+        guard_entry.add_leader(leader);
+        let mut processes = LaunchProcesses::default();
+        processes.set_leader(leader);
+        Self {
+            group,
+            processes,
+            guard_entry,
+            guarded_descendants: HashSet::new(),
+            began_at: now,
+            leader_exit: None,
+            stopping: None,
+        }
     }
 
     /// Notes the end of a child of the command, if that child is this group's leader.
@@ -65,10 +91,11 @@ impl Launch {
         self.leader_exit.is_some()
     }
 
-    /// If the group is empty, takes it off the guard's list and returns how the launch ended.
-    pub fn try_finish(&mut self) -> Option<LaunchEnd> {
+    /// If no process is left, takes the launch off the guard's list and returns how it ended.
+    pub fn try_finish(&mut self, scan: &ProcessScan) -> Option<LaunchEnd> {
         let (exit, at) = self.leader_exit?;
-        if self.group.has_members() {
+        self.look(scan);
+        if !self.processes.is_empty() {
             return None;
         }
         self.guard_entry.remove();
@@ -81,37 +108,66 @@ impl Launch {
         })
     }
 
-    /// Sends the job's stop signal to the group, unless that has been done.
-    pub fn begin_stop(&mut self, spec: &JobSpec, now: Instant) {
-        if self.stopping.is_some() {
-            return;
+    /// Sends the job's stop signal to the session, and at a stop of the run to what descends from
+    /// that. No process gets it twice, and none that was started to clean up.
+    pub fn begin_stop(
+        &mut self,
+        spec: &JobSpec,
+        is_stop_of_run: bool,
+        scan: &ProcessScan,
+        now: Instant,
+    ) {
+        match &mut self.stopping {
+            Some(stopping) if stopping.is_stop_of_run || !is_stop_of_run => return,
+            Some(stopping) => stopping.is_stop_of_run = true,
+            None => {
+                self.stopping = Some(Stopping {
+                    grace_ends_at: now + spec.stop_grace,
+                    leader_was_alive: !self.has_leader_ended(),
+                    is_stop_of_run,
+                    killing_since: None,
+                    needed_sigkill: false,
+                });
+            }
         }
-        self.stopping = Some(Stopping {
-            grace_ends_at: now + spec.stop_grace,
-            leader_was_alive: !self.has_leader_ended(),
-            needed_sigkill: false,
-        });
-        self.group.signal(spec.stop_signal);
-        // A suspended process acts on the signal only once it is continued.
-        self.group.signal(libc::SIGCONT);
+        if is_stop_of_run {
+            self.processes.include_descendants();
+        }
+        self.look(scan);
+        self.processes.send_stop_signal(spec.stop_signal);
     }
 
-    /// Sends SIGKILL to a group that is being stopped, once its grace is over or `deadline` has
-    /// passed. Returns when to call again, or `None` if the group is not being stopped.
-    pub fn kill_if_overdue(&mut self, deadline: Option<Instant>, now: Instant) -> Option<Instant> {
+    /// Kills a launch that is being stopped, once its grace is over or `deadline` has passed.
+    /// Returns when to call again, or `None` if it is not being stopped.
+    pub fn kill_if_overdue(
+        &mut self,
+        deadline: Option<Instant>,
+        scan: &ProcessScan,
+        now: Instant,
+    ) -> Option<Instant> {
+        self.stopping?;
+        self.look(scan);
         let stopping = self.stopping.as_mut()?;
         let kill_at = match deadline {
             Some(deadline) => deadline.min(stopping.grace_ends_at),
             None => stopping.grace_ends_at,
         };
-        let next_poll = now + POLL_INTERVAL;
         if now < kill_at {
-            return Some(kill_at.min(next_poll));
+            return Some(kill_at.min(now + POLL_INTERVAL));
         }
-        let had_members = self.group.signal(libc::SIGKILL);
-        if had_members {
-            stopping.needed_sigkill = true;
+        stopping.needed_sigkill |= !self.processes.is_empty();
+        self.processes.kill();
+        // The pause doubles from zero, since the first `kill` only suspends.
+        let killing_since = *stopping.killing_since.get_or_insert(now);
+        Some(now + (now - killing_since).min(MAX_POLL_INTERVAL))
+    }
+
+    fn look(&mut self, scan: &ProcessScan) {
+        self.processes.look(scan.table());
+        for descendant in self.processes.outside_session() {
+            if self.guarded_descendants.insert(descendant) {
+                self.guard_entry.add_descendant(descendant);
+            }
         }
-        Some(next_poll)
     }
 }

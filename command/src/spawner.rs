@@ -12,6 +12,7 @@ use crate::job_command::build_command;
 use crate::job_pipe::JobPipe;
 use crate::job_spec::JobSpec;
 use crate::local_output::{LocalOutput, WhenFull};
+use crate::proc_files::ProcessScan;
 use crate::relay::{LocalCopy, Relay};
 use crate::sys::{self, ProcessGroup};
 use crate::terminal_text::escape;
@@ -23,6 +24,8 @@ pub struct Spawner {
     pub stdout: Arc<LocalOutput>,
     pub stderr: Arc<LocalOutput>,
     pub guard: Guard,
+    /// The loop must expire this in each turn.
+    pub scan: ProcessScan,
     adds_prefixes: bool,
 }
 
@@ -30,14 +33,28 @@ impl Spawner {
     /// For `synapsys run`, where local copies have a prefix, and are dropped if they are not read.
     pub fn new(guard: Guard) -> io::Result<Self> {
         let (stdout, stderr) = LocalOutput::start_both(WhenFull::Drop)?;
-        Ok(Self { relays: Vec::new(), stdout, stderr, guard, adds_prefixes: true })
+        Ok(Self {
+            relays: Vec::new(),
+            stdout,
+            stderr,
+            guard,
+            scan: ProcessScan::default(),
+            adds_prefixes: true,
+        })
     }
 
     /// For `synapsys try`, where no output is dropped. The caller must not read the relays while
     /// [`needs_pause`](Self::needs_pause) says so.
     pub fn without_prefixes(guard: Guard) -> io::Result<Self> {
         let (stdout, stderr) = LocalOutput::start_both(WhenFull::Keep)?;
-        Ok(Self { relays: Vec::new(), stdout, stderr, guard, adds_prefixes: false })
+        Ok(Self {
+            relays: Vec::new(),
+            stdout,
+            stderr,
+            guard,
+            scan: ProcessScan::default(),
+            adds_prefixes: false,
+        })
     }
 
     pub fn needs_pause(&self) -> bool {
@@ -62,7 +79,7 @@ impl Spawner {
             self.relays.push(Relay::new(reader, run, stream, copy));
         }
 
-        let entry = self.guard.new_entry();
+        let entry = self.guard.new_entry(run);
         match sys::spawn_as_group(command, entry.clone()) {
             Ok(group) => Ok((group, entry)),
             Err(error) => {

@@ -44,7 +44,6 @@ pub fn run(path: &Path) -> Result {
     let file = ConfigFile::read_with_jobs(path)?;
     let worker = settings::new_worker(&file)?;
     let config = worker.config()?;
-    // The guard is forked here, before anything starts a thread.
     let guard = Guard::start(&config)?;
     if config.fail_fast {
         // The library's own `fail-fast` does not try the token, which has an exit status here.
@@ -89,7 +88,6 @@ struct Supervisor<'a> {
     confirmer: Arc<Confirmer>,
     /// The names of the jobs whose starts the library has offered, and which are not yet accepted.
     offered_starts: VecDeque<Arc<str>>,
-    /// This comes before `spawner`, so that its guard entries are dropped before the guard is.
     runs: Vec<JobRun>,
     spawner: Spawner,
     watchdog: Option<Watchdog>,
@@ -113,10 +111,14 @@ impl Supervisor<'_> {
                     _ => {}
                 }
             }
+            let guard_due = self.spawner.guard.replace_if_dead(self.worker);
             let starts_due = self.accept_starts();
             let runs_due = self.advance_runs();
             let watchdog_due = self.advance_watchdog();
-            self.relay_output_until(earliest([starts_due, runs_due, watchdog_due]), &mut buffer)?;
+            self.relay_output_until(
+                earliest([guard_due, starts_due, runs_due, watchdog_due]),
+                &mut buffer,
+            )?;
         }
     }
 
@@ -170,12 +172,7 @@ impl Supervisor<'_> {
             for run in &mut self.runs {
                 run.child_ended(pid, status, Instant::now());
             }
-            if pid == self.spawner.guard.pid {
-                let _ = self.worker.log(
-                    Level::Warning,
-                    "the job-guard process has died, so jobs would outlive a crash of this command",
-                );
-            }
+            self.spawner.guard.child_ended(pid);
         }
     }
 
@@ -209,7 +206,11 @@ impl Supervisor<'_> {
         if !self.offered_starts.is_empty() && !self.spawner.guard.try_lock() {
             return Some(Instant::now() + LOCK_RETRY_INTERVAL);
         }
-        while let Some(name) = self.offered_starts.pop_front() {
+        for name in std::mem::take(&mut self.offered_starts) {
+            if self.spawner.guard.has_leftovers_of(&name) {
+                self.offered_starts.push_back(name);
+                continue;
+            }
             // Since the offer, a reload may have removed the job, or a stop withdrawn the start.
             if let Some(spec) = self.jobs.get(&*name)
                 && let Ok(run) = self.worker.reserve(Some(&name), Duration::ZERO)
@@ -223,11 +224,12 @@ impl Supervisor<'_> {
                 }
             }
         }
-        None
+        (!self.offered_starts.is_empty()).then(|| Instant::now() + LOCK_RETRY_INTERVAL)
     }
 
     /// Advances every run, and reports and drops those that end. Returns when the next is due.
     fn advance_runs(&mut self) -> Option<Instant> {
+        self.spawner.scan.expire();
         let mut next_due = None;
         let launch_until = Instant::now() + LAUNCH_TIME_PER_TURN;
         self.runs.retain_mut(|run| {

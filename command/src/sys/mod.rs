@@ -5,7 +5,7 @@ mod socket_address;
 use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, RawFd};
 use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::process::{Child, Command};
 use std::{io, ptr};
 
 use rustix::process::Pid;
@@ -23,17 +23,33 @@ pub struct ProcessGroup {
     pub leader: Pid,
 }
 
-impl ProcessGroup {
-    pub fn has_members(self) -> bool {
-        // Signal 0 is checked like any other, but never delivered.
-        self.signal(0)
-    }
+/// What became of a signal.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Delivery {
+    Sent,
+    /// The process belongs to another user.
+    Refused,
+    Gone,
+}
 
-    /// Sends a signal to every member. Returns whether there was any, even one that refused it.
-    pub fn signal(self, signal: i32) -> bool {
-        // SAFETY: `killpg` takes two numbers, and touches no memory.
-        let sent = unsafe { libc::killpg(self.leader.as_raw_nonzero().get(), signal) };
-        sent == 0 || io::Error::last_os_error().raw_os_error() != Some(libc::ESRCH)
+pub fn signal_process(pid: i32, signal: i32) -> Delivery {
+    if pid > 1 { kill(pid, signal) } else { Delivery::Gone }
+}
+
+/// Counts as sent if any member took the signal.
+pub fn signal_group(group: i32, signal: i32) -> Delivery {
+    // To `kill`, 0 means our own group, and -1 every process.
+    if group > 1 { kill(-group, signal) } else { Delivery::Gone }
+}
+
+fn kill(target: i32, signal: i32) -> Delivery {
+    // SAFETY: `kill` takes two numbers, and touches no memory.
+    if unsafe { libc::kill(target, signal) } == 0 {
+        Delivery::Sent
+    } else if io::Error::last_os_error().raw_os_error() == Some(libc::ESRCH) {
+        Delivery::Gone
+    } else {
+        Delivery::Refused
     }
 }
 
@@ -61,39 +77,35 @@ fn possibly_open_descriptors() -> Vec<RawFd> {
     }
 }
 
-/// Forks, and returns the child's pid, or `None` in the child. The child leads a session of its own
-/// and ignores every signal that it can, so that what ends the command does not end it too.
-pub fn fork_guard() -> io::Result<Option<Pid>> {
-    // SAFETY: the caller has one thread, so the child inherits no lock that is held.
-    let child = unsafe { libc::fork() };
-    if child < 0 {
-        return Err(io::Error::last_os_error());
-    }
-    if child == 0 {
-        let _ = rustix::process::setsid();
+/// Spawns a program that leads a session of its own and ignores every signal that it can, so that
+/// what ends the command does not end it too.
+pub fn spawn_ignoring_signals(mut command: Command) -> io::Result<Child> {
+    let prepare = || {
         set_every_signal(libc::SIG_IGN);
-        // The guard takes another name, so that `pkill -9 synapsys` spares it.
-        #[cfg(target_os = "linux")]
-        // SAFETY: the name is a static C string.
-        unsafe {
-            libc::prctl(libc::PR_SET_NAME, c"job-guard".as_ptr())
-        };
-    }
-    Ok(Pid::from_raw(child))
+        rustix::process::setsid()?;
+        Ok(())
+    };
+    // SAFETY: between the fork and the exec, `prepare` makes only async-signal-safe calls.
+    unsafe { command.pre_exec(prepare) };
+    command.spawn()
 }
 
-/// Ends a forked child, which must not clean up what belongs to its parent.
-pub fn exit_without_destructors() -> ! {
-    // SAFETY: `_exit` touches no memory, and does not return.
-    unsafe { libc::_exit(0) }
+/// Sets the name that `ps` and `pkill` go by, where that is not the first argument.
+pub fn set_process_name(name: &str) {
+    if cfg!(target_os = "linux") {
+        let _ = std::fs::write("/proc/self/comm", name);
+    }
 }
 
 /// Spawns a program as the leader of a new session, and so of a new process group. It is known to
 /// the guard before it runs, and begins with no blocked or ignored signal.
 pub fn spawn_as_group(mut command: Command, entry: GuardEntry) -> io::Result<ProcessGroup> {
+    let announce = entry.announcer();
     let prepare = move || {
         rustix::process::setsid()?;
-        entry.add_this_process();
+        // SAFETY: the disposition is no function. Without it, a dead guard would kill the job.
+        unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
+        announce();
         set_every_signal(libc::SIG_DFL);
         #[cfg(target_os = "linux")]
         reset_reserved_signals();
