@@ -174,6 +174,26 @@ impl Transaction<'_> {
         self.effects.log(Level::Info, format!("process \"{name}\" is not resumed: {why}"));
     }
 
+    /// Cancels a resume that is due, or that a shutdown has left for the next owner. Returns whether
+    /// there was one.
+    pub fn cancel_resume_for_host(&mut self, name: &str) -> bool {
+        let Some(id) = self.table.find(name) else { return false };
+        let restored = self.table.slot(id).restored.as_deref().copied();
+        if let Some(restored) = restored.filter(|restored| restored.is_resume_due) {
+            self.withdraw_offer(id);
+            // Its command stays known, so that Core's copy of it starts no run.
+            self.table.set_restored(id, Some(Restored { is_resume_due: false, ..restored }));
+        } else {
+            let record = self.serving.record.as_ref().filter(|_| self.serving.ownership.is_some());
+            let run = record.and_then(|record| record.get(name).run);
+            if !run.is_some_and(|run| run.stop.is_some() && rules::could_resume(run)) {
+                return false;
+            }
+        }
+        self.cancel_resume(name, "it was asked to stop by this program");
+        true
+    }
+
     /// Core can take so long to answer that a resume which was due at the takeover is no longer.
     fn restore_again_if_too_old(&mut self, id: SlotId) {
         let ownership = self.serving.ownership.as_ref();

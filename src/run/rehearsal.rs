@@ -42,7 +42,12 @@ impl Run {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn rehearse(name: &str) -> HostedRun {
-        Self::begin_rehearsal(name, ProcessType::Endless, 0, Runner::Host).into()
+        Self::rehearse_as(name, ProcessType::Endless)
+    }
+
+    /// Like [`rehearse`](Self::rehearse), whose run is endless, for either type.
+    pub fn rehearse_as(name: &str, kind: ProcessType) -> HostedRun {
+        Self::begin_rehearsal(name, kind, 0, Runner::Host).into()
     }
 
     fn begin_rehearsal(name: &str, kind: ProcessType, tag: usize, runner: Runner) -> Arc<Self> {

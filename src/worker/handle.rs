@@ -61,6 +61,14 @@ impl Worker {
         Ok(())
     }
 
+    /// Keeps a process from resuming, if it waits to or if a shutdown has stopped its run. Returns
+    /// whether it would have resumed. A run that is under way is left alone.
+    pub fn cancel_resume(&self, name: &str) -> Result<bool> {
+        let _gate = self.enter()?;
+        let dispatcher = &self.shared.dispatcher;
+        Ok(dispatcher.transact(|it| it.cancel_resume_for_host(name.trim())) == Some(true))
+    }
+
     /// Says whether the program can tell what state a process is in. While it cannot, the process
     /// is left out of beats and takes no commands.
     pub fn set_state_known(&self, name: &str, is_known: bool) -> Result {
