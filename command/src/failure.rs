@@ -5,6 +5,8 @@ use std::{fmt, io};
 
 use synapsys::ErrorKind;
 
+use crate::terminal_text::escape;
+
 /// The number of each kind is the command's exit status.
 #[derive(Clone, Copy, Debug)]
 pub enum FailureKind {
@@ -25,6 +27,13 @@ pub type Result<T = ()> = std::result::Result<T, Failure>;
 impl Failure {
     pub fn new(kind: FailureKind, message: impl fmt::Display) -> Self {
         Self { kind, message: message.to_string() }
+    }
+
+    pub fn unknown_job<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Self {
+        let known: Vec<&str> = known.collect();
+        let known = if known.is_empty() { "none".into() } else { known.join(", ") };
+        let message = format!("there is no job \"{}\"; jobs: {}", escape(name), escape(&known));
+        Self::new(FailureKind::BadSetting, message)
     }
 
     pub fn exit_code(&self) -> ExitCode {

@@ -6,7 +6,7 @@ use std::os::unix::net::UnixDatagram;
 use std::process;
 use std::time::{Duration, Instant};
 
-use synapsys::Worker;
+use synapsys::{Status, Worker};
 
 use crate::sys;
 
@@ -56,7 +56,7 @@ impl Watchdog {
             return;
         }
         self.due_at = now + self.period;
-        if is_heartbeat_running(worker) {
+        if worker.status().is_ok_and(|status| is_heartbeat_running(&status)) {
             let _ = notify("WATCHDOG=1");
         }
     }
@@ -64,8 +64,7 @@ impl Watchdog {
 
 /// One turn of the heartbeat's loop takes an interval and a request at most. The loop counts as
 /// stuck after twice that.
-fn is_heartbeat_running(worker: &Worker) -> bool {
-    let Ok(status) = worker.status() else { return false };
+pub fn is_heartbeat_running(status: &Status) -> bool {
     let longest_turn = status.settings.heartbeat_interval + status.settings.request_timeout;
     status.last_turn_age.is_none_or(|age| age < 2 * longest_turn)
 }

@@ -2,6 +2,8 @@
 
 mod socket_address;
 
+pub mod peer;
+
 use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, RawFd};
 use std::os::unix::process::CommandExt;
