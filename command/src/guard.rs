@@ -8,7 +8,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, WaitOptions, waitpid};
-use synapsys::{Config, Level, Run, Worker};
+use synapsys::{Config, Run};
 
 use crate::guard_entry::{GuardEntry, GuardList};
 use crate::guard_process::{self, KILL_TIMEOUT};
@@ -36,13 +36,22 @@ pub struct Guard {
 impl Guard {
     pub fn start(config: &Config) -> io::Result<Self> {
         let (to_guard, lock_socket) = UnixStream::pair()?;
+        // An earlier guard ends within its timeout, so a launch need wait no longer for the file.
+        Self::start_with(JobsLock::open(config, to_guard, KILL_TIMEOUT)?, lock_socket)
+    }
+
+    /// This is for a command that keeps no record, and so has no successor.
+    pub fn start_without_lock() -> io::Result<Self> {
+        Self::start_with(JobsLock::without_file(), UnixStream::pair()?.1)
+    }
+
+    fn start_with(jobs_lock: JobsLock, lock_socket: UnixStream) -> io::Result<Self> {
         let mut guard = Self {
             pid: None,
             retry_at: None,
             list: Rc::default(),
             lock_socket,
-            // An earlier guard ends within its timeout, so a launch waits no longer for the file.
-            jobs_lock: JobsLock::open(config, to_guard, KILL_TIMEOUT)?,
+            jobs_lock,
             leftovers: None,
             last_launch_number: LaunchNotes::EARLIER,
         };
@@ -56,7 +65,7 @@ impl Guard {
     }
 
     /// Starts another guard if the last has died. Returns when to call again, if that has failed.
-    pub fn replace_if_dead(&mut self, worker: &Worker) -> Option<Instant> {
+    pub fn replace_if_dead(&mut self, warnings: &mut Vec<String>) -> Option<Instant> {
         // It may have died before the command began to listen for SIGCHLD.
         self.pid.take_if(|pid| !matches!(waitpid(Some(*pid), WaitOptions::NOHANG), Ok(None)));
         if self.pid.is_some() || self.retry_at.is_some_and(|at| Instant::now() < at) {
@@ -68,7 +77,7 @@ impl Guard {
                 Ok(()) => "another has taken its place".into(),
                 Err(error) => format!("jobs would outlive a crash of this command: {error}"),
             };
-            let _ = worker.log(Level::Warning, &format!("job-guard has died, and {sequel}"));
+            warnings.push(format!("job-guard has died, and {sequel}"));
         }
         self.retry_at = result.err().map(|_| Instant::now() + REPLACE_RETRY_INTERVAL);
         self.retry_at

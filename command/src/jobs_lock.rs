@@ -45,6 +45,14 @@ impl JobsLock {
         Ok(Self { file, patience, first_tried_at: OnceLock::new() })
     }
 
+    pub fn without_file() -> Self {
+        Self {
+            file: Arc::new(None.into()),
+            patience: Duration::ZERO,
+            first_tried_at: OnceLock::new(),
+        }
+    }
+
     /// Takes the lock, or keeps it. Returns false if a launch must wait.
     pub fn try_lock(&self) -> bool {
         match self.file.get() {
