@@ -76,6 +76,10 @@ impl Dispatcher {
         self.state().table.take_all_work()
     }
 
+    pub fn cancel_resume(&self, name: &str) -> bool {
+        self.transact(|transaction| transaction.cancel_resume_for_host(name)) == Some(true)
+    }
+
     pub fn set_state_known(&self, name: &str, is_known: bool) -> Result {
         self.change(|state, effects| {
             let id = state.table.find(name).ok_or_else(|| unknown(name))?;

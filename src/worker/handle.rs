@@ -65,8 +65,7 @@ impl Worker {
     /// whether it would have resumed. A run that is under way is left alone.
     pub fn cancel_resume(&self, name: &str) -> Result<bool> {
         let _gate = self.enter()?;
-        let dispatcher = &self.shared.dispatcher;
-        Ok(dispatcher.transact(|it| it.cancel_resume_for_host(name.trim())) == Some(true))
+        Ok(self.shared.dispatcher.cancel_resume(name.trim()))
     }
 
     /// Says whether the program can tell what state a process is in. While it cannot, the process

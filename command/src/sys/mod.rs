@@ -1,8 +1,7 @@
 //! The calls for processes, process groups and signals that need `unsafe` or differ by platform.
 
-mod socket_address;
-
 pub mod peer;
+mod socket_address;
 
 use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, RawFd};
