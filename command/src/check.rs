@@ -8,6 +8,7 @@ use rustix::fs::{Access, access};
 use synapsys::Step;
 
 use crate::config_file::ConfigFile;
+use crate::control::socket_file;
 use crate::diagnosis::{self, WARNING};
 use crate::failure::{Failure, Result};
 use crate::job_spec::JobSpec;
@@ -53,6 +54,12 @@ pub fn run(path: Option<&Path>) -> Result {
     for (name, spec) in &file.jobs {
         let result = check_job(spec).map_err(|why| file.failure_at_job(name, why));
         checklist.print(&format!("job {name}"), result);
+    }
+    if let Some(socket) = &file.control_socket {
+        let shown = socket.display().to_string();
+        let result = socket_file::check_path(socket)
+            .map_err(|why| file.failure_at(None, format!("cannot use {shown}: {why}")));
+        checklist.print("control socket", result.map(|()| shown));
     }
     match settings::new_worker(&file) {
         Ok(worker) => {

@@ -7,5 +7,5 @@ mod connection;
 mod endpoint;
 mod messages;
 pub mod service;
-mod socket_file;
+pub mod socket_file;
 mod status_text;

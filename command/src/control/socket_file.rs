@@ -41,30 +41,39 @@ pub fn address_of(path: &Path) -> io::Result<SockAddr> {
     })
 }
 
+/// Finds what would keep a socket from being at `path`, and changes nothing.
+pub fn check_path(path: &Path) -> io::Result<()> {
+    address_of(path)?;
+    find_socket(path).map(drop)
+}
+
+/// Returns the socket that is at `path`, or `None` if the place is free.
+fn find_socket(path: &Path) -> io::Result<Option<Metadata>> {
+    match fs::symlink_metadata(path) {
+        Ok(found) if found.file_type().is_socket() => Ok(Some(found)),
+        Ok(_) => Err(io::Error::other("something that is not a socket is there")),
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
+        Err(_) if path.parent().is_some_and(Path::is_dir) => Ok(None),
+        Err(_) => Err(io::Error::other("its folder does not exist")),
+    }
+}
+
 /// Listens at `path`, unless another program does. This never blocks, nor does what it returns.
 pub fn claim(path: &Path) -> io::Result<Claim> {
+    check_path(path)?;
     let address = address_of(path)?;
     let Some(_lock) = ClaimLock::try_take(path)? else { return Ok(Claim::Busy) };
-    match fs::symlink_metadata(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => {}
-        Err(error) => return Err(error),
-        Ok(found) if !found.file_type().is_socket() => {
-            return Err(io::Error::other("something that is not a socket is there"));
-        }
-        Ok(found) => {
-            let socket = new_socket()?;
-            match socket.connect(&address) {
-                Ok(()) => return Ok(Claim::Theirs(OwnedFd::from(socket).into())),
-                Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(Claim::Busy),
-                // Its command has ended just now.
-                Err(error) if error.kind() == ErrorKind::NotFound => {}
-                Err(error) if error.kind() == ErrorKind::ConnectionRefused => {
-                    if is_at(path, &found) {
-                        fs::remove_file(path)?;
-                    }
-                }
-                Err(error) => return Err(error),
-            }
+    if let Some(found) = find_socket(path)? {
+        let socket = new_socket()?;
+        let Err(error) = socket.connect(&address) else {
+            return Ok(Claim::Theirs(OwnedFd::from(socket).into()));
+        };
+        match error.kind() {
+            ErrorKind::WouldBlock => return Ok(Claim::Busy),
+            ErrorKind::ConnectionRefused if is_at(path, &found) => fs::remove_file(path)?,
+            // Its command has ended just now.
+            ErrorKind::ConnectionRefused | ErrorKind::NotFound => {}
+            _ => return Err(error),
         }
     }
     listen(path, &address).map(Claim::Ours)
@@ -107,11 +116,7 @@ impl ClaimLock {
             .create(true)
             .mode(OWNER_ONLY)
             .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
-            .open(&path)
-            .map_err(|error| match error.kind() {
-                ErrorKind::NotFound => io::Error::other("its folder does not exist"),
-                _ => error,
-            })?;
+            .open(&path)?;
         match flock(&open, FlockOperation::NonBlockingLockExclusive) {
             Err(rustix::io::Errno::WOULDBLOCK) => return Ok(None),
             result => result?,
