@@ -1,20 +1,16 @@
 //! `synapsys check`, which prints a line for each thing that must be right, and changes nothing.
 
-use std::ffi::OsString;
 use std::io::Write;
 use std::path::Path;
 
-use rustix::fs::{Access, access};
 use synapsys::Step;
 
 use crate::config_file::ConfigFile;
 use crate::diagnosis::{self, WARNING};
 use crate::failure::{Failure, Result};
-use crate::job_spec::JobSpec;
-use crate::settings;
-
-/// The C library looks for a program here when `PATH` is unset.
-const DEFAULT_SEARCH_PATH: &str = "/usr/bin:/bin";
+use crate::job_check::check_job;
+use crate::terminal_text::escape;
+use crate::{settings, sys};
 
 /// Prints the lines, and keeps the first failure, which decides the exit status.
 #[derive(Default)]
@@ -33,13 +29,18 @@ impl Checklist {
                 ("FAIL", text)
             }
         };
-        // `println!` would panic if stdout is closed.
-        let _ = writeln!(std::io::stdout(), "{label:4}  {subject}: {text}");
+        print_line(label, subject, &text);
     }
+}
+
+fn print_line(label: &str, subject: &str, text: &str) {
+    // `println!` would panic if stdout is closed.
+    let _ = writeln!(std::io::stdout(), "{label:4}  {}: {}", escape(subject), escape(text));
 }
 
 /// Without a path, the environment alone gives the settings.
 pub fn run(path: Option<&Path>) -> Result {
+    sys::user::allow_waiting_for_children();
     let (file, summary) = match path {
         Some(path) => {
             let file = ConfigFile::read(path)?;
@@ -51,8 +52,17 @@ pub fn run(path: Option<&Path>) -> Result {
     let mut checklist = Checklist::default();
     checklist.print("file", Ok(summary));
     for (name, spec) in &file.jobs {
-        let result = check_job(spec).map_err(|why| file.failure_at_job(name, why));
-        checklist.print(&format!("job {name}"), result);
+        let subject = format!("job {name}");
+        match check_job(name, spec) {
+            Ok(job) => {
+                let place = format!("{} in {}", job.program.display(), spec.dir.display());
+                checklist.print(&subject, Ok(place));
+                for note in job.notes {
+                    print_line("note", &subject, &note);
+                }
+            }
+            Err(why) => checklist.print(&subject, Err(file.failure_at_job(name, why))),
+        }
     }
     match settings::new_worker(&file) {
         Ok(worker) => {
@@ -70,25 +80,4 @@ pub fn run(path: Option<&Path>) -> Result {
         Some(failure) => Err(failure),
         None => Ok(()),
     }
-}
-
-/// Checks that the job's folder can be entered, and looks for its program as a launch would.
-fn check_job(spec: &JobSpec) -> std::result::Result<String, String> {
-    let dir = spec.dir.display();
-    if !spec.dir.is_dir() || access(&spec.dir, Access::EXEC_OK).is_err() {
-        return Err(format!("its dir {dir} is not a folder that can be entered"));
-    }
-    let search_path = match spec.env.get("PATH") {
-        Some(own) => OsString::from(own),
-        None => std::env::var_os("PATH").unwrap_or(DEFAULT_SEARCH_PATH.into()),
-    };
-    let program = spec.program();
-    for folder in std::env::split_paths(&search_path) {
-        // Joining an absolute path gives that path, so this also finds a program with a slash.
-        let candidate = spec.dir.join(folder).join(&program);
-        if candidate.is_file() && access(&candidate, Access::EXEC_OK).is_ok() {
-            return Ok(format!("{} in {dir}", candidate.display()));
-        }
-    }
-    Err(format!("its program {} is not found, or not executable", program.display()))
 }

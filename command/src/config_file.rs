@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::Read;
+use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,12 +13,20 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use synapsys::{Job, ProcessType, SETTINGS, SettingKind, Worker};
 use toml::{Spanned, Value};
+use toml_parser::Source;
+use toml_parser::lexer::TokenKind;
 
 use crate::failure::{Failure, FailureKind, Result};
 use crate::job_spec::{JobSpec, Restart};
+use crate::terminal_text::escape;
 use crate::toml_values::{self, scalar_as_text};
 
 const MAX_FILE_BYTES: u64 = 16 * 1024 * 1024;
+/// The parser needs a kilobyte for a table that takes two bytes to write, so size is not enough.
+const MAX_TABLES_AND_ARRAYS: usize = 250_000;
+const MAX_TOKENS: usize = 2_000_000;
+/// The parser's message may quote a key, which can be of any length.
+const MAX_MESSAGE_CHARS: usize = 500;
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// The file as TOML gives it, with the position of each key.
@@ -49,7 +58,10 @@ struct Control {
 /// A file that has been read and checked. Its relative paths have been made absolute.
 #[derive(Default)]
 pub struct ConfigFile {
+    /// The path as it was given.
     pub path: PathBuf,
+    /// This keeps the links in the path, so that a reload follows one that has been moved.
+    absolute_path: PathBuf,
     /// The values of `[worker]`, by key. Each is valid on its own, but they may conflict.
     pub settings: BTreeMap<String, String>,
     pub jobs: BTreeMap<String, Arc<JobSpec>>,
@@ -62,22 +74,50 @@ pub struct ConfigFile {
 
 impl ConfigFile {
     pub fn read(path: &Path) -> Result<Self> {
-        let mut file = Self { path: path.into(), ..Self::default() };
-        let text = read_text(path).map_err(|why| file.failure_at(None, why))?;
+        Self::named(path)?.read_from(path)
+    }
+
+    /// Reads the file that has this one's path now, for a reload.
+    pub fn read_again(&self) -> Result<Self> {
+        let (path, absolute_path) = (self.path.clone(), self.absolute_path.clone());
+        // A FIFO would hold up the supervisor's loop.
+        if absolute_path.metadata().is_ok_and(|found| !found.is_file()) {
+            return Err(self.failure_at(None, "is not a regular file"));
+        }
+        Self { path, absolute_path, ..Self::default() }.read_from(&self.absolute_path)?.with_jobs()
+    }
+
+    fn named(path: &Path) -> Result<Self> {
+        let absolute_path =
+            path::absolute(logical_working_folder().unwrap_or_default().join(path))?;
+        Ok(Self { path: path.into(), absolute_path, ..Self::default() })
+    }
+
+    fn folder(&self) -> PathBuf {
+        self.absolute_path.parent().map(Path::to_owned).unwrap_or_default()
+    }
+
+    fn read_from(self, source: &Path) -> Result<Self> {
+        let mut file = self;
+        let text = read_text(source).map_err(|why| file.failure_at(None, why))?;
         let tables: Tables = file.parse(&text)?;
-        let folder = folder_of(path)?;
+        let folder = file.folder();
+        let lines = Lines::of(&text);
         file.control_socket = tables.control.socket.map(|socket| folder.join(socket));
         // This worker is never started. It is given each setting and job so that the library's
         // rules for them need not be repeated here.
         let validator = Worker::new("");
         for (key, value) in tables.worker {
-            let line = line_number(&text, key.span().start);
+            let line = lines.number_at(key.span().start);
             file.add_setting(&validator, &folder, key.get_ref(), &value, line)
                 .map_err(|why| file.failure_at(Some(line), why))?;
         }
         for (name, mut spec) in tables.jobs {
-            let line = line_number(&text, name.span().start);
+            let line = lines.number_at(name.span().start);
             spec.dir = folder.join(&spec.dir);
+            for path in &mut spec.env_files {
+                *path = folder.join(&path);
+            }
             file.add_job(&validator, name.get_ref(), spec, line)
                 .map_err(|why| file.failure_at(Some(line), why))?;
         }
@@ -86,31 +126,36 @@ impl ConfigFile {
 
     /// Reads the file for `synapsys run`, where a file with no job is probably a mistake.
     pub fn read_with_jobs(path: &Path) -> Result<Self> {
-        let file = Self::read(path)?;
-        if file.jobs.is_empty() {
-            return Err(file.failure_at(None, "there is no job; add a [jobs.NAME] table"));
+        Self::read(path)?.with_jobs()
+    }
+
+    fn with_jobs(self) -> Result<Self> {
+        if self.jobs.is_empty() {
+            return Err(self.failure_at(None, "there is no job; add a [jobs.NAME] table"));
         }
-        Ok(file)
+        Ok(self)
     }
 
     /// Reads only `[control]`, so the other tables may be wrong. The file must still be TOML.
     pub fn read_control_socket(path: &Path) -> Result<Option<PathBuf>> {
-        let file = Self { path: path.into(), ..Self::default() };
+        let file = Self::named(path)?;
         let text = read_text(path).map_err(|why| file.failure_at(None, why))?;
         let ControlOnly { control } = file.parse(&text)?;
-        let folder = folder_of(path)?;
-        Ok(control.socket.map(|socket| folder.join(socket)))
+        Ok(control.socket.map(|socket| file.folder().join(socket)))
     }
 
     fn parse<T: DeserializeOwned>(&self, text: &str) -> Result<T> {
+        if is_too_intricate(text) {
+            return Err(self.failure_at(None, "has too many tables, keys, values or lines"));
+        }
         toml::from_str(text).map_err(|error| {
-            let line = error.span().map(|span| line_number(text, span.start));
+            let line = error.span().map(|span| Lines::of(text).number_at(span.start));
             // serde speaks of fields, where TOML and the manual speak of keys.
             let why = error
                 .message()
                 .replace("unknown field", "unknown key")
                 .replace("missing field", "missing key");
-            self.failure_at(line, why.trim())
+            self.failure_at(line, format_args!("{:.MAX_MESSAGE_CHARS$}", why.trim()))
         })
     }
 
@@ -178,12 +223,28 @@ impl ConfigFile {
             Some(line) => format!("{path}:{line}: {why}"),
             None => format!("{path}: {why}"),
         };
-        Failure::new(FailureKind::BadSetting, message)
+        Failure::new(FailureKind::BadSetting, escape(&message))
     }
 }
 
-fn folder_of(path: &Path) -> Result<PathBuf> {
-    Ok(path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default())
+/// Returns the working folder as the shell's `cd` named it, with its links, if `PWD` is still true.
+fn logical_working_folder() -> Option<PathBuf> {
+    let folder = PathBuf::from(std::env::var_os("PWD")?);
+    let (named, actual) = (folder.metadata().ok()?, Path::new(".").metadata().ok()?);
+    let is_same = (named.dev(), named.ino()) == (actual.dev(), actual.ino());
+    (is_same && folder.is_absolute()).then_some(folder)
+}
+
+/// Counts what the parser would build, without building it.
+fn is_too_intricate(text: &str) -> bool {
+    use TokenKind::{Dot, LeftCurlyBracket, LeftSquareBracket};
+    let mut tables_and_arrays = 0;
+    Source::new(text).lex().enumerate().any(|(tokens, token)| {
+        if matches!(token.kind(), Dot | LeftCurlyBracket | LeftSquareBracket) {
+            tables_and_arrays += 1;
+        }
+        tokens > MAX_TOKENS || tables_and_arrays > MAX_TABLES_AND_ARRAYS
+    })
 }
 
 fn is_path(key: &str, value: &str) -> bool {
@@ -204,8 +265,48 @@ fn read_text(path: &Path) -> std::result::Result<String, String> {
     Ok(text.trim_start_matches(BYTE_ORDER_MARK).into())
 }
 
-/// Returns the number of the line, counted from 1, that holds the byte at `offset`.
-fn line_number(text: &str, offset: usize) -> usize {
-    let before = &text.as_bytes()[..offset.min(text.len())];
-    1 + memchr::memchr_iter(b'\n', before).count()
+/// Where a text's lines end, found once for all of its jobs.
+struct Lines(Vec<usize>);
+
+impl Lines {
+    fn of(text: &str) -> Self {
+        Self(memchr::memchr_iter(b'\n', text.as_bytes()).collect())
+    }
+
+    /// Returns the number of the line, counted from 1, that holds the byte at `offset`.
+    fn number_at(&self, offset: usize) -> usize {
+        1 + self.0.partition_point(|&end| end < offset)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse<T: DeserializeOwned>(text: &str) -> std::result::Result<T, String> {
+        let file = ConfigFile { path: "f".into(), ..ConfigFile::default() };
+        file.parse(text).map_err(|failure| failure.message)
+    }
+
+    #[test]
+    fn control_can_be_read_where_the_other_tables_are_wrong() {
+        let text = "[jobs.a]\ntype = 1\n[junk]\n[control]\nsocket = 's'";
+        assert!(parse::<Tables>(text).is_err());
+        assert_eq!(parse::<ControlOnly>(text).unwrap().control.socket, Some("s".into()));
+    }
+
+    #[test]
+    fn a_bad_value_is_located_and_not_quoted() {
+        for key in ["restart = 'secret'", "user = ['secret']", "env-file = [['secret']]"] {
+            let text = format!("[jobs.a]\ntype = 'endless'\ncommand = 'a'\n{key}");
+            let why = parse::<Tables>(&text).err().unwrap();
+            assert!(why.starts_with("f:4: ") && !why.contains("secret"), "{why}");
+        }
+    }
+
+    #[test]
+    fn as_many_jobs_as_the_library_takes_are_not_too_intricate() {
+        let job = "[jobs.a]\ntype = 'endless'\ncommand = ['a', 'b']\nenv = { A = 'c.d' }\n\n";
+        assert!(!is_too_intricate(&job.repeat(30_000)));
+    }
 }

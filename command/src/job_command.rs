@@ -1,36 +1,61 @@
-//! Describes one launch of a job to the system: its program, its folder and its environment.
+//! Describes one launch of a job to the system: its program, user, folder and environment.
 
-use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use synapsys::Run;
 
-use crate::job_spec::JobSpec;
+use crate::job_environment::{self, Environment};
+use crate::job_spec::{CommandLine, JobSpec};
+use crate::job_user::JobUser;
+use crate::shell;
+use crate::sys::user::{Credentials, enter_as};
 
-/// The caller adds stdout and stderr.
-pub fn build_command(spec: &JobSpec, run: &Run) -> io::Result<Command> {
+/// What a job's table comes to at this moment, with its user looked up and its files read.
+pub struct ResolvedJob {
+    /// A name without a slash is left to be looked up in the job's `PATH`.
+    pub program: PathBuf,
+    pub arguments: Vec<String>,
+    pub environment: Environment,
+    /// This is `None` if the job runs as the command's own user.
+    pub credentials: Option<Credentials>,
+}
+
+impl ResolvedJob {
+    pub fn new(spec: &JobSpec, name: &str, run_id: &str) -> Result<Self, String> {
+        let user = spec.user.as_deref().map(JobUser::find).transpose()?;
+        let environment = job_environment::build(spec, user.as_ref(), name, run_id)?;
+        let mut arguments = match &spec.command {
+            CommandLine::Words(words) => words.clone(),
+            CommandLine::Script(script) => shell::command_line(script)
+                .map_err(|error| format!("no shell can be started: {error}"))?,
+        };
+        let program = arguments.remove(0);
+        let program = if program.contains('/') { spec.dir.join(program) } else { program.into() };
+        Ok(Self {
+            program,
+            arguments,
+            environment,
+            credentials: user.and_then(|it| it.credentials),
+        })
+    }
+}
+
+/// The caller adds stdout and stderr. If the job has another user, its uid and gid are returned
+/// too: it must own those two to open `/dev/stdout` and `/dev/stderr`.
+pub fn build_command(spec: &JobSpec, run: &Run) -> io::Result<(Command, Option<(u32, u32)>)> {
+    let run_id = run.id().unwrap_or(0).to_string();
+    let job = ResolvedJob::new(spec, run.name(), &run_id).map_err(io::Error::other)?;
     let stdin = match File::open("/dev/null") {
         Ok(null) => Stdio::from(null),
         // A bare container may have no /dev. A pipe that is closed at once reads as empty too.
         Err(_) => Stdio::piped(),
     };
-    let mut command = Command::new(spec.program());
-    command
-        .args(&spec.command[1..])
-        .current_dir(&spec.dir)
-        .env_clear()
-        .envs(std::env::vars_os().filter(|(name, _)| !is_hidden_from_jobs(name)))
-        .envs(&spec.env)
-        .env("SYNAPSYS_RUN_ID", run.id().unwrap_or(0).to_string())
-        .env("SYNAPSYS_PROCESS_NAME", run.name())
-        .stdin(stdin);
-    Ok(command)
-}
-
-/// A job must not learn the token, or speak to the service manager in the command's name.
-fn is_hidden_from_jobs(variable: &OsStr) -> bool {
-    let name = variable.as_encoded_bytes().to_ascii_uppercase();
-    name.starts_with(b"SYNAPSYS") || name.starts_with(b"WATCHDOG_") || name == b"NOTIFY_SOCKET"
+    let owner = job.credentials.as_ref().map(|user| (user.uid, user.gid));
+    let mut command = Command::new(job.program);
+    command.args(job.arguments).env_clear().envs(job.environment).stdin(stdin);
+    enter_as(&mut command, job.credentials, &spec.dir)?;
+    Ok((command, owner))
 }

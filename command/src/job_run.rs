@@ -12,6 +12,7 @@ use synapsys::{HostedRun, ProcessType, Stopper, Stream};
 
 use crate::confirmation::{Answer, Confirmation};
 use crate::exit::Exit;
+use crate::job_check::explain_failed_launch;
 use crate::job_spec::{JobSpec, Restart};
 use crate::launch::{Launch, LaunchEnd};
 use crate::restart::RestartPolicy;
@@ -201,9 +202,7 @@ impl JobRun {
                 Progress::Pending(self.run.should_stop().then_some(now))
             }
             Err(error) => {
-                let program = &self.spec.command[0];
-                let dir = self.spec.dir.display();
-                let why = format!("cannot run {program} in {dir}: {error}");
+                let why = explain_failed_launch(self.run.name(), &self.spec, &error);
                 match self.restart_policy.note_failed_launch(self.launches > 0) {
                     Some(pause) if !self.run.should_stop() => {
                         self.schedule_relaunch(&why, pause, now)

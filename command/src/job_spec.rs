@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::slice;
 use std::time::Duration;
 
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use synapsys::{ProcessType, Stream};
+use toml::Value;
 
 use crate::toml_values;
 
@@ -15,9 +17,13 @@ use crate::toml_values;
 pub struct JobSpec {
     #[serde(rename = "type", deserialize_with = "toml_values::process_type")]
     pub kind: ProcessType,
-    /// The program, and then its arguments. It is never empty.
-    #[serde(deserialize_with = "toml_values::command")]
-    pub command: Vec<String>,
+    #[serde(deserialize_with = "command_line")]
+    pub command: CommandLine,
+    /// A name or a number.
+    #[serde(default, deserialize_with = "toml_values::user")]
+    pub user: Option<String>,
+    #[serde(default, rename = "env-file", deserialize_with = "toml_values::paths")]
+    pub env_files: Vec<PathBuf>,
     #[serde(default)]
     pub dir: PathBuf,
     #[serde(default, deserialize_with = "toml_values::env")]
@@ -53,13 +59,33 @@ pub enum Restart {
     Always,
 }
 
-impl JobSpec {
-    /// Returns the program to run. A path starts from the job's folder, and a name without a slash
-    /// is left to be looked up in the job's `PATH`.
-    pub fn program(&self) -> PathBuf {
-        let program = &self.command[0];
-        if program.contains('/') { self.dir.join(program) } else { program.into() }
-    }
+#[derive(Clone)]
+pub enum CommandLine {
+    /// A script for the shell.
+    Script(String),
+    /// The program, and then its arguments. It is never empty.
+    Words(Vec<String>),
+}
+
+fn command_line<'a, D: Deserializer<'a>>(input: D) -> Result<CommandLine, D::Error> {
+    let is_valid = |words: &[String]| {
+        let has_program = words.first().is_some_and(|program| !program.trim().is_empty());
+        has_program && !words.iter().any(|word| word.contains('\0'))
+    };
+    let command = match Value::deserialize(input)? {
+        Value::String(script) if is_valid(slice::from_ref(&script)) => {
+            // The shell would take the CR of a file saved on Windows as part of a word.
+            Some(CommandLine::Script(script.replace("\r\n", "\n")))
+        }
+        Value::Array(values) => {
+            let words: Option<Vec<_>> = values.iter().map(toml_values::scalar_as_text).collect();
+            words.filter(|words| is_valid(words)).map(CommandLine::Words)
+        }
+        _ => None,
+    };
+    command.ok_or_else(|| {
+        Error::custom("command must be a script, or an array of a program and its arguments")
+    })
 }
 
 fn restart<'a, D: Deserializer<'a>>(input: D) -> Result<Restart, D::Error> {

@@ -7,6 +7,7 @@ use synapsys::{Job, Level, Worker};
 
 use crate::config_file::ConfigFile;
 use crate::job_spec::JobSpec;
+use crate::terminal_text::escape;
 
 /// Brings `jobs`, and the worker's registrations, into line with what the file says now.
 /// `file_at_start` gave the settings that are in force. A bad file changes nothing.
@@ -16,9 +17,9 @@ pub fn reload_jobs(
     jobs: &mut BTreeMap<String, Arc<JobSpec>>,
 ) {
     let log = |level, message: &str| {
-        let _ = worker.log(level, message);
+        let _ = worker.log(level, &escape(message));
     };
-    let file = match ConfigFile::read_with_jobs(&file_at_start.path) {
+    let file = match file_at_start.read_again() {
         Ok(file) => file,
         Err(why) => {
             log(Level::Error, &format!("nothing was reloaded: {why}"));

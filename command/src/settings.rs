@@ -26,12 +26,15 @@ pub fn new_worker(file: &ConfigFile) -> Result<Worker> {
 }
 
 /// Adds the file's name and line to a failure, if it is about a setting that came from the file.
+/// One about a setting that is given nowhere gets the file's name.
 pub fn add_location(file: &ConfigFile, failure: impl Into<Failure>) -> Failure {
     let failure = failure.into();
     // The library begins a message about a setting with that setting's key.
     let key = failure.message.split(' ').next().unwrap_or_default();
+    let is_missing = SETTINGS.iter().any(|it| it.key == key) && !is_overridden(key);
     match file.line_of_setting(key) {
         Some(line) if !is_overridden(key) => file.failure_at(Some(line), &failure),
+        None if is_missing && !file.path.as_os_str().is_empty() => file.failure_at(None, &failure),
         _ => failure,
     }
 }

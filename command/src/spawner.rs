@@ -63,7 +63,7 @@ impl Spawner {
 
     /// The caller must remove the entry once the group is empty.
     pub fn spawn(&mut self, spec: &JobSpec, run: &Run) -> io::Result<(ProcessGroup, GuardEntry)> {
-        let mut command = build_command(spec, run)?;
+        let (mut command, _owner) = build_command(spec, run)?;
         let stdout = if spec.tty { JobPipe::terminal()? } else { JobPipe::plain()? };
         let stderr = JobPipe::plain()?;
         command.stdout(stdout.writer).stderr(stderr.writer);

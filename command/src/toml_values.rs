@@ -63,13 +63,20 @@ pub fn boolean<'a, D: Deserializer<'a>>(input: D) -> Result<bool, D::Error> {
     word_as_boolean(&read_word(input)?).ok_or_else(|| Error::custom("expected true or false"))
 }
 
+fn as_path(value: &Value) -> Option<PathBuf> {
+    value.as_str().filter(|path| !path.trim().is_empty() && !path.contains('\0')).map(PathBuf::from)
+}
+
 pub fn path<'a, D: Deserializer<'a>>(input: D) -> Result<Option<PathBuf>, D::Error> {
-    match Value::deserialize(input)? {
-        Value::String(path) if !path.trim().is_empty() && !path.contains('\0') => {
-            Ok(Some(path.into()))
-        }
-        _ => Err(Error::custom("expected a path")),
-    }
+    as_path(&Value::deserialize(input)?).map(Some).ok_or_else(|| Error::custom("expected a path"))
+}
+
+pub fn paths<'a, D: Deserializer<'a>>(input: D) -> Result<Vec<PathBuf>, D::Error> {
+    let paths = match Value::deserialize(input)? {
+        Value::Array(values) => values.iter().map(as_path).collect(),
+        value => as_path(&value).map(|path| vec![path]),
+    };
+    paths.ok_or_else(|| Error::custom("expected a path, or an array of paths"))
 }
 
 pub fn stop_signal<'a, D: Deserializer<'a>>(input: D) -> Result<i32, D::Error> {
@@ -94,26 +101,12 @@ pub fn timeout<'a, D: Deserializer<'a>>(input: D) -> Result<Option<Duration>, D:
     Ok(Some(timeout))
 }
 
-/// Returns the program and its arguments. A string is a script for the shell.
-pub fn command<'a, D: Deserializer<'a>>(input: D) -> Result<Vec<String>, D::Error> {
-    let refusal =
-        || Error::custom("command must be a script, or an array of a program and its arguments");
-    let arguments: Vec<String> = match Value::deserialize(input)? {
-        Value::String(script) if !script.trim().is_empty() => {
-            // The shell would take the CR of a file saved on Windows as part of a word.
-            vec!["/bin/sh".into(), "-c".into(), script.replace("\r\n", "\n")]
-        }
-        Value::Array(values) => {
-            values.iter().map(scalar_as_text).collect::<Option<_>>().ok_or_else(refusal)?
-        }
-        _ => return Err(refusal()),
-    };
-    let has_program = arguments.first().is_some_and(|program| !program.trim().is_empty());
-    let has_nul = arguments.iter().any(|argument| argument.contains('\0'));
-    if !has_program || has_nul {
-        return Err(refusal());
+pub fn user<'a, D: Deserializer<'a>>(input: D) -> Result<Option<String>, D::Error> {
+    match Value::deserialize(input)? {
+        Value::String(name) if !name.trim().is_empty() => Ok(Some(name.trim().into())),
+        Value::Integer(number) if number >= 0 => Ok(Some(number.to_string())),
+        _ => Err(Error::custom("user must be a name or a number")),
     }
-    Ok(arguments)
 }
 
 pub fn env<'a, D: Deserializer<'a>>(input: D) -> Result<BTreeMap<String, String>, D::Error> {

@@ -1,5 +1,7 @@
 //! The calls for processes, process groups and signals that need `unsafe` or differ by platform.
 
+pub mod user;
+
 mod socket_address;
 
 use std::mem::MaybeUninit;
