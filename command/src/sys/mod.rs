@@ -4,6 +4,8 @@ pub mod user;
 
 mod socket_address;
 
+pub mod peer;
+
 use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, RawFd};
 use std::os::unix::process::CommandExt;
