@@ -5,6 +5,7 @@ pub mod user;
 mod socket_address;
 
 pub mod peer;
+mod socket_address;
 
 use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, RawFd};
