@@ -1,11 +1,8 @@
 //! The calls for processes, process groups and signals that need `unsafe` or differ by platform.
 
-pub mod user;
-
-mod socket_address;
-
 pub mod peer;
 mod socket_address;
+pub mod user;
 
 use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, RawFd};
