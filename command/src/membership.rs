@@ -91,7 +91,7 @@ mod tests {
     #[test]
     fn a_zombie_does_not_count() {
         let zombie = Process { is_zombie: true, ..process(11, 12, 10) };
-        assert_eq!(look(&mut launch(true), &[zombie, process(12, 1, 12)]), []);
+        assert_eq!(look(&mut launch(true), &[zombie, process(12, 1, 12)]), [0; 0]);
     }
 
     #[test]
@@ -116,8 +116,8 @@ mod tests {
         let mut launch = launch(true);
         look(&mut launch, &[LEADER, process(11, 10, 11)]);
         let table = [LEADER, process(11, 1, 11), process(12, 10, 10)].map(later);
-        assert_eq!(look(&mut launch, &table), []);
-        assert_eq!(look(&mut launch, &[later(process(12, 1, 10))]), []);
+        assert_eq!(look(&mut launch, &table), [0; 0]);
+        assert_eq!(look(&mut launch, &[later(process(12, 1, 10))]), [0; 0]);
     }
 
     #[test]
