@@ -2,6 +2,7 @@
 
 pub mod peer;
 mod socket_address;
+pub mod user;
 
 use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, RawFd};
