@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import TOKEN, environment
-from harness.command import COMMAND, synapsys, write_jobs
+from harness.command import COMMAND, noted, synapsys, write_jobs
 
 NOBODY = pwd.getpwnam("nobody")
 IS_ROOT = os.geteuid() == 0
@@ -72,10 +72,15 @@ def test_a_pipeline_fails_if_a_part_does_but_for_sigpipe(devcore, serve):
         "grep -E 'Sig(Blk|Ign)' /proc/self/status | cat": ("idle", clean),
     }
     jobs = {f"j{n}": {"command": command} for n, command in enumerate(cases)}
-    serve(jobs | {"stopped": {"command": "(echo up; sleep 600) | cat"}})
+    endless = "while :; do (echo $$; sleep 600) | cat; done"
+    stopped = {name: {"command": endless, "stop-signal": name} for name in ["TERM", "INT", "QUIT"]}
+    serve(jobs | stopped)
     lines = outcomes(devcore, {name: cases[job["command"]][0] for name, job in jobs.items()})
     assert list(lines.values()) == [expected for _, expected in cases.values()]
-    devcore.start("stopped"), devcore.stop("stopped")
+    for name in stopped:
+        devcore.command(name, "running")
+    for name in stopped:
+        noted(devcore, name), devcore.stop(name)
 
 
 def test_check_and_a_failed_launch_give_the_same_cause(devcore, serve, tmp_path):

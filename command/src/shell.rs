@@ -12,8 +12,9 @@ use crate::pipelines;
 
 const SYSTEM_SHELL: &str = "/bin/sh";
 
+/// bash ignores SIGQUIT, and would go on with a script that is being stopped by it.
 /// The function keeps `$?`, which the part may read. 141 is how a shell reports SIGPIPE.
-const PRELUDE: &str = "set -o pipefail; _synapsys_part() { set -- $?; \
+const PRELUDE: &str = "set -o pipefail; trap 'exit 131' QUIT; _synapsys_part() { set -- $?; \
     trap 'case $? in 141) exit 0; esac' EXIT; return $1; }; ";
 /// The inner subshell leaves the part free to `exec`, or to set a trap of its own.
 const BEFORE_PART: &str = " ( _synapsys_part && :; ( ";
