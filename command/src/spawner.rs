@@ -63,9 +63,15 @@ impl Spawner {
 
     /// The caller must remove the entry once the group is empty.
     pub fn spawn(&mut self, spec: &JobSpec, run: &Run) -> io::Result<(ProcessGroup, GuardEntry)> {
-        let (mut command, _owner) = build_command(spec, run)?;
+        let (mut command, owner) = build_command(spec, run)?;
         let stdout = if spec.tty { JobPipe::terminal()? } else { JobPipe::plain()? };
         let stderr = JobPipe::plain()?;
+        if let Some((uid, gid)) = owner {
+            for pipe in [&stdout, &stderr] {
+                // If this is refused, the job can still write. It only cannot open /dev/stdout.
+                let _ = std::os::unix::fs::fchown(&pipe.writer, Some(uid), Some(gid));
+            }
+        }
         command.stdout(stdout.writer).stderr(stderr.writer);
 
         let has_prefix = self.adds_prefixes && spec.prefix;
