@@ -185,9 +185,9 @@ def test_a_reload_follows_a_link_that_has_moved(devcore, launch, tmp_path):
     assert outcomes(devcore, {"a": "idle"})["a"] == ["new", f"{tmp_path}/new"]
 
 
-@pytest.mark.parametrize("key", ["worker-name", "core-url", "core-token"])
+@pytest.mark.parametrize("key", ["worker-name", "core-url"])
 def test_a_missing_setting_names_the_file(key, tmp_path):
-    worker = {"worker-name": "w", "core-url": "http://127.0.0.1:1", "core-token": "t"}
+    worker = {"worker-name": "w", "core-url": "http://127.0.0.1:1"}
     del worker[key]
     file = write_jobs(tmp_path, {"a": {"command": "true"}}, **worker)
     for action in ["run", "check"]:
