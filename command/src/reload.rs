@@ -17,7 +17,7 @@ pub fn reload_jobs(
     jobs: &mut BTreeMap<String, Arc<JobSpec>>,
 ) {
     let log = |level, message: &str| {
-        let _ = worker.log(level, &escape(message));
+        let _ = worker.log(level, escape(message));
     };
     let file = match file_at_start.read_again() {
         Ok(file) => file,
