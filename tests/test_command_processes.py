@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from harness import until
-from harness.command import is_alive, noted
+from harness.command import COMMAND, is_alive, noted, write_jobs
+from harness.server import by_name
 
 SLEEPS = "sh -c 'echo $$; exec sleep 60'"
 STUBBORN = "sh -c 'trap \"\" TERM; echo $$; exec sleep 60'"
@@ -221,7 +222,7 @@ def test_a_process_that_refuses_signals_keeps_its_run_open(devcore, serve):
         devcore.start("a", then="failed")
         assert "setpriv" in devcore.messages("a")[0]
         return
-    daemon = serve(jobs, without_kill)
+    daemon = serve(jobs, without_kill, shutdown_timeout="2s")
     devcore.start("a")
     pid = noted(devcore, "a")
     with contextlib.ExitStack() as cleanup:
@@ -234,3 +235,23 @@ def test_a_process_that_refuses_signals_keeps_its_run_open(devcore, serve):
         devcore.start("b", then="idle")
         assert devcore.messages("a") == []
     os.kill(noted(devcore, "a"), signal.SIGKILL)
+
+
+def test_jobs_that_are_stopped_together_share_the_reading_of_proc(server, launch, tmp_path):
+    count = 300
+    (began := tmp_path / "began").touch()
+    server.script = [by_name]
+    job = {"command": "echo $$ >> began; exec sleep 60"}
+    file = write_jobs(tmp_path, {f"once-{number}": job for number in range(count)})
+    daemon = launch(server, *COMMAND, "run", file, heartbeat_interval="1h")
+    until(lambda: len(began.read_text().split()) == count)
+    pid = daemon.process.pid
+
+    def reads() -> int:
+        return int(Path(f"/proc/{pid}/task/{pid}/io").read_text().split("syscr:")[1].split()[0])
+
+    before, processes = reads(), len(list(Path("/proc").glob("[0-9]*")))
+    daemon.process.terminate()
+    os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+    assert reads() - before < processes * count / 5
+    assert not any(map(is_alive, began.read_text().split()))
