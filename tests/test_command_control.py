@@ -19,7 +19,7 @@ from harness import PATIENCE, environment, until
 from harness.command import COMMAND, is_alive, noted, synapsys, write_jobs
 
 SLEEPER = {"type": "endless", "command": "echo $$; exec sleep 600"}
-CAREFUL = "trap 'sleep 0.5; echo saved; exit 3' TERM; echo $$; sleep 600 & wait"
+CAREFUL = "trap 'sleep 0.5; echo saved; exit 3' TERM; (echo $$; exec sleep 600) & wait"
 STUBBORN = "trap '' TERM; echo $$; exec sleep 600"
 AS_PID_1 = ["unshare", "--map-root-user", "--pid", "--fork", "--mount-proc", "--kill-child"]
 STATUS = b'{"request":"status"}\n'
