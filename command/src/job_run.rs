@@ -29,7 +29,7 @@ enum Stage {
     Confirming(Confirmation),
     /// No process exists, and the job is to be launched again at this time.
     AwaitingRelaunch(Instant),
-    Launched(Launch),
+    Launched(Box<Launch>),
     /// The job ended by itself and its group is empty. See [`WAIT_FOR_SHUTDOWN`].
     AwaitingShutdown {
         exit: Exit,
@@ -197,7 +197,7 @@ impl JobRun {
         match spawner.spawn(&self.spec, &self.run) {
             Ok((group, guard_entry)) => {
                 self.launches += 1;
-                self.stage = Stage::Launched(Launch::new(group, guard_entry, now));
+                self.stage = Stage::Launched(Box::new(Launch::new(group, guard_entry, now)));
                 // The event of a stop that came earlier will not come again.
                 Progress::Pending(self.run.should_stop().then_some(now))
             }
