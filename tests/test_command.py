@@ -134,7 +134,8 @@ def test_a_shutdown_kills_in_time_for_the_final_beat(how, devcore, serve):
     daemon.process.send_signal(signal.SIGINT)
     if how == "a second signal":
         devcore.settles("a", "stopping")
-        daemon.process.terminate()
+        # It counts only a second after the first.
+        until(lambda: daemon.process.terminate() or daemon.process.poll() is not None)
     daemon.succeeds()
     assert devcore.process("a")["currentState"] == "failed"
 
