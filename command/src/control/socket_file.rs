@@ -70,7 +70,9 @@ pub fn claim(path: &Path) -> io::Result<Claim> {
         };
         match error.kind() {
             ErrorKind::WouldBlock => return Ok(Claim::Busy),
-            ErrorKind::ConnectionRefused if is_at(path, &found) => fs::remove_file(path)?,
+            ErrorKind::ConnectionRefused if is_at(path, identity_of(&found)) => {
+                fs::remove_file(path)?
+            }
             // Its command has ended just now.
             ErrorKind::ConnectionRefused | ErrorKind::NotFound => {}
             _ => return Err(error),
@@ -85,8 +87,9 @@ fn listen(path: &Path, address: &SockAddr) -> io::Result<OwnSocket> {
     // the `listen`, and by then the mode is set.
     let _ = fchmod(&socket, Mode::RUSR | Mode::WUSR);
     socket.bind(address)?;
-    let file = OwnFile { path: path.into(), identity: fs::symlink_metadata(path)? };
-    if file.identity.mode() & 0o777 != OWNER_ONLY {
+    let made = fs::symlink_metadata(path)?;
+    let file = OwnFile { path: path.into(), identity: identity_of(&made) };
+    if made.mode() & 0o777 != OWNER_ONLY {
         fs::set_permissions(path, Permissions::from_mode(OWNER_ONLY))?;
     }
     socket.listen(LISTEN_BACKLOG)?;
@@ -121,9 +124,9 @@ impl ClaimLock {
             Err(rustix::io::Errno::WOULDBLOCK) => return Ok(None),
             result => result?,
         }
-        let identity = open.metadata()?;
+        let identity = identity_of(&open.metadata()?);
         // The last holder may have deleted the file since it was opened here.
-        Ok(is_at(&path, &identity).then(|| Self { file: OwnFile { path, identity }, _open: open }))
+        Ok(is_at(&path, identity).then(|| Self { file: OwnFile { path, identity }, _open: open }))
     }
 }
 
@@ -135,17 +138,24 @@ impl Drop for ClaimLock {
 
 struct OwnFile {
     path: PathBuf,
-    identity: Metadata,
+    identity: Identity,
 }
 
 impl OwnFile {
     fn delete(&self) {
-        if is_at(&self.path, &self.identity) {
+        if is_at(&self.path, self.identity) {
             let _ = fs::remove_file(&self.path);
         }
     }
 }
 
-fn is_at(path: &Path, file: &Metadata) -> bool {
-    fs::symlink_metadata(path).is_ok_and(|it| (it.dev(), it.ino()) == (file.dev(), file.ino()))
+/// A file's device and inode.
+type Identity = (u64, u64);
+
+fn identity_of(file: &Metadata) -> Identity {
+    (file.dev(), file.ino())
+}
+
+fn is_at(path: &Path, file: Identity) -> bool {
+    fs::symlink_metadata(path).is_ok_and(|found| identity_of(&found) == file)
 }
