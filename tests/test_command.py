@@ -1,5 +1,6 @@
 """The `synapsys` command, with real programs and real process trees."""
 
+import json
 import os
 import re
 import signal
@@ -439,7 +440,9 @@ def test_the_samples(devcore, tmp_path):
     texts += [(ROOT / "packaging/synapsys.toml").read_text()]
     texts += [it.code for it in samples("README.md") if it.language == "toml"]
     for text in texts:
-        (tmp_path / "synapsys.toml").write_text(text.replace("/var/backups", "/"))
+        (tmp_path / "synapsys.toml").write_text(
+            text.replace("/var/backups", "/").replace("/run/synapsys/", "")
+        )
         assert synapsys("check", cwd=tmp_path, worker_name="w", **devcore.settings).returncode == 0
     assert len(texts) == 3 and re.fullmatch(
         r"synapsys \d+\.\d+\.\d+\n", synapsys("--version").stdout
@@ -449,4 +452,19 @@ def test_the_samples(devcore, tmp_path):
     (tmp_path / "a.service").write_text(unit.replace("/usr/local/bin/synapsys", str(COMMAND[0])))
     verify = ["systemd-analyze", "verify", tmp_path / "a.service"]
     verified = subprocess.run(verify, capture_output=True, text=True)
-    assert (verified.returncode, verified.stderr) == (0, "") and "KillMode=mixed" in unit
+    assert (verified.returncode, verified.stderr) == (0, "")
+    assert {"KillMode=mixed", "OOMPolicy=continue", "RestartSec=5"} <= set(unit.splitlines())
+
+
+def test_the_containers_health_check(devcore, launch, tmp_path):
+    file = tmp_path / "synapsys.toml"
+    file.write_text((ROOT / "packaging/synapsys.toml").read_text().replace("/run/synapsys/", ""))
+    (dockerfile,) = [it.code for it in samples("docs/command.md") if it.language == "dockerfile"]
+    dockerfile = dockerfile.replace("/etc/synapsys", str(tmp_path))
+    (_, *run), (_, *health_check) = map(json.loads, re.findall(r"CMD (.*)", dockerfile))
+    assert synapsys(*health_check).returncode == 1
+    daemon = launch(devcore, *COMMAND, *run)
+    devcore.start("clock")
+    assert synapsys(*health_check).returncode == 0
+    daemon.terminate()
+    assert synapsys(*health_check).returncode == 1

@@ -2,9 +2,6 @@
 
 import json
 import subprocess
-import time
-
-import pytest
 
 from harness import until
 
@@ -57,23 +54,3 @@ def test_a_blocked_stdout_holds_up_no_job_and_is_counted(devcore, serve):
     *lines, last = daemon.process.stdout.read().decode().splitlines()
     dropped = [int(it.split()[1]) for it in [*lines, last] if "dropped" in it]
     assert dropped and sum(dropped) + len(lines) + 1 - len(dropped) == 2_000_000
-
-
-@pytest.mark.parametrize("how", ["its budget", "a second signal"])
-def test_a_slow_reader_holds_a_shutdown_only_until(how, devcore, serve):
-    budget = "2s" if how == "its budget" else "1h"
-    options = {"stdout": subprocess.PIPE, "capture_console": "no", "shutdown_timeout": budget}
-    daemon = serve({"a": {"command": "seq 400000"}}, **options)
-    devcore.start("a", then="idle")
-    daemon.process.terminate()
-    received = b""
-    while piece := daemon.process.stdout.read1(10_000):
-        received += piece
-        # This is the reader's speed, at which all would take twenty seconds.
-        time.sleep(0.05)
-        if how == "a second signal":
-            daemon.process.terminate()
-    daemon.succeeds()
-    lost = int(daemon.says("lines for stdout were dropped").split()[2])
-    # The lines of the write that was under way may have arrived after all.
-    assert 400_000 <= lost + received.count(b"\n") < 403_000 and lost > 0

@@ -17,6 +17,7 @@ EXAMPLES = [
     "examples-cpp/service.cpp",
     "tests/cpp/bodies.cpp",
     "packaging/synapsys.toml",
+    "packaging/synapsys.service",
     "examples-rust/worker.rs",
     "examples-rust/tasks.rs",
     "bindings/go/examples/worker/main.go",
@@ -47,7 +48,7 @@ def test_every_sample_is_tested(page):
         if language == "json":
             assert "processes" in json.loads(code)
         elif origin == "run by tests/test_command.py":
-            assert f'samples("{page.name}")' in text_of("tests/test_command.py")
+            assert f'samples("{page.relative_to(ROOT)}")' in text_of("tests/test_command.py")
         elif origin in EXAMPLES:
             assert code in (ROOT / origin).read_text(), f"differs from {origin}"
         elif origin.startswith("run by "):
@@ -75,7 +76,7 @@ def test_the_checklist_names_a_real_test_for_each_of_its_29_rows():
 
 
 def test_troubleshooting_quotes_real_messages():
-    source = text_of("src/**/*.rs", "command/src/*.rs")
+    source = text_of("src/**/*.rs", "command/src/**/*.rs")
     cells = re.findall(r"^\| (`.*?) \|", text_of("docs/troubleshooting.md"), re.MULTILINE)
     messages = re.findall(r"`(.*?)`", "".join(cells))
     assert messages and [message for message in messages if message not in source] == []

@@ -5,13 +5,14 @@ use std::path::Path;
 
 use synapsys::Step;
 
-use crate::config_file::ConfigFile;
 use crate::control::socket_file;
 use crate::diagnosis::{self, WARNING};
 use crate::failure::{Failure, Result};
-use crate::job_check::check_job;
+use crate::file::config_file::ConfigFile;
+use crate::file::settings;
+use crate::program::job_check::check_job;
+use crate::sys;
 use crate::terminal_text::escape;
-use crate::{settings, sys};
 
 /// Prints the lines, and keeps the first failure, which decides the exit status.
 #[derive(Default)]

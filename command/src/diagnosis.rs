@@ -2,9 +2,9 @@
 
 use synapsys::{Step, Worker};
 
-use crate::config_file::ConfigFile;
 use crate::failure::{Failure, FailureKind, Result};
-use crate::settings;
+use crate::file::config_file::ConfigFile;
+use crate::file::settings;
 
 /// The subject of a finding that is neither a pass nor a failure.
 pub const WARNING: &str = "warning";

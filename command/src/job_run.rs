@@ -11,10 +11,10 @@ use rustix::process::{Pid, WaitStatus};
 use synapsys::{HostedRun, ProcessType, Stopper, Stream};
 
 use crate::confirmation::{Answer, Confirmation};
-use crate::exit::Exit;
-use crate::job_check::explain_failed_launch;
-use crate::job_spec::{JobSpec, Restart};
-use crate::launch::{Launch, LaunchEnd};
+use crate::file::job_spec::{JobSpec, Restart};
+use crate::processes::exit::Exit;
+use crate::processes::launch::{Launch, LaunchEnd};
+use crate::program::job_check::explain_failed_launch;
 use crate::restart::RestartPolicy;
 use crate::signal_names::signal_name;
 use crate::spawner::Spawner;

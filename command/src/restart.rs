@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::job_spec::Restart;
+use crate::file::job_spec::Restart;
 
 /// The pause before the next launch doubles from this with each quick exit.
 const FIRST_PAUSE: Duration = Duration::from_secs(1);

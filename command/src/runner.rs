@@ -11,8 +11,8 @@ use rustix::process::{WaitOptions, wait};
 use synapsys::{HostedRun, Run};
 
 use crate::confirmation::Confirmation;
+use crate::file::job_spec::JobSpec;
 use crate::job_run::{JobRun, Progress, earliest};
-use crate::job_spec::JobSpec;
 use crate::spawner::Spawner;
 
 /// One turn of the loop launches jobs for this long, so that a thousand do not hold up a signal.

@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use synapsys::{Run, Stream};
 
-use crate::backlog::Source;
-use crate::guard::Guard;
-use crate::guard_entry::GuardEntry;
-use crate::job_command::build_command;
-use crate::job_pipe::JobPipe;
-use crate::job_spec::JobSpec;
-use crate::local_output::{LocalOutput, WhenFull};
-use crate::proc_files::ProcessScan;
-use crate::relay::{LocalCopy, Relay};
+use crate::file::job_spec::JobSpec;
+use crate::orphans::guard::Guard;
+use crate::orphans::guard_entry::GuardEntry;
+use crate::output::backlog::Source;
+use crate::output::job_pipe::JobPipe;
+use crate::output::local_output::{LocalOutput, WhenFull};
+use crate::output::relay::{LocalCopy, Relay};
+use crate::processes::proc_files::ProcessScan;
+use crate::program::job_command::build_command;
 use crate::sys::{self, ProcessGroup};
 use crate::terminal_text::escape;
 

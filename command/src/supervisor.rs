@@ -12,20 +12,21 @@ use std::time::{Duration, Instant};
 use rustix::event::PollFlags;
 use synapsys::{ErrorKind, Event, Job, Level, Worker};
 
-use crate::config_file::ConfigFile;
 use crate::confirmation::Confirmer;
 use crate::control::service::{ControlService, Jobs};
 use crate::failure::Result;
-use crate::guard::Guard;
+use crate::file::config_file::ConfigFile;
+use crate::file::job_spec::JobSpec;
+use crate::file::reload::reload_jobs;
+use crate::file::settings;
 use crate::job_run::earliest;
-use crate::job_spec::JobSpec;
-use crate::reload::reload_jobs;
+use crate::orphans::guard::Guard;
 use crate::runner::Runner;
 use crate::shutdown::{self, BUDGET_BEYOND_GRACE};
 use crate::signals::{Mode, Request, Signals};
 use crate::spawner::Spawner;
 use crate::systemd::{self, Watchdog};
-use crate::{diagnosis, settings, sys};
+use crate::{diagnosis, sys};
 
 /// While an earlier owner's guard holds the lock, it is tried this often.
 const LOCK_RETRY_INTERVAL: Duration = Duration::from_millis(20);

@@ -9,10 +9,10 @@ use rustix::event::PollFlags;
 use signal_hook::consts::SIGINT;
 use synapsys::{Run, Stopper};
 
-use crate::config_file::ConfigFile;
 use crate::confirmation::Answer;
 use crate::failure::{Failure, FailureKind, Result};
-use crate::guard::Guard;
+use crate::file::config_file::ConfigFile;
+use crate::orphans::guard::Guard;
 use crate::runner::Runner;
 use crate::signals::{Mode, Request, Signals};
 use crate::spawner::Spawner;

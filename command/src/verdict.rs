@@ -2,8 +2,8 @@
 
 use synapsys::{ProcessType, Stopper};
 
-use crate::exit::Exit;
-use crate::job_spec::JobSpec;
+use crate::file::job_spec::JobSpec;
+use crate::processes::exit::Exit;
 
 /// What Core is told of a run's end.
 pub enum Verdict {

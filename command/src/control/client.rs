@@ -11,8 +11,8 @@ use socket2::{Domain, Socket, Type};
 use super::messages::{Answer, Request, to_line};
 use super::socket_file::address_of;
 use super::status_text::Report;
-use crate::config_file::ConfigFile;
 use crate::failure::{Failure, FailureKind, Result};
+use crate::file::config_file::ConfigFile;
 use crate::terminal_text::escape;
 
 /// A command that takes longer than this over its status is stuck or suspended.

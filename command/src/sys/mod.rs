@@ -14,7 +14,7 @@ use rustix::process::Pid;
 use synapsys::Worker;
 
 pub use self::socket_address::socket_address;
-use crate::guard_entry::GuardEntry;
+use crate::orphans::guard_entry::GuardEntry;
 
 /// No Unix has a signal with a higher number.
 const MAX_SIGNAL: i32 = 128;

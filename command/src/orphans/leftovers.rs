@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use crate::launch_notes::{Note, job_word};
-use crate::launch_processes::LaunchProcesses;
-use crate::proc_files::{ProcessScan, has_variable, read_table};
-use crate::process_table::ProcessTable;
+use crate::orphans::launch_notes::{Note, job_word};
+use crate::processes::launch_processes::LaunchProcesses;
+use crate::processes::proc_files::{ProcessScan, has_variable, read_table};
+use crate::processes::process_table::ProcessTable;
 
 /// The pause between two looks doubles up to this, since some processes cannot be killed.
 const MAX_PAUSE: Duration = Duration::from_secs(1);

@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use crate::membership::Membership;
-use crate::proc_files::read_process;
-use crate::process_table::{Identity, Process, ProcessTable};
+use crate::processes::membership::Membership;
+use crate::processes::proc_files::read_process;
+use crate::processes::process_table::{Identity, Process, ProcessTable};
 use crate::sys::{self, Delivery};
 
 #[derive(Default)]

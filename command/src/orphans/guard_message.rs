@@ -4,7 +4,7 @@
 
 use std::io::{PipeReader, PipeWriter, Read, Write};
 
-use crate::process_table::Identity;
+use crate::processes::process_table::Identity;
 
 #[derive(Clone, Copy)]
 pub enum GuardMessage {

@@ -8,7 +8,7 @@ use std::io;
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
-use crate::pipelines;
+use crate::program::pipelines;
 
 const SYSTEM_SHELL: &str = "/bin/sh";
 

@@ -8,7 +8,7 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
-use crate::process_table::Identity;
+use crate::processes::process_table::Identity;
 
 const LINE_BYTES: usize = 256;
 const MAX_JOB_BYTES: usize = 100;

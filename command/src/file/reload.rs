@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use synapsys::{Job, Level, Worker};
 
-use crate::config_file::ConfigFile;
-use crate::job_spec::JobSpec;
+use crate::file::config_file::ConfigFile;
+use crate::file::job_spec::JobSpec;
 use crate::terminal_text::escape;
 
 /// Brings `jobs`, and the worker's registrations, into line with what the file says now.

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, poll};
 
-use crate::backlog::{Backlog, Source, count_lines};
+use crate::output::backlog::{Backlog, Source, count_lines};
 
 /// The thread reports its progress after each chunk, so a slow reader differs from a stuck one.
 const CHUNK_BYTES: usize = 16 * 1024;

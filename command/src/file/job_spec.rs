@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer};
 use synapsys::{ProcessType, Stream};
 use toml::Value;
 
-use crate::toml_values;
+use crate::file::toml_values;
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case", expecting = "a table of a job's keys")]

@@ -5,8 +5,8 @@
 
 use synapsys::{SETTINGS, Worker};
 
-use crate::config_file::ConfigFile;
 use crate::failure::{Failure, Result};
+use crate::file::config_file::ConfigFile;
 
 /// These are two ways to give one thing, so either variable overrides both keys.
 const TOKEN_KEYS: [&str; 2] = ["core-token", "core-token-file"];

@@ -10,11 +10,11 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, WaitOptions, waitpid};
 use synapsys::{Config, Run};
 
-use crate::guard_entry::{GuardEntry, GuardList};
-use crate::guard_process::{self, KILL_TIMEOUT};
-use crate::jobs_lock::JobsLock;
-use crate::launch_notes::LaunchNotes;
-use crate::leftovers::Leftovers;
+use crate::orphans::guard_entry::{GuardEntry, GuardList};
+use crate::orphans::guard_process::{self, KILL_TIMEOUT};
+use crate::orphans::jobs_lock::JobsLock;
+use crate::orphans::launch_notes::LaunchNotes;
+use crate::orphans::leftovers::Leftovers;
 
 const REPLACE_RETRY_INTERVAL: Duration = Duration::from_secs(1);
 

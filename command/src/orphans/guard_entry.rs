@@ -6,9 +6,9 @@ use std::io::PipeWriter;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use crate::guard_message::GuardMessage;
-use crate::launch_notes::{LaunchNotes, Note};
-use crate::process_table::Identity;
+use crate::orphans::guard_message::GuardMessage;
+use crate::orphans::launch_notes::{LaunchNotes, Note};
+use crate::processes::process_table::Identity;
 
 #[derive(Default)]
 pub struct GuardList {

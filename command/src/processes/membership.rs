@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::process_table::{Identity, Process, ProcessTable};
+use crate::processes::process_table::{Identity, Process, ProcessTable};
 
 #[derive(Default)]
 pub struct Membership {

@@ -18,9 +18,9 @@ use rustix::io::Errno;
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 use synapsys::Config;
 
-use crate::launch_notes::{LaunchNotes, Note};
-use crate::leftovers::Leftovers;
-use crate::proc_files::pid_scope;
+use crate::orphans::launch_notes::{LaunchNotes, Note};
+use crate::orphans::leftovers::Leftovers;
+use crate::processes::proc_files::pid_scope;
 
 pub struct JobsLock {
     /// This is set when the search ends, to `None` if there is no such file.

@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, WaitStatus};
 
-use crate::exit::Exit;
-use crate::guard_entry::GuardEntry;
-use crate::job_spec::JobSpec;
-use crate::launch_processes::LaunchProcesses;
-use crate::proc_files::{ProcessScan, read_process};
-use crate::process_table::Identity;
+use crate::file::job_spec::JobSpec;
+use crate::orphans::guard_entry::GuardEntry;
+use crate::processes::exit::Exit;
+use crate::processes::launch_processes::LaunchProcesses;
+use crate::processes::proc_files::{ProcessScan, read_process};
+use crate::processes::process_table::Identity;
 use crate::sys::ProcessGroup;
 
 /// A process whose parent is alive dies with no SIGCHLD to the command, so a launch that is being

@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use synapsys::{Run, Stream};
 
-use crate::backlog::Source;
-use crate::local_output::LocalOutput;
+use crate::output::backlog::Source;
+use crate::output::local_output::LocalOutput;
 
 /// A line is held back until it is whole, so that two streams do not mix within it. A line that
 /// grows longer than this is passed on in pieces.

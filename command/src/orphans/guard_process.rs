@@ -15,9 +15,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
-use crate::guard_message::GuardMessage;
-use crate::launch_processes::LaunchProcesses;
-use crate::proc_files::read_table;
+use crate::orphans::guard_message::GuardMessage;
+use crate::processes::launch_processes::LaunchProcesses;
+use crate::processes::proc_files::read_table;
 use crate::sys;
 
 const NAME: &str = "job-guard";

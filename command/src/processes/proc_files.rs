@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::sync::OnceLock;
 
-use crate::process_table::{Process, ProcessTable};
+use crate::processes::process_table::{Process, ProcessTable};
 
 /// One reading of `/proc`, made when it is first needed, and then shared by all runs.
 #[derive(Default)]

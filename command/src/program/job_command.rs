@@ -7,10 +7,10 @@ use std::process::{Command, Stdio};
 
 use synapsys::Run;
 
-use crate::job_environment::{self, Environment};
-use crate::job_spec::{CommandLine, JobSpec};
-use crate::job_user::JobUser;
-use crate::shell;
+use crate::file::job_spec::{CommandLine, JobSpec};
+use crate::program::job_environment::{self, Environment};
+use crate::program::job_user::JobUser;
+use crate::program::shell;
 use crate::sys::user::{Credentials, enter_as};
 
 /// What a job's table comes to at this moment, with its user looked up and its files read.

@@ -17,9 +17,9 @@ use toml_parser::Source;
 use toml_parser::lexer::TokenKind;
 
 use crate::failure::{Failure, FailureKind, Result};
-use crate::job_spec::{JobSpec, Restart};
+use crate::file::job_spec::{JobSpec, Restart};
+use crate::file::toml_values::{self, scalar_as_text};
 use crate::terminal_text::escape;
-use crate::toml_values::{self, scalar_as_text};
 
 const MAX_FILE_BYTES: u64 = 16 * 1024 * 1024;
 /// The parser needs a kilobyte for a table that takes two bytes to write, so size is not enough.

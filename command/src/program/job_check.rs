@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::Access;
 
-use crate::interpreter::{Interpreter, interpreter_of, program_of_env};
-use crate::job_command::ResolvedJob;
-use crate::job_spec::{CommandLine, JobSpec};
-use crate::shell;
+use crate::file::job_spec::{CommandLine, JobSpec};
+use crate::program::interpreter::{Interpreter, interpreter_of, program_of_env};
+use crate::program::job_command::ResolvedJob;
+use crate::program::shell;
 use crate::sys::user::{access_as, try_to_become};
 
 /// The C library looks for a program here when `PATH` is unset.

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Component, Path, PathBuf};
 
-use crate::env_file;
-use crate::job_spec::JobSpec;
-use crate::job_user::JobUser;
+use crate::file::job_spec::JobSpec;
+use crate::program::env_file;
+use crate::program::job_user::JobUser;
 
 pub type Environment = BTreeMap<OsString, OsString>;
 
