@@ -380,16 +380,19 @@ def test_as_pid_1_it_exits_at_a_signal_while_it_waits(words, spawn, stack, tmp_p
 
 @pytest.mark.parametrize("budget", ["2s", "1h"])
 def test_a_slow_reader_holds_up_neither_the_budget_nor_a_second_signal(budget, devcore, serve):
+    received = bytearray()
+
     def read_at_200_kb_a_second():
-        while os.read(daemon.process.stdout.fileno(), 10_000):
+        while piece := os.read(daemon.process.stdout.fileno(), 10_000):
+            received.extend(piece)
             time.sleep(0.05)
 
     options = {"stdout": subprocess.PIPE, "capture_console": "no", "shutdown_timeout": budget}
     daemon = serve({"a": {"command": "seq 2000000"}}, **options)
     (reader := threading.Thread(target=read_at_200_kb_a_second, daemon=True)).start()
     devcore.start("a", then="idle")
-    began_at = time.monotonic()
     daemon.process.terminate() if budget == "2s" else signal_until_it_ends(daemon.process)
     daemon.succeeds()
-    assert time.monotonic() - began_at < 4 and daemon.said("lines for stdout were dropped")
     reader.join()
+    # A command that waited for this reader would have delivered its whole backlog of 4 MiB.
+    assert len(received) < 3_000_000 and daemon.said("lines for stdout were dropped")
