@@ -1,6 +1,7 @@
 //! A stand-in for Synapsys Core, for development only.
 
 pub mod beat;
+pub mod conform;
 pub mod model;
 pub mod operator;
 pub mod server;
