@@ -30,7 +30,7 @@ enum Stage {
     /// No process exists, and the job is to be launched again at this time.
     AwaitingRelaunch(Instant),
     Launched(Box<Launch>),
-    /// The job ended by itself and its group is empty. See [`WAIT_FOR_SHUTDOWN`].
+    /// The job ended by itself and its session is empty. See [`WAIT_FOR_SHUTDOWN`].
     AwaitingShutdown {
         exit: Exit,
         until: Instant,
@@ -177,7 +177,14 @@ impl JobRun {
                 if launch.has_leader_ended() || should_stop {
                     launch.begin_stop(&self.spec, should_stop, &spawner.scan, now);
                 }
-                Progress::Pending(launch.kill_if_overdue(self.kill_deadline, &spawner.scan, now))
+                let due = launch.kill_if_overdue(self.kill_deadline, &spawner.scan, now);
+                if launch.take_refusal() {
+                    let news = "a process of another user cannot be stopped without CAP_KILL";
+                    let _ =
+                        self.run.write(Stream::Stderr, format!("[Synapsys] {news}\n").as_bytes());
+                    self.warning = Some(format!("job \"{}\": {news}", self.run.name()));
+                }
+                Progress::Pending(due)
             }
             Stage::AwaitingShutdown { exit, until } => self.judge_own_exit(exit, until, now),
         }
@@ -195,9 +202,9 @@ impl JobRun {
 
     fn launch(&mut self, spawner: &mut Spawner, now: Instant) -> Progress {
         match spawner.spawn(&self.spec, &self.run) {
-            Ok((group, guard_entry)) => {
+            Ok((session, guard_entry)) => {
                 self.launches += 1;
-                self.stage = Stage::Launched(Box::new(Launch::new(group, guard_entry, now)));
+                self.stage = Stage::Launched(Box::new(Launch::new(session, guard_entry, now)));
                 // The event of a stop that came earlier will not come again.
                 Progress::Pending(self.run.should_stop().then_some(now))
             }

@@ -24,7 +24,7 @@ use crate::orphans::guard::Guard;
 use crate::runner::Runner;
 use crate::shutdown::{self, BUDGET_BEYOND_GRACE};
 use crate::signals::{Mode, Request, Signals};
-use crate::spawner::Spawner;
+use crate::spawner::{CopyMode, Spawner};
 use crate::systemd::{self, Watchdog};
 use crate::{diagnosis, sys};
 
@@ -49,7 +49,7 @@ pub fn run(path: &Path) -> Result {
         worker.register(Job::hosted(name, spec.kind))?;
     }
     let confirmer = Confirmer::new(signals.waker()?)?;
-    let runner = Runner::new(Spawner::new(guard)?);
+    let runner = Runner::new(Spawner::new(guard, CopyMode::PrefixedAndLossy)?);
     signals.defer_to_loop();
     let control = file.control_socket.as_deref().map(ControlService::open).transpose();
     let control = control.map_err(|why| file.failure_at(None, why))?;
@@ -181,7 +181,9 @@ impl Supervisor<'_> {
 
     /// Makes a run of each start that was offered. Returns when to try again, if they have to wait.
     fn accept_starts(&mut self) -> Option<Instant> {
-        if !self.offered_starts.is_empty() && !self.runner.spawner.guard.try_lock() {
+        if !self.offered_starts.is_empty()
+            && !self.runner.spawner.guard.try_lock_and_kill_leftovers()
+        {
             return Some(Instant::now() + LOCK_RETRY_INTERVAL);
         }
         for name in std::mem::take(&mut self.offered_starts) {

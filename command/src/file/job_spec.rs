@@ -11,6 +11,7 @@ use synapsys::{ProcessType, Stream};
 use toml::Value;
 
 use crate::file::toml_values;
+use crate::program::job_user::UserSetting;
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case", expecting = "a table of a job's keys")]
@@ -20,8 +21,8 @@ pub struct JobSpec {
     #[serde(deserialize_with = "command_line")]
     pub command: CommandLine,
     /// A name or a number.
-    #[serde(default, deserialize_with = "toml_values::user")]
-    pub user: Option<String>,
+    #[serde(default, deserialize_with = "user")]
+    pub user: Option<UserSetting>,
     #[serde(default, rename = "env-file", deserialize_with = "toml_values::paths")]
     pub env_files: Vec<PathBuf>,
     #[serde(default)]
@@ -86,6 +87,10 @@ fn command_line<'a, D: Deserializer<'a>>(input: D) -> Result<CommandLine, D::Err
     command.ok_or_else(|| {
         Error::custom("command must be a script, or an array of a program and its arguments")
     })
+}
+
+fn user<'a, D: Deserializer<'a>>(input: D) -> Result<Option<UserSetting>, D::Error> {
+    Ok(toml_values::user(input)?.map(UserSetting::look_up))
 }
 
 fn restart<'a, D: Deserializer<'a>>(input: D) -> Result<Restart, D::Error> {
