@@ -11,11 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from harness import TOKEN, environment
+from harness import TOKEN, environment, until
 from harness.command import COMMAND, noted, synapsys, write_jobs
 
 NOBODY = pwd.getpwnam("nobody")
 IS_ROOT = os.geteuid() == 0
+NEEDS_ROOT = pytest.mark.skipif(not IS_ROOT, reason="only root can hand out capabilities")
 UNDER_2_GIB = ["prlimit", f"--as={2 << 30}"]
 
 
@@ -97,7 +98,9 @@ def test_check_and_a_failed_launch_give_the_same_cause(devcore, serve, tmp_path)
         "plain": ({"command": ["./plain"]}, "is not executable"),
         "elf": ({"command": ["./elf"]}, "needs the loader /lib"),
         "path": ({"command": ["true"], "env": {"PATH": "bin"}}, "not found in the job's PATH"),
-        "dir": ({"dir": "gone"}, "gone is not a folder"),
+        "dir": ({"dir": "gone"}, "gone does not exist"),
+        "tilde": ({"dir": "~/app"}, "does not exist; `~` is not expanded"),
+        "unsplit": ({"command": ["echo hi"]}, "each word is a string of its own"),
         "user": ({"user": "no-such-user"}, "its user no-such-user is unknown"),
         "absent": ({"env-file": "absent.env"}, "absent.env cannot be read"),
         "bad": ({"env-file": "bad.env"}, "line 2 of its env-file"),
@@ -123,6 +126,7 @@ def test_check_looks_into_a_string(devcore, tmp_path):
         "touch ran; echo 'secret": "does not parse",
         "if echo secret | cat; fi": "does not parse",
         "./by-env": "interpreter no-such-python",
+        "./synapsys.toml a": "is not executable",
     }
     jobs = {f"j{n}": {"command": command} for n, command in enumerate(causes)}
     code, rows = check(devcore, write_jobs(tmp_path, jobs))
@@ -167,6 +171,78 @@ def test_check_fails_for_a_user_that_the_command_may_not_become(tmp_path):
     command = [*weakened, *COMMAND, "check", write_jobs(tmp_path, jobs)]
     done = subprocess.run(command, env=environment(), capture_output=True, text=True, timeout=60)
     assert f"ok    job {me}:" in done.stdout and "may not become its user nobody" in done.stdout
+
+
+def run_under(wrapper, *arguments):
+    command = [*wrapper, *COMMAND, *arguments]
+    return subprocess.run(command, env=environment(), capture_output=True, text=True, timeout=60)
+
+
+@NEEDS_ROOT
+def test_a_job_gets_neither_the_groups_nor_the_capabilities_of_the_command(tmp_path):
+    # The last one lets the command reach its program and its file.
+    granted = "+setuid,+setgid,+kill,+dac_override"
+    ids = [f"--reuid={NOBODY.pw_uid}", "--regid=0", "--groups=6"]
+    wrapper = ["setpriv", *ids, f"--inh-caps={granted}", f"--ambient-caps={granted}"]
+    job = {"command": "id -G; grep CapAmb /proc/self/status", "dir": "/"}
+    file = write_jobs(tmp_path, {"same": job | {"user": "nobody"}, "none": job})
+    for name, groups in {"same": NOBODY.pw_gid, "none": "0 6"}.items():
+        done = run_under(wrapper, "try", name, file)
+        assert done.stdout == f"{groups}\nCapAmb:\t{2:016x}\n", done.stderr
+
+
+@NEEDS_ROOT
+def test_a_command_without_cap_kill_says_so(devcore, serve, tmp_path):
+    wrapper = ["setpriv", "--bounding-set=-kill"]
+    waits = f"setpriv --reuid={NOBODY.pw_uid} sh -c 'echo $$; exec sleep 60'"
+    serve({"a": {"command": "true", "user": "nobody"}, "b": {"command": waits}}, wrapper)
+    assert "needs CAP_KILL" in run_under(wrapper, "check", tmp_path / "synapsys.toml").stdout
+    assert "needs CAP_KILL" in outcomes(devcore, {"a": "failed"})["a"][-1]
+    devcore.command("b", "running")
+    pid = noted(devcore, "b")
+    devcore.command("b", "stopping")
+    until(lambda: "CAP_KILL" in str(devcore.messages("b")))
+    os.kill(pid, signal.SIGTERM)
+    devcore.settles("b", "idle")
+    assert str(devcore.messages("b")).count("CAP_KILL") == 1
+
+
+@NEEDS_ROOT
+def test_a_user_is_looked_up_with_the_file_and_again_only_if_unknown(devcore, serve, tmp_path):
+    passwd = tmp_path / "passwd"
+    passwd.write_text("early:x:4001:4001::/:/bin/sh\n")
+    binds = f'mount --bind {passwd} /etc/passwd && exec "$@"'
+    jobs = {name: {"command": "id -u", "user": name, "dir": "/"} for name in ["early", "late"]}
+    serve(jobs, ["unshare", "--mount", "sh", "-c", binds, "sh"])
+    devcore.process("early")
+    passwd.write_text("late:x:4002:4002::/:/bin/sh\n")
+    assert outcomes(devcore, dict.fromkeys(jobs, "idle")) == {"early": ["4001"], "late": ["4002"]}
+
+
+def test_check_notes_likely_mistakes(devcore, tmp_path):
+    cases = {
+        "use `.`": {"command": "source ./lib.sh"},
+        "in the background": {"command": "true &>log"},
+        "dies of SIGPIPE": {"command": "set -e; . ./lib.sh; echo ok | cat"},
+        "`|` is only an argument": {"command": ["echo", "|", "cat"]},
+        "its env A refers": {"command": "true", "env": {"A": "secret${NOT_SET}"}},
+    }
+    jobs = {f"j{n}": job for n, job in enumerate(cases.values())}
+    jobs["sound"] = {"command": "find . | cat", "env": {"A": "${PATH}"}}
+    code, rows = check(devcore, write_jobs(tmp_path, jobs))
+    assert code == 0 and rows.pop("sound")[0] == "ok" and "NOT_SET" not in str(rows)
+    for (label, text), note in zip(rows.values(), cases, strict=True):
+        assert label == "note" and note in text
+
+
+def test_try_says_why_the_shell_could_not_run_a_program(tmp_path):
+    script(tmp_path / "crlf", "#!/bin/sh\r\n")
+    script(tmp_path / "plain", "#!/bin/sh\n", 0o644)
+    causes = {"crlf": "ends in CRLF", "plain": "is not executable by the job's user"}
+    file = write_jobs(tmp_path, {name: {"command": f"./{name}"} for name in causes})
+    for name, cause in causes.items():
+        done = synapsys("try", name, file)
+        assert done.returncode == 1 and cause in done.stderr
 
 
 def test_a_reload_follows_a_link_that_has_moved(devcore, launch, tmp_path):

@@ -255,3 +255,12 @@ def test_jobs_that_are_stopped_together_share_the_reading_of_proc(server, launch
     os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
     assert reads() - before < processes * count / 5
     assert not any(map(is_alive, began.read_text().split()))
+
+
+def test_a_suspended_guard_does_not_hold_up_the_exit(devcore, serve):
+    daemon = serve({"a": {"command": "true"}})
+    devcore.process("a")
+    guard = guard_of(daemon.process.pid)
+    os.kill(guard, signal.SIGSTOP)
+    daemon.process.terminate()
+    assert daemon.process.wait(20) == 0 and not is_alive(guard)

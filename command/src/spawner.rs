@@ -14,8 +14,17 @@ use crate::output::local_output::{LocalOutput, WhenFull};
 use crate::output::relay::{LocalCopy, Relay};
 use crate::processes::proc_files::ProcessScan;
 use crate::program::job_command::build_command;
-use crate::sys::{self, ProcessGroup};
+use crate::sys::{self, Session};
 use crate::terminal_text::escape;
+
+/// How the jobs' output is copied to the command's own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CopyMode {
+    /// For `synapsys run`: lines have a prefix, and are dropped if they are not read.
+    PrefixedAndLossy,
+    /// For `synapsys try`. The relays must not be read while [`Spawner::needs_pause`] says so.
+    PlainAndComplete,
+}
 
 /// What all launches share.
 pub struct Spawner {
@@ -26,34 +35,22 @@ pub struct Spawner {
     pub guard: Guard,
     /// The loop must expire this in each turn.
     pub scan: ProcessScan,
-    adds_prefixes: bool,
+    copy_mode: CopyMode,
 }
 
 impl Spawner {
-    /// For `synapsys run`, where local copies have a prefix, and are dropped if they are not read.
-    pub fn new(guard: Guard) -> io::Result<Self> {
-        let (stdout, stderr) = LocalOutput::start_both(WhenFull::Drop)?;
+    pub fn new(guard: Guard, copy_mode: CopyMode) -> io::Result<Self> {
+        let (stdout, stderr) = LocalOutput::start_both(match copy_mode {
+            CopyMode::PrefixedAndLossy => WhenFull::Drop,
+            CopyMode::PlainAndComplete => WhenFull::Keep,
+        })?;
         Ok(Self {
             relays: Vec::new(),
             stdout,
             stderr,
             guard,
             scan: ProcessScan::default(),
-            adds_prefixes: true,
-        })
-    }
-
-    /// For `synapsys try`, where no output is dropped. The caller must not read the relays while
-    /// [`needs_pause`](Self::needs_pause) says so.
-    pub fn without_prefixes(guard: Guard) -> io::Result<Self> {
-        let (stdout, stderr) = LocalOutput::start_both(WhenFull::Keep)?;
-        Ok(Self {
-            relays: Vec::new(),
-            stdout,
-            stderr,
-            guard,
-            scan: ProcessScan::default(),
-            adds_prefixes: false,
+            copy_mode,
         })
     }
 
@@ -61,8 +58,8 @@ impl Spawner {
         self.stdout.needs_pause() || self.stderr.needs_pause()
     }
 
-    /// The caller must remove the entry once the group is empty.
-    pub fn spawn(&mut self, spec: &JobSpec, run: &Run) -> io::Result<(ProcessGroup, GuardEntry)> {
+    /// The caller must remove the entry once the session is empty.
+    pub fn spawn(&mut self, spec: &JobSpec, run: &Run) -> io::Result<(Session, GuardEntry)> {
         let (mut command, owner) = build_command(spec, run)?;
         let stdout = if spec.tty { JobPipe::terminal()? } else { JobPipe::plain()? };
         let stderr = JobPipe::plain()?;
@@ -74,7 +71,7 @@ impl Spawner {
         }
         command.stdout(stdout.writer).stderr(stderr.writer);
 
-        let has_prefix = self.adds_prefixes && spec.prefix;
+        let has_prefix = self.copy_mode == CopyMode::PrefixedAndLossy && spec.prefix;
         let prefix = if has_prefix { format!("{}: ", escape(run.name())) } else { String::new() };
         for (reader, stream, output) in [
             (stdout.reader, Stream::Stdout, &self.stdout),
@@ -86,8 +83,8 @@ impl Spawner {
         }
 
         let entry = self.guard.new_entry(run);
-        match sys::spawn_as_group(command, entry.clone()) {
-            Ok(group) => Ok((group, entry)),
+        match sys::spawn_as_session(command, entry.clone()) {
+            Ok(session) => Ok((session, entry)),
             Err(error) => {
                 // The child adds itself before its `exec`, which is what usually fails.
                 entry.remove();

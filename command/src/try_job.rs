@@ -13,9 +13,10 @@ use crate::confirmation::Answer;
 use crate::failure::{Failure, FailureKind, Result};
 use crate::file::config_file::ConfigFile;
 use crate::orphans::guard::Guard;
+use crate::program::job_check::explain_failed_script;
 use crate::runner::Runner;
 use crate::signals::{Mode, Request, Signals};
-use crate::spawner::Spawner;
+use crate::spawner::{CopyMode, Spawner};
 use crate::terminal_text::escape;
 use crate::{shutdown, sys};
 
@@ -27,7 +28,8 @@ pub fn run(path: &Path, name: &str) -> Result {
     let Some(spec) = file.jobs.get(name.trim()) else {
         return Err(Failure::unknown_job(name, file.jobs.keys().map(String::as_str)));
     };
-    let mut runner = Runner::new(Spawner::without_prefixes(Guard::start_without_lock()?)?);
+    let mut runner =
+        Runner::new(Spawner::new(Guard::start_without_lock()?, CopyMode::PlainAndComplete)?);
     let hosted = Run::rehearse_as(name, spec.kind);
     let run = hosted.share();
     signals.defer_to_loop();
@@ -36,7 +38,7 @@ pub fn run(path: &Path, name: &str) -> Result {
     let was_killed = run_to_end(&run, &mut runner, &mut signals);
     let is_output_whole = flush(&runner.spawner, &mut signals, was_killed);
     let failure = run.transcript().and_then(|transcript| transcript.outcome?.reason);
-    let message = match failure {
+    let message = match failure.map(|reason| explain_failed_script(name, spec, reason)) {
         Some(reason) => format!("job \"{}\" failed: {}", escape(name), escape(&reason)),
         None if is_output_whole => return Ok(()),
         None => "the job has ended, but not all of its output was read".into(),

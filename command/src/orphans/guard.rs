@@ -7,7 +7,7 @@ use std::os::unix::net::UnixStream;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, WaitOptions, waitpid};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 use synapsys::{Config, Run};
 
 use crate::orphans::guard_entry::{GuardEntry, GuardList};
@@ -17,6 +17,7 @@ use crate::orphans::launch_notes::LaunchNotes;
 use crate::orphans::leftovers::Leftovers;
 
 const REPLACE_RETRY_INTERVAL: Duration = Duration::from_secs(1);
+const EXIT_POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 pub struct Guard {
     /// This is `None` from a guard's death until another has started.
@@ -85,7 +86,7 @@ impl Guard {
 
     /// Takes the lock that a launch needs, or keeps it, and kills what an earlier owner of the
     /// record has left running. Returns false while that owner's guard holds the lock.
-    pub fn try_lock(&mut self) -> bool {
+    pub fn try_lock_and_kill_leftovers(&mut self) -> bool {
         if !self.jobs_lock.try_lock() {
             return false;
         }
@@ -105,7 +106,7 @@ impl Guard {
         true
     }
 
-    /// Returns whether an earlier owner's launch of the job was alive at the last `try_lock`.
+    /// Returns whether an earlier owner's launch of the job was alive when leftovers were last killed.
     pub fn has_leftovers_of(&self, job: &str) -> bool {
         self.leftovers.as_ref().is_some_and(|leftovers| leftovers.has_job(job))
     }
@@ -120,7 +121,7 @@ impl Guard {
         // The command reaps every child in one place, so the `Child` is dropped without a wait.
         let (child, pipe) = guard_process::spawn(&self.lock_socket)?;
         self.pid = Some(Pid::from_child(&child));
-        self.list.borrow_mut().connect(pipe);
+        self.list.borrow_mut().connect(pipe, Pid::from_child(&child));
         Ok(())
     }
 }
@@ -129,7 +130,14 @@ impl Drop for Guard {
     fn drop(&mut self) {
         self.list.borrow_mut().disconnect();
         if let Some(pid) = self.pid {
-            let _ = waitpid(Some(pid), WaitOptions::empty());
+            // A guard that was suspended would never end.
+            let _ = kill_process(pid, Signal::CONT);
+            let deadline = Instant::now() + KILL_TIMEOUT;
+            while matches!(waitpid(Some(pid), WaitOptions::NOHANG), Ok(None))
+                && Instant::now() < deadline
+            {
+                std::thread::sleep(EXIT_POLL_INTERVAL);
+            }
         }
     }
 }

@@ -6,14 +6,17 @@ use std::io::PipeWriter;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use rustix::process::Pid;
+
 use crate::orphans::guard_message::GuardMessage;
+use crate::orphans::guard_pipe::GuardPipe;
 use crate::orphans::launch_notes::{LaunchNotes, Note};
-use crate::processes::process_table::Identity;
+use crate::processes::process_table::ProcessIdentity;
 
 #[derive(Default)]
 pub struct GuardList {
     /// This leads to the guard, while there is one.
-    pipe: Option<Arc<PipeWriter>>,
+    pipe: Option<Arc<GuardPipe>>,
     /// What the guard has been told of each launch, by its number.
     messages: HashMap<u64, Vec<GuardMessage>>,
     /// This is set once the command holds the lock on the file.
@@ -22,13 +25,13 @@ pub struct GuardList {
 
 impl GuardList {
     /// Tells a new guard of every live launch.
-    pub fn connect(&mut self, pipe: PipeWriter) {
+    pub fn connect(&mut self, writer: PipeWriter, guard: Pid) {
+        self.pipe = Some(Arc::new(GuardPipe { writer, guard }));
         for (&launch_number, messages) in &self.messages {
-            for message in messages {
-                message.send(launch_number, &pipe);
+            for &message in messages {
+                self.send(launch_number, message);
             }
         }
-        self.pipe = Some(Arc::new(pipe));
     }
 
     /// The guard takes this for the command's end.
@@ -37,7 +40,7 @@ impl GuardList {
     }
 
     fn send(&self, launch_number: u64, message: GuardMessage) {
-        if let Some(pipe) = &self.pipe {
+        if let Some(pipe) = self.pipe.as_ref().and_then(|it| it.with_room()) {
             message.send(launch_number, pipe);
         }
     }
@@ -60,20 +63,24 @@ impl GuardEntry {
     /// Returns what the new process calls before its `exec`, so that the job never runs unknown to
     /// the guard. It is async-signal-safe.
     pub fn announcer(&self) -> impl Fn() + Send + Sync + use<> {
-        let (pipe, launch_number) = (self.list.borrow().pipe.clone(), self.launch_number);
+        let pipe = self.list.borrow().pipe.clone().filter(|it| it.with_room().is_some());
+        let launch_number = self.launch_number;
         move || {
-            let id = Identity { pid: std::process::id() as i32, started: Identity::UNKNOWN_START };
+            let id = ProcessIdentity {
+                pid: std::process::id() as i32,
+                started: ProcessIdentity::UNKNOWN_START,
+            };
             if let Some(pipe) = &pipe {
-                GuardMessage::Leader(id).send(launch_number, pipe);
+                GuardMessage::Leader(id).send(launch_number, &pipe.writer);
             }
         }
     }
 
-    pub fn add_leader(&self, process: Identity) {
+    pub fn add_leader(&self, process: ProcessIdentity) {
         self.add(GuardMessage::Leader(process), process);
     }
 
-    pub fn add_descendant(&self, process: Identity) {
+    pub fn add_descendant(&self, process: ProcessIdentity) {
         self.add(GuardMessage::Descendant(process), process);
     }
 
@@ -87,7 +94,7 @@ impl GuardEntry {
         }
     }
 
-    fn add(&self, message: GuardMessage, process: Identity) {
+    fn add(&self, message: GuardMessage, process: ProcessIdentity) {
         let mut list = self.list.borrow_mut();
         list.send(self.launch_number, message);
         list.messages.entry(self.launch_number).or_default().push(message);

@@ -4,13 +4,13 @@
 
 use std::io::{PipeReader, PipeWriter, Read, Write};
 
-use crate::processes::process_table::Identity;
+use crate::processes::process_table::ProcessIdentity;
 
 #[derive(Clone, Copy)]
 pub enum GuardMessage {
-    Leader(Identity),
+    Leader(ProcessIdentity),
     /// A process outside the leader's session, which may lose its parent.
-    Descendant(Identity),
+    Descendant(ProcessIdentity),
     /// The launch is over, and its pids may be reused.
     Remove,
 }
@@ -21,7 +21,7 @@ impl GuardMessage {
         let (kind, id) = match self {
             Self::Leader(id) => (0, id),
             Self::Descendant(id) => (1, id),
-            Self::Remove => (2, Identity { pid: 0, started: 0 }),
+            Self::Remove => (2, ProcessIdentity { pid: 0, started: 0 }),
         };
         let fields = [launch_number, kind, id.pid as u64, id.started].map(u64::to_ne_bytes);
         // If the guard has died, the next one is told everything.
@@ -34,7 +34,7 @@ impl GuardMessage {
         let mut fields = [[0; 8]; 4];
         pipe.read_exact(fields.as_flattened_mut()).ok()?;
         let [launch_number, kind, pid, started] = fields.map(u64::from_ne_bytes);
-        let id = Identity { pid: pid as i32, started };
+        let id = ProcessIdentity { pid: pid as i32, started };
         let message = match kind {
             0 => Self::Leader(id),
             1 => Self::Descendant(id),

@@ -8,33 +8,33 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
-use crate::processes::process_table::Identity;
+use crate::processes::process_table::ProcessIdentity;
 
 const LINE_BYTES: usize = 256;
 const MAX_JOB_BYTES: usize = 100;
 
 #[derive(Debug, PartialEq)]
 pub struct Note {
-    pub process: Identity,
+    pub process: ProcessIdentity,
     pub run_id: String,
     /// See [`job_word`].
     pub job: String,
 }
 
 impl Note {
-    pub fn new(process: Identity, run_id: &str, job: &str) -> Self {
+    pub fn new(process: ProcessIdentity, run_id: &str, job: &str) -> Self {
         Self { process, run_id: run_id.into(), job: job_word(job) }
     }
 
     fn to_line(&self, scope: &str) -> String {
-        let Self { process: Identity { pid, started }, run_id, job } = self;
+        let Self { process: ProcessIdentity { pid, started }, run_id, job } = self;
         format!("{scope} {pid} {started} {run_id} {job}")
     }
 
     fn from_line(line: &str, scope: &str) -> Option<Self> {
         let words: Vec<&str> = line.split_ascii_whitespace().collect();
         let [noted_scope, pid, started, run_id, job] = words.try_into().ok()?;
-        let process = Identity { pid: pid.parse().ok()?, started: started.parse().ok()? };
+        let process = ProcessIdentity { pid: pid.parse().ok()?, started: started.parse().ok()? };
         (noted_scope == scope && process.pid > 1).then(|| Self {
             process,
             run_id: run_id.into(),
@@ -109,7 +109,7 @@ mod tests {
     #[test]
     fn a_note_fits_its_line_and_holds_only_in_its_own_scope() {
         let scope = format!("{}/pid:[4026531836]", "b".repeat(36));
-        let process = Identity { pid: i32::MAX, started: u64::MAX };
+        let process = ProcessIdentity { pid: i32::MAX, started: u64::MAX };
         let note = Note::new(process, &u64::MAX.to_string(), &"a b\né".repeat(99));
         let line = note.to_line(&scope);
         assert!(line.len() < LINE_BYTES);

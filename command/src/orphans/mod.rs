@@ -3,6 +3,7 @@
 pub mod guard;
 pub mod guard_entry;
 pub mod guard_message;
+pub mod guard_pipe;
 pub mod guard_process;
 pub mod jobs_lock;
 pub mod launch_notes;

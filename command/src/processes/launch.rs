@@ -13,8 +13,8 @@ use crate::orphans::guard_entry::GuardEntry;
 use crate::processes::exit::Exit;
 use crate::processes::launch_processes::LaunchProcesses;
 use crate::processes::proc_files::{ProcessScan, read_process};
-use crate::processes::process_table::Identity;
-use crate::sys::ProcessGroup;
+use crate::processes::process_table::ProcessIdentity;
+use crate::sys::Session;
 
 /// A process whose parent is alive dies with no SIGCHLD to the command, so a launch that is being
 /// stopped has to be polled.
@@ -23,16 +23,17 @@ const POLL_INTERVAL: Duration = Duration::from_millis(100);
 const MAX_POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Launch {
-    group: ProcessGroup,
+    session: Session,
     processes: LaunchProcesses,
     guard_entry: GuardEntry,
     /// The guard has been told of these.
-    guarded_descendants: HashSet<Identity>,
+    guarded_descendants: HashSet<ProcessIdentity>,
     began_at: Instant,
     /// How the leader ended, and when.
     leader_exit: Option<(Exit, Instant)>,
     /// This is set once the launch has been sent the stop signal.
     stopping: Option<Stopping>,
+    is_refusal_taken: bool,
 }
 
 /// The state of a launch that has been sent the stop signal.
@@ -58,33 +59,39 @@ pub enum LaunchEnd {
 }
 
 impl Launch {
-    pub fn new(group: ProcessGroup, guard_entry: GuardEntry, now: Instant) -> Self {
-        let pid = group.leader.as_raw_nonzero().get();
-        let unknown = Identity { pid, started: Identity::UNKNOWN_START };
+    pub fn new(session: Session, guard_entry: GuardEntry, now: Instant) -> Self {
+        let pid = session.leader.as_raw_nonzero().get();
+        let unknown = ProcessIdentity { pid, started: ProcessIdentity::UNKNOWN_START };
         let leader = read_process(pid).map_or(unknown, |process| process.id);
         guard_entry.add_leader(leader);
         let mut processes = LaunchProcesses::default();
         processes.set_leader(leader);
         Self {
-            group,
+            session,
             processes,
             guard_entry,
             guarded_descendants: HashSet::new(),
             began_at: now,
             leader_exit: None,
             stopping: None,
+            is_refusal_taken: false,
         }
     }
 
-    /// Notes the end of a child of the command, if that child is this group's leader.
+    /// Notes the end of a child of the command, if that child is this session's leader.
     pub fn child_ended(&mut self, pid: Pid, status: WaitStatus, now: Instant) {
-        if pid == self.group.leader {
+        if pid == self.session.leader {
             self.leader_exit = Exit::from_status(status).map(|exit| (exit, now));
         }
     }
 
     pub fn leader(&self) -> Pid {
-        self.group.leader
+        self.session.leader
+    }
+
+    /// Returns true once, after a process of the launch has first refused a signal.
+    pub fn take_refusal(&mut self) -> bool {
+        self.processes.has_refused() && !std::mem::replace(&mut self.is_refusal_taken, true)
     }
 
     pub fn has_leader_ended(&self) -> bool {

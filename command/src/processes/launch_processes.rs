@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::processes::membership::Membership;
 use crate::processes::proc_files::read_process;
-use crate::processes::process_table::{Identity, Process, ProcessTable};
+use crate::processes::process_table::{Process, ProcessIdentity, ProcessTable};
 use crate::sys::{self, Delivery};
 
 #[derive(Default)]
@@ -17,15 +17,16 @@ pub struct LaunchProcesses {
     /// Whether the launch's session has been sent the stop signal.
     is_session_signalled: bool,
     is_suspended: bool,
+    has_refused: bool,
 }
 
 impl LaunchProcesses {
-    pub fn set_leader(&mut self, leader: Identity) {
+    pub fn set_leader(&mut self, leader: ProcessIdentity) {
         self.membership.leader = Some(leader);
     }
 
     /// Adds a process that was found to be the launch's earlier, wherever it is now.
-    pub fn add(&mut self, descendant: Identity) {
+    pub fn add(&mut self, descendant: ProcessIdentity) {
         self.membership.known.insert(descendant);
     }
 
@@ -47,7 +48,12 @@ impl LaunchProcesses {
         self.alive.is_empty() && !self.has_unlisted
     }
 
-    pub fn outside_session(&self) -> impl Iterator<Item = Identity> {
+    /// Returns whether the system has refused any signal so far.
+    pub fn has_refused(&self) -> bool {
+        self.has_refused
+    }
+
+    pub fn outside_session(&self) -> impl Iterator<Item = ProcessIdentity> {
         self.alive.iter().filter(|it| Some(it.session) != self.session()).map(|it| it.id)
     }
 
@@ -75,23 +81,29 @@ impl LaunchProcesses {
     }
 
     /// The session is signalled by groups, which also reaches what was forked since the look.
-    fn signal(&self, signal: i32, includes_session: bool) -> bool {
+    fn signal(&mut self, signal: i32, includes_session: bool) -> bool {
         let mut groups = HashSet::new();
         let mut signal_group_once =
-            |group| groups.insert(group) && sys::signal_group(group, signal) == Delivery::Sent;
-        // The leader is first, so that a script does not go on when its command has died.
-        let mut was_sent = includes_session && self.session().is_some_and(&mut signal_group_once);
+            |group| groups.insert(group).then(|| sys::signal_group(group, signal));
+        let mut deliveries = Vec::new();
+        if includes_session {
+            // The leader is first, so that a script does not go on when its command has died.
+            deliveries.extend(self.session().and_then(&mut signal_group_once));
+        }
         for seen in &self.alive {
             // Since the look it may have changed its group, or ended and left its pid to another.
             let Some(process) = read_process(seen.id.pid).filter(|it| it.id == seen.id) else {
                 continue;
             };
-            was_sent |= if Some(process.session) == self.session() {
-                includes_session && signal_group_once(process.group)
-            } else {
-                sys::signal_process(process.id.pid, signal) == Delivery::Sent
-            };
+            if Some(process.session) != self.session() {
+                deliveries.push(sys::signal_process(process.id.pid, signal));
+            } else if includes_session {
+                deliveries.extend(signal_group_once(process.group));
+                // A group takes a signal if any member does, so each member is asked too.
+                self.has_refused |= sys::signal_process(process.id.pid, 0) == Delivery::Refused;
+            }
         }
-        was_sent
+        self.has_refused |= deliveries.contains(&Delivery::Refused);
+        deliveries.contains(&Delivery::Sent)
     }
 }

@@ -2,19 +2,19 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::processes::process_table::{Identity, Process, ProcessTable};
+use crate::processes::process_table::{Process, ProcessIdentity, ProcessTable};
 
 #[derive(Default)]
 pub struct Membership {
     /// The launch's session has this one's pid as its id, also after it has ended.
-    pub leader: Option<Identity>,
+    pub leader: Option<ProcessIdentity>,
     /// From a stop on, whatever descends from a member is one too.
     pub includes_descendants: bool,
     /// These were members at the last look, and stay so when their parents die.
-    pub known: HashSet<Identity>,
+    pub known: HashSet<ProcessIdentity>,
     /// These sessions held only members at the last look, so whatever is in them now was forked
     /// by one. Each is given by its id, and a time at which it existed.
-    other_sessions: Vec<Identity>,
+    other_sessions: Vec<ProcessIdentity>,
 }
 
 impl Membership {
@@ -45,13 +45,16 @@ impl Membership {
     }
 }
 
-fn sessions_filled_by(members: &HashMap<Identity, Process>, table: &ProcessTable) -> Vec<Identity> {
+fn sessions_filled_by(
+    members: &HashMap<ProcessIdentity, Process>,
+    table: &ProcessTable,
+) -> Vec<ProcessIdentity> {
     let sessions: HashMap<i32, u64> =
         members.values().map(|member| (member.session, member.id.started)).collect();
     let is_ours = |process: &Process| process.is_zombie || members.contains_key(&process.id);
     (sessions.into_iter())
         .filter(|&(session, _)| table.session(session).iter().all(is_ours))
-        .map(|(pid, started)| Identity { pid, started })
+        .map(|(pid, started)| ProcessIdentity { pid, started })
         .collect()
 }
 
@@ -63,12 +66,12 @@ mod tests {
 
     /// Each process leads a group, and began at the time that is its pid.
     const fn process(pid: i32, parent: i32, session: i32) -> Process {
-        let id = Identity { pid, started: pid as u64 };
+        let id = ProcessIdentity { pid, started: pid as u64 };
         Process { id, parent, group: pid, session, is_zombie: false }
     }
 
     fn later(process: Process) -> Process {
-        Process { id: Identity { started: 999, ..process.id }, ..process }
+        Process { id: ProcessIdentity { started: 999, ..process.id }, ..process }
     }
 
     fn launch(includes_descendants: bool) -> Membership {

@@ -4,20 +4,20 @@ use std::collections::HashMap;
 
 /// A pid is used again by later processes, but never with the same start time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Identity {
+pub struct ProcessIdentity {
     pub pid: i32,
     /// This counts clock ticks since the boot.
     pub started: u64,
 }
 
-impl Identity {
+impl ProcessIdentity {
     /// No process began later than this, so none is taken for a later user of the pid.
     pub const UNKNOWN_START: u64 = u64::MAX;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Process {
-    pub id: Identity,
+    pub id: ProcessIdentity,
     pub parent: i32,
     pub group: i32,
     pub session: i32,
@@ -33,7 +33,7 @@ impl Process {
         let [state, parent, group, session, .., threads, _, started]: [&str; 20] =
             fields.try_into().ok()?;
         Some(Self {
-            id: Identity { pid, started: started.parse().ok()? },
+            id: ProcessIdentity { pid, started: started.parse().ok()? },
             parent: parent.parse().ok()?,
             group: group.parse().ok()?,
             session: session.parse().ok()?,
@@ -55,12 +55,12 @@ impl ProcessTable {
         self.by_pid.get(&pid)
     }
 
-    pub fn find(&self, id: Identity) -> Option<&Process> {
+    pub fn find(&self, id: ProcessIdentity) -> Option<&Process> {
         self.get(id.pid).filter(|process| process.id == id)
     }
 
     /// Returns whether a process that began later has this one's pid.
-    pub fn is_reused(&self, id: Identity) -> bool {
+    pub fn is_reused(&self, id: ProcessIdentity) -> bool {
         self.get(id.pid).is_some_and(|process| process.id.started > id.started)
     }
 
@@ -96,7 +96,7 @@ mod tests {
 
     #[test]
     fn a_name_cannot_pass_for_other_fields() {
-        let id = Identity { pid: 17, started: 555 };
+        let id = ProcessIdentity { pid: 17, started: 555 };
         let expected = Process { id, parent: 2, group: 3, session: 4, is_zombie: false };
         for name in [&b"sleep"[..], b"a) Z 1 1 1 (", b"\xff\n", b""] {
             assert_eq!(parse(name, "S", 1), Some(expected));

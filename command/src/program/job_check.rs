@@ -11,6 +11,7 @@ use rustix::fs::Access;
 use crate::file::job_spec::{CommandLine, JobSpec};
 use crate::program::interpreter::{Interpreter, interpreter_of, program_of_env};
 use crate::program::job_command::ResolvedJob;
+use crate::program::job_notes::likely_mistakes;
 use crate::program::shell;
 use crate::sys::user::{access_as, try_to_become};
 
@@ -22,8 +23,10 @@ const HEAD_BYTES: u64 = 64 * 1024;
 const MAX_INTERPRETERS: usize = 4;
 /// A script may begin with one of these, which the shell does not look for in `PATH`.
 const SHELL_WORDS: &str = ". : alias break case cd command continue echo eval exec exit export \
-    false for getopts hash if kill local printf pwd read readonly return set shift test times trap \
-    true type ulimit umask unalias unset until wait while";
+    false for getopts hash if kill local printf pwd read readonly return set shift source test times \
+    trap true type ulimit umask unalias unset until wait while";
+
+const NOT_EXECUTABLE: &str = "is not executable by the job's user";
 
 pub struct Launchable {
     pub program: PathBuf,
@@ -35,16 +38,18 @@ pub fn check_job(name: &str, spec: &JobSpec) -> Result<Launchable, String> {
     let job = ResolvedJob::new(spec, name, "0")?;
     let view = JobView { job: &job, dir: &spec.dir };
     let program = view.check_launch(spec)?;
-    let mut notes = Vec::new();
+    let mut notes = likely_mistakes(spec, &job.environment);
     if let CommandLine::Script(script) = &spec.command {
         match shell::syntax_error(script) {
             Ok(None) => {}
             Ok(Some(complaint)) => return Err(format!("its command does not parse: {complaint}")),
             Err(error) => return Err(format!("its command cannot be given to a shell: {error}")),
         }
-        notes.extend(shell::shortcoming(script).map(String::from));
         if let Some(word) = first_program(script) {
             match view.find(word.as_ref()) {
+                Err(NOT_EXECUTABLE) if word.contains('/') => {
+                    return Err(format!("its command begins with {word}, which {NOT_EXECUTABLE}"));
+                }
                 // The script may make the program, or do without it.
                 Err(why) => notes.push(format!("its command begins with {word}, which {why}")),
                 Ok(path) => view.check_interpreters(&path, MAX_INTERPRETERS)?,
@@ -71,6 +76,18 @@ pub fn explain_failed_launch(name: &str, spec: &JobSpec, error: &io::Error) -> S
     format!("cannot run {program} in {}: {cause}", spec.dir.display())
 }
 
+/// Adds what `check` knows to a run's reason, if that is the shell's status for a program that it
+/// could not run.
+pub fn explain_failed_script(name: &str, spec: &JobSpec, reason: String) -> String {
+    let could_not_run =
+        ["exit status 126", "exit status 127"].iter().any(|it| reason.starts_with(it));
+    if !could_not_run || !matches!(spec.command, CommandLine::Script(_)) {
+        return reason;
+    }
+    let causes = check_job(name, spec).map_or_else(|why| vec![why], |job| job.notes);
+    [vec![reason], causes].concat().join("; ")
+}
+
 /// The files, as the job's user sees them from the job's folder.
 struct JobView<'a> {
     job: &'a ResolvedJob,
@@ -80,17 +97,30 @@ struct JobView<'a> {
 impl JobView<'_> {
     /// Goes through the steps of a launch in their order, and returns where the program is.
     fn check_launch(&self, spec: &JobSpec) -> Result<PathBuf, String> {
-        if let (Some(name), Some(credentials)) = (&spec.user, &self.job.credentials) {
+        if let (Some(user), Some(credentials)) = (&spec.user, &self.job.credentials) {
+            let name = &user.name_or_number;
             try_to_become(credentials)
                 .map_err(|error| format!("this command may not become its user {name}: {error}"))?;
+        }
+        if self.dir.try_exists().is_ok_and(|exists| !exists) {
+            let has_tilde = self.dir.iter().any(|part| part.as_encoded_bytes().starts_with(b"~"));
+            let hint = if has_tilde { "; `~` is not expanded" } else { "" };
+            return Err(format!("its dir {} does not exist{hint}", self.dir.display()));
         }
         if !self.dir.is_dir() || !self.may(self.dir, Access::EXEC_OK) {
             let dir = self.dir.display();
             return Err(format!("its dir {dir} is not a folder that its user can enter"));
         }
         let program = &self.job.program;
-        let path =
-            self.find(program).map_err(|why| format!("its program {} {why}", program.display()))?;
+        let path = self.find(program).map_err(|why| {
+            let has_spaces = matches!(&spec.command, CommandLine::Words(it) if it[0].contains(' '));
+            let hint = if has_spaces && why != NOT_EXECUTABLE {
+                "; in an array, each word is a string of its own"
+            } else {
+                ""
+            };
+            format!("its program {} {why}{hint}", program.display())
+        })?;
         self.check_interpreters(&path, MAX_INTERPRETERS)?;
         Ok(path)
     }
@@ -119,7 +149,7 @@ impl JobView<'_> {
         match path.metadata() {
             Ok(found) if found.is_file() && self.may(&path, Access::EXEC_OK) => Ok(path),
             Err(error) if error.kind() != io::ErrorKind::PermissionDenied => Err("is not found"),
-            _ => Err("is not executable by the job's user"),
+            _ => Err(NOT_EXECUTABLE),
         }
     }
 

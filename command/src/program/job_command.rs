@@ -9,7 +9,7 @@ use synapsys::Run;
 
 use crate::file::job_spec::{CommandLine, JobSpec};
 use crate::program::job_environment::{self, Environment};
-use crate::program::job_user::JobUser;
+use crate::program::job_user::UserSetting;
 use crate::program::shell;
 use crate::sys::user::{Credentials, enter_as};
 
@@ -19,17 +19,21 @@ pub struct ResolvedJob {
     pub program: PathBuf,
     pub arguments: Vec<String>,
     pub environment: Environment,
-    /// This is `None` if the job runs as the command's own user.
+    /// This is `None` if the job has no `user`.
     pub credentials: Option<Credentials>,
 }
 
 impl ResolvedJob {
     pub fn new(spec: &JobSpec, name: &str, run_id: &str) -> Result<Self, String> {
-        let user = spec.user.as_deref().map(JobUser::find).transpose()?;
-        let environment = job_environment::build(spec, user.as_ref(), name, run_id)?;
+        let user = spec.user.as_ref().map(UserSetting::user).transpose()?;
+        if let Some(user) = user.filter(|it| it.credentials.needs_missing_cap_kill()) {
+            let name = &user.name;
+            return Err(format!("this command needs CAP_KILL to stop a job of the user {name}"));
+        }
+        let mut environment = job_environment::build(spec, user, name, run_id)?;
         let mut arguments = match &spec.command {
             CommandLine::Words(words) => words.clone(),
-            CommandLine::Script(script) => shell::command_line(script)
+            CommandLine::Script(script) => shell::command_line(script, &mut environment)
                 .map_err(|error| format!("no shell can be started: {error}"))?,
         };
         let program = arguments.remove(0);
@@ -38,12 +42,12 @@ impl ResolvedJob {
             program,
             arguments,
             environment,
-            credentials: user.and_then(|it| it.credentials),
+            credentials: user.map(|it| it.credentials.clone()),
         })
     }
 }
 
-/// The caller adds stdout and stderr. If the job has another user, its uid and gid are returned
+/// The caller adds stdout and stderr. If the job has a `user`, its uid and gid are returned
 /// too: it must own those two to open `/dev/stdout` and `/dev/stderr`.
 pub fn build_command(spec: &JobSpec, run: &Run) -> io::Result<(Command, Option<(u32, u32)>)> {
     let run_id = run.id().unwrap_or(0).to_string();

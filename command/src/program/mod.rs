@@ -5,6 +5,7 @@ pub mod interpreter;
 pub mod job_check;
 pub mod job_command;
 pub mod job_environment;
+pub mod job_notes;
 pub mod job_user;
 pub mod pipelines;
 pub mod shell;

@@ -4,10 +4,12 @@
 //! under `set -e`, and take the wrong branch of an `if`, which no look at the script's exit status
 //! can undo. So each part that writes to a pipe runs in a subshell that turns that death into 0.
 
+use std::ffi::OsStr;
 use std::io;
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
+use crate::program::job_environment::Environment;
 use crate::program::pipelines;
 
 const SYSTEM_SHELL: &str = "/bin/sh";
@@ -22,6 +24,10 @@ const AFTER_PART: &str = " ) ) ";
 
 /// A `/bin/sh` with no `pipefail` is dash, whose `echo` reads escapes and has only `-n`.
 const ECHO_OF_DASH: &str = r#"echo() { local IFS=' '; case ${1-} in -n) shift; printf %b "$*";; *) printf '%b\n' "$*"; esac; }; "#;
+
+/// bash gives these a value or a meaning, and to dash they are names like any other.
+const VARIABLES_OF_BASH: &str = "UID EUID GROUPS RANDOM SRANDOM SECONDS EPOCHSECONDS EPOCHREALTIME \
+    BASHPID DIRSTACK FUNCNAME HISTCMD HOSTNAME HOSTTYPE MACHTYPE OSTYPE";
 
 #[derive(Clone, Copy)]
 struct Shell {
@@ -38,17 +44,31 @@ const CANDIDATES: [Shell; 5] = [
     Shell { words: &["/bin/busybox", "sh"], prelude: ECHO_OF_DASH },
 ];
 
-/// A script with no pipeline goes to `/bin/sh` as it is.
-pub fn command_line(script: &str) -> io::Result<Vec<String>> {
+/// A script with no pipeline goes to `/bin/sh` as it is. Another shell may need variables added
+/// to `environment`, which the script does not see.
+pub fn command_line(script: &str, environment: &mut Environment) -> io::Result<Vec<String>> {
     if has_pipeline(script)
         && let Some(shell) = shell_with_pipefail()?
     {
-        let script = format!("{PRELUDE}{}{}", shell.prelude, excuse_sigpipe(script));
+        let is_bash = shell.words[0].ends_with("/bash");
+        let unset = if is_bash { unset_variables_of_bash(environment) } else { String::new() };
+        let script = format!("{unset}{PRELUDE}{}{}", shell.prelude, excuse_sigpipe(script));
         // The last word is the script's `$0`.
         let words = shell.words.iter().copied().chain(["-c", &script, SYSTEM_SHELL]);
         return Ok(words.map(String::from).collect());
     }
     Ok([SYSTEM_SHELL, "-c", script].map(String::from).into())
+}
+
+/// Returns the command that unsets those which the job is not given.
+fn unset_variables_of_bash(environment: &mut Environment) -> String {
+    let is_absent = |name: &&str| !environment.contains_key(OsStr::new(name));
+    let names: Vec<_> = VARIABLES_OF_BASH.split(' ').filter(is_absent).collect();
+    // bash makes these read-only, unless it inherits them.
+    for name in ["UID", "EUID"] {
+        environment.entry(name.into()).or_default();
+    }
+    format!("unset {}; ", names.join(" "))
 }
 
 /// Says how the script's pipelines fall short of the rule, if they do.
@@ -59,6 +79,8 @@ pub fn shortcoming(script: &str) -> Option<&'static str> {
         Some("no shell here has pipefail, so only a pipeline's last part can fail it; install bash")
     } else if pipelines::writing_parts(script).is_none() {
         Some("its pipelines are not understood, so a part that dies of SIGPIPE fails them")
+    } else if has_command(script, ".") {
+        Some("in a file that it reads with `.`, a part that dies of SIGPIPE fails its pipeline")
     } else {
         None
     }
@@ -72,6 +94,15 @@ pub fn syntax_error(script: &str) -> io::Result<Option<String>> {
     // The later lines quote the script, which may hold a secret.
     let complaint = String::from_utf8_lossy(&output.stderr).lines().next().map(String::from);
     Ok((!output.status.success()).then(|| complaint.unwrap_or_default()))
+}
+
+/// Returns whether a command seems to begin with the word. Quotes are not heeded, so this is only
+/// good for a note.
+pub fn has_command(script: &str, name: &str) -> bool {
+    let is_keyword = |word: &&str| ["if", "then", "else", "do", "!", "{"].contains(word);
+    script
+        .split([';', '&', '|', '(', '\n'])
+        .any(|command| command.split_whitespace().find(|word| !is_keyword(word)) == Some(name))
 }
 
 fn has_pipeline(script: &str) -> bool {
@@ -127,8 +158,9 @@ mod tests {
     use super::*;
 
     fn run(script: &str) -> (Option<i32>, String) {
-        let words = command_line(script).unwrap();
-        let output = Command::new(&words[0]).args(&words[1..]).output().unwrap();
+        let mut environment = std::env::vars_os().collect();
+        let words = command_line(script, &mut environment).unwrap();
+        let output = Command::new(&words[0]).args(&words[1..]).envs(environment).output().unwrap();
         (output.status.code(), String::from_utf8(output.stdout).unwrap())
     }
 
@@ -180,6 +212,8 @@ mod tests {
             "echo $0 $# | cat",
             r"echo 'a\tb' {c,d} | cat; echo -n e | cat",
             "false; echo $? | cat",
+            "UID=5; EUID=6; echo $UID $EUID | cat; printenv UID EUID || :",
+            "GROUPS=admins; RANDOM=a; SECONDS=b; echo $GROUPS $RANDOM $SECONDS | cat",
             "set -- a b; echo $2 $((1|2)) 'é|' \"|\" \\| ${x:-|} 2>&1 | cat",
             "for i in do done; do echo $i; done | sort",
             "cat <<-E | cat\n\ta | $(echo b | cat)\n\tE\necho c | cat",
@@ -195,6 +229,9 @@ mod tests {
     #[test]
     fn a_script_with_no_pipeline_is_left_alone() {
         let script = "a || grep 'b|c'";
-        assert_eq!(command_line(script).unwrap(), [SYSTEM_SHELL, "-c", script]);
+        assert_eq!(
+            command_line(script, &mut Environment::new()).unwrap(),
+            [SYSTEM_SHELL, "-c", script]
+        );
     }
 }

@@ -20,8 +20,8 @@ use crate::orphans::guard_entry::GuardEntry;
 const MAX_SIGNAL: i32 = 128;
 
 #[derive(Clone, Copy)]
-pub struct ProcessGroup {
-    /// The leader's pid is the group's id, also after the leader has ended.
+pub struct Session {
+    /// The leader's pid is the id of the session and of its first group, also after the leader has ended.
     pub leader: Pid,
 }
 
@@ -101,7 +101,7 @@ pub fn set_process_name(name: &str) {
 
 /// Spawns a program as the leader of a new session, and so of a new process group. It is known to
 /// the guard before it runs, and begins with no blocked or ignored signal.
-pub fn spawn_as_group(mut command: Command, entry: GuardEntry) -> io::Result<ProcessGroup> {
+pub fn spawn_as_session(mut command: Command, entry: GuardEntry) -> io::Result<Session> {
     let announce = entry.announcer();
     let prepare = move || {
         rustix::process::setsid()?;
@@ -117,7 +117,7 @@ pub fn spawn_as_group(mut command: Command, entry: GuardEntry) -> io::Result<Pro
     // SAFETY: between the fork and the exec, `prepare` makes only async-signal-safe calls.
     unsafe { command.pre_exec(prepare) };
     // The supervisor reaps every child, so the `Child` is dropped without a wait.
-    command.spawn().map(|child| ProcessGroup { leader: Pid::from_child(&child) })
+    command.spawn().map(|child| Session { leader: Pid::from_child(&child) })
 }
 
 /// Returns the descriptor that is readable while the worker has an event.

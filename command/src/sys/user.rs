@@ -8,6 +8,9 @@ use std::path::Path;
 use std::process::Command;
 
 use rustix::fs::{Access, access};
+use rustix::process::geteuid;
+#[cfg(target_os = "linux")]
+use rustix::thread::{CapabilitySet, CapabilitySets, capabilities, set_capabilities};
 
 /// Linux allows a process this many groups, and no other system allows more.
 const MAX_GROUPS: usize = 65536;
@@ -39,8 +42,28 @@ impl Credentials {
         Ok(Self { uid, gid, groups })
     }
 
+    /// Returns whether this process could become the user, and then not signal it.
+    pub fn needs_missing_cap_kill(&self) -> bool {
+        #[cfg(target_os = "linux")]
+        if let Ok(sets) = capabilities(None) {
+            return self.uid != geteuid().as_raw()
+                && sets.effective.contains(CapabilitySet::SETUID)
+                && !sets.effective.contains(CapabilitySet::KILL);
+        }
+        false
+    }
+
     /// The uid comes last, because the other changes need the privilege that it gives up.
     fn assume(&self) -> io::Result<()> {
+        if self.uid == geteuid().as_raw() {
+            // A command that may not change its groups can still run a job as its own user.
+            // SAFETY: `groups` holds as many ids as is said, and `setgid` takes only a number.
+            unsafe {
+                libc::setgroups(self.groups.len() as _, self.groups.as_ptr());
+                libc::setgid(self.gid);
+            }
+            return Ok(());
+        }
         // SAFETY: `groups` holds as many ids as is said, and the other calls take only numbers.
         let has_failed = unsafe {
             libc::setgroups(self.groups.len() as _, self.groups.as_ptr()) != 0
@@ -53,7 +76,6 @@ impl Credentials {
         // A command that is not root changes user by a capability, which the job must not keep.
         #[cfg(target_os = "linux")]
         if self.uid != 0 {
-            use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities};
             let none = CapabilitySet::empty();
             let sets = CapabilitySets { effective: none, permitted: none, inheritable: none };
             set_capabilities(None, sets)?;
@@ -69,10 +91,27 @@ pub fn enter_as(command: &mut Command, user: Option<Credentials>, dir: &Path) ->
         if let Some(user) = &user {
             user.assume()?;
         }
+        #[cfg(target_os = "linux")]
+        drop_capabilities_for_other_users()?;
         Ok(rustix::process::chdir(dir.as_c_str())?)
     };
     // SAFETY: between the fork and the exec, `enter` makes only system calls, and allocates nothing.
     unsafe { command.pre_exec(enter) };
+    Ok(())
+}
+
+/// A command that is not root holds these in order to run other users' jobs. With them a job could
+/// become root. What is not inheritable is not ambient either, and so ends with the `exec`.
+#[cfg(target_os = "linux")]
+fn drop_capabilities_for_other_users() -> io::Result<()> {
+    let changes_user = CapabilitySet::SETUID | CapabilitySet::SETGID;
+    if !geteuid().is_root()
+        && let Ok(mut sets) = capabilities(None)
+        && sets.inheritable.intersects(changes_user)
+    {
+        sets.inheritable.remove(changes_user | CapabilitySet::KILL);
+        set_capabilities(None, sets)?;
+    }
     Ok(())
 }
 
