@@ -40,6 +40,7 @@ type ProcessStatus struct {
 	CurrentState string // "idle", "running", "stopping" or "failed".
 	AckToken     int64
 	RunID        int64    // 0 if there is none.
+	ResumeDue    bool     // A run that a restart cut short waits to be resumed.
 	LastOutcome  *Outcome // Nil until a run has ended. It outlasts a restart.
 	Runs         int64    // Begun by this worker.
 	Failures     int64

@@ -95,6 +95,8 @@ pub struct ProcessStatus {
     pub state_known: bool,
     /// A start waits to be accepted.
     pub start_offered: bool,
+    /// A run that a restart cut short waits to be resumed.
+    pub resume_due: bool,
     /// It has been removed, and goes once Core has heard its last state.
     pub removed: bool,
     /// What became of its last run.
@@ -135,6 +137,7 @@ impl Status {
                 run_id: report.run_id,
                 state_known: slot.is_state_known,
                 start_offered: slot.process.offer().is_some(),
+                resume_due: slot.restored.as_ref().is_some_and(|restored| restored.is_resume_due),
                 removed: slot.is_removed(),
                 last_outcome: slot.last_outcome.as_deref().cloned(),
                 runs: totals.runs,
