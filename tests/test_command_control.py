@@ -22,6 +22,7 @@ SLEEPER = {"type": "endless", "command": "echo $$; exec sleep 600"}
 CAREFUL = "trap 'sleep 0.5; echo saved; exit 3' TERM; (echo $$; exec sleep 600) & wait"
 STUBBORN = "trap '' TERM; echo $$; exec sleep 600"
 AS_PID_1 = ["unshare", "--map-root-user", "--pid", "--fork", "--mount-proc", "--kill-child"]
+STOP_LINE = "[Synapsys] stopped with `synapsys stop`"
 STATUS = b'{"request":"status"}\n'
 
 
@@ -176,7 +177,10 @@ def test_stop_needs_no_core_and_nothing_comes_back(control, devcore, tmp_path):
     # With Core still down, the resume of "kept" waits.
     daemon = control.serve(jobs, state_dir=tmp_path / "state")
     assert control.stop("careful") == control.stop("pausing") == "is not running"
+    assert [it["name"] for it in control.status()["processes"] if it["resumeDue"]] == ["kept"]
+    assert re.search(r"^kept +waiting to resume ", control.ask("status").stdout, re.M)
     assert control.stop("kept") == "is not running, and will not resume"
+    assert re.search(r"^kept +idle ", control.ask("status").stdout, re.M)
     daemon.terminate()
     control.serve(jobs, state_dir=tmp_path / "state")
     assert control.stop("kept") == "is not running"
@@ -206,7 +210,7 @@ def test_a_stop_of_a_start_that_waits_outlasts_its_client(control, devcore, tmp_
             client.sendall(b'{"request":"stop","job":"a"}\n')
         control.status()
     devcore.settles("a", "failed")
-    assert devcore.messages("a") == ["stopped before it was launched"]
+    assert devcore.messages("a") == [STOP_LINE, "stopped before it was launched"]
     assert not (tmp_path / "ran").exists()
 
 
@@ -231,6 +235,94 @@ def test_a_hundred_clients_at_once(control, stack):
         for client in clients:
             client.sendall(part)
     assert all(answer_to(client)["status"]["healthy"] for client in clients)
+
+
+def test_clients_that_wait_for_a_stop_are_bounded(control, devcore, stack):
+    control.serve({"a": {"command": STUBBORN, "stop-grace": "1h"}})
+    devcore.start("a")
+    pid = noted(devcore, "a")
+    clients = [stack.enter_context(control.connect()) for _ in range(192)]
+    for client in clients:
+        client.sendall(b'{"request":"stop","job":"a"}\n')
+    refused = control.ask("stop", "a")
+    assert refused.returncode == 1 and "clients are waiting" in refused.stderr
+    assert control.job("a")["currentState"] == "stopping"
+    os.kill(pid, signal.SIGKILL)
+    assert all(answer_to(client)["answer"] == "ended" for client in clients)
+
+
+def test_a_stop_is_noted_once_on_a_line_of_its_own(control, devcore):
+    control.serve({"a": {"command": f"printf part; exec >&2; {CAREFUL}"}})
+    devcore.start("a")
+    pid = noted(devcore, "a")
+    control.stop("a"), devcore.settles("a", "idle")
+    assert sorted(devcore.messages("a")) == sorted(["part", str(pid), STOP_LINE, "saved"])
+
+
+def test_status_shows_a_wait_for_a_relaunch(control, devcore):
+    control.serve({"a": {"type": "endless", "command": "exit 7", "restart": "always"}})
+    devcore.start("a")
+    relaunch = until(lambda: control.job("a")["relaunch"])
+    assert relaunch["reason"] == "exit status 7" and relaunch["dueInMs"] <= 60_000
+    assert control.job("a")["currentState"] == "running"
+    row = r"^a +waiting to relaunch +- .* exit status 7; next launch in .*seconds?$"
+    until(lambda: re.search(row, control.ask("status").stdout, re.M))
+
+
+def test_a_syntax_error_elsewhere_hides_no_command(control):
+    control.serve({"a": SLEEPER})
+    control.file.write_text(control.file.read_text() + "oops\n")
+    assert control.ask("status").returncode == 0 and control.stop("a") == "is not running"
+
+
+def test_a_reload_marks_removed_jobs_and_warns_of_changed_ones(control, devcore):
+    missing = {"command": ["./nothing"]}
+    daemon = control.serve({"gone": SLEEPER, "old": missing, "user": SLEEPER})
+    devcore.start("gone")
+    control.write({"new": missing, "old": missing, "user": SLEEPER | {"user": "no-such-user"}})
+    daemon.process.send_signal(signal.SIGHUP)
+    assert "is unknown" in daemon.says('job "user" would fail')
+    assert "is not found" in daemon.says('job "new" would fail') and not daemon.said('job "old"')
+    assert re.search(r"^gone +running \(removed\) +\d+", control.ask("status").stdout, re.M)
+
+
+def test_a_reload_follows_a_change_of_control(control):
+    daemon = control.serve({"a": SLEEPER})
+    control.write({"a": SLEEPER}, socket="missing/s")
+    daemon.process.send_signal(signal.SIGHUP)
+    daemon.says("folder does not exist")
+    assert control.socket.exists()
+    write_jobs(control.folder, {"a": SLEEPER})
+    daemon.process.send_signal(signal.SIGHUP)
+    until(lambda: not control.socket.exists())
+    control.write({"a": SLEEPER}, socket="t")
+    daemon.process.send_signal(signal.SIGHUP)
+    until(lambda: control.pid() == daemon.process.pid)
+
+
+def test_the_socket_follows_a_moved_link_and_the_record_stays(devcore, launch, tmp_path):
+    def answers():
+        return synapsys("status", current / "synapsys.toml").returncode == 0
+
+    current = tmp_path / "current"
+    for release, junk in [("1", ""), ("2", ""), ("3", "oops")]:
+        (tmp_path / release).mkdir()
+        file = write_jobs(tmp_path / release, {"a": SLEEPER}, **{"state-dir": "state"})
+        file.write_text(f'{file.read_text()}[control]\nsocket = "s"\n{junk}')
+    current.symlink_to("1")
+    daemon = launch(devcore, *COMMAND, "run", cwd=current, PWD=current, state_dir="")
+    until(answers)
+    for release in ["2", "3"]:
+        current.unlink(), current.symlink_to(release)
+        daemon.process.send_signal(signal.SIGHUP)
+        until(answers)
+        assert list(tmp_path.glob("?/s")) == [tmp_path / release / "s"]
+    devcore.start("a")
+    daemon.terminate()
+    assert list(tmp_path.glob("?/state")) == [tmp_path / "1/state"]
+    assert not list(tmp_path.glob("?/s"))
+    assert '"a"' in next(tmp_path.glob("1/state/*.record")).read_text()
+    assert not daemon.said("needs a restart")
 
 
 @pytest.mark.parametrize("umask", ["000", "277"])

@@ -28,7 +28,11 @@ enum Stage {
     /// The job is launched once its start is acknowledged, and Core has had time to hear of that.
     Confirming(Confirmation),
     /// No process exists, and the job is to be launched again at this time.
-    AwaitingRelaunch(Instant),
+    AwaitingRelaunch {
+        at: Instant,
+        /// Why the last launch ended, or failed.
+        why: String,
+    },
     Launched(Box<Launch>),
     /// The job ended by itself and its group is empty. See [`WAIT_FOR_SHUTDOWN`].
     AwaitingShutdown {
@@ -88,6 +92,14 @@ impl JobRun {
         }
     }
 
+    /// While the job waits to be launched again, returns when that is due, and why.
+    pub fn awaited_relaunch(&self) -> Option<(Instant, &str)> {
+        match &self.stage {
+            Stage::AwaitingRelaunch { at, why } => Some((*at, why)),
+            _ => None,
+        }
+    }
+
     /// Returns how often the job has been launched in this run.
     pub fn launches(&self) -> u64 {
         self.launches
@@ -141,7 +153,7 @@ impl JobRun {
         }
         self.timeout_at = None;
         let has_program_ended = match &self.stage {
-            Stage::Confirming(_) | Stage::AwaitingRelaunch(_) => false,
+            Stage::Confirming(_) | Stage::AwaitingRelaunch { .. } => false,
             Stage::Launched(launch) => launch.has_leader_ended(),
             Stage::AwaitingShutdown { .. } => true,
         };
@@ -164,9 +176,11 @@ impl JobRun {
                 // The library has ended the run already, and takes no notice of the verdict.
                 Some(Answer::Withdrawn) => Progress::Ended(Verdict::Idle),
             },
-            Stage::AwaitingRelaunch(_) if self.run.should_stop() => Progress::Ended(Verdict::Idle),
-            Stage::AwaitingRelaunch(at) if now < at => Progress::Pending(Some(at)),
-            Stage::AwaitingRelaunch(_) => self.launch(spawner, now),
+            Stage::AwaitingRelaunch { .. } if self.run.should_stop() => {
+                Progress::Ended(Verdict::Idle)
+            }
+            Stage::AwaitingRelaunch { at, .. } if now < at => Progress::Pending(Some(at)),
+            Stage::AwaitingRelaunch { .. } => self.launch(spawner, now),
             Stage::Launched(ref mut launch) => {
                 if let Some(end) = launch.try_finish(&spawner.scan) {
                     spawner.drain_relays_of(&self.run);
@@ -240,7 +254,7 @@ impl JobRun {
         let news = format!("{why}; launching it again in {}", format_duration(pause));
         let _ = self.run.write(Stream::Stderr, format!("[Synapsys] {news}\n").as_bytes());
         self.warning = Some(format!("job \"{}\": {news}", self.run.name()));
-        self.stage = Stage::AwaitingRelaunch(now + pause);
+        self.stage = Stage::AwaitingRelaunch { at: now + pause, why: why.into() };
         Progress::Pending(Some(now + pause))
     }
 

@@ -3,7 +3,7 @@
 //!
 //! The library sends the beats from its own thread, and offers each start as an event.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::os::fd::AsFd;
 use std::path::Path;
 use std::sync::Arc;
@@ -21,11 +21,13 @@ use crate::file::reload::reload_jobs;
 use crate::file::settings;
 use crate::job_run::earliest;
 use crate::orphans::guard::Guard;
+use crate::program::job_check::check_job;
 use crate::runner::Runner;
 use crate::shutdown::{self, BUDGET_BEYOND_GRACE};
 use crate::signals::{Mode, Request, Signals};
 use crate::spawner::Spawner;
 use crate::systemd::{self, Watchdog};
+use crate::terminal_text::escape;
 use crate::{diagnosis, sys};
 
 /// While an earlier owner's guard holds the lock, it is tried this often.
@@ -51,13 +53,14 @@ pub fn run(path: &Path) -> Result {
     let confirmer = Confirmer::new(signals.waker()?)?;
     let runner = Runner::new(Spawner::new(guard)?);
     signals.defer_to_loop();
-    let control = file.control_socket.as_deref().map(ControlService::open).transpose();
-    let control = control.map_err(|why| file.failure_at(None, why))?;
+    let mut control = ControlService::default();
+    control.listen_at(file.control_socket.as_deref()).map_err(|why| file.failure_at(None, why))?;
     worker.begin_start().map_err(|error| settings::add_location(&file, error))?;
 
     let mut supervisor = Supervisor {
         worker: &worker,
         jobs: file.jobs.clone(),
+        unchecked_jobs: BTreeSet::new(),
         file_at_start: file,
         signals,
         confirmer,
@@ -70,7 +73,7 @@ pub fn run(path: &Path) -> Result {
     };
     let result = supervisor.serve();
     // Nobody would answer during the flush, and a successor may be waiting for the socket.
-    supervisor.control = None;
+    supervisor.control = ControlService::default();
     let deadline = supervisor.exit_by.unwrap_or_else(|| Instant::now() + BUDGET_BEYOND_GRACE);
     shutdown::flush_local_output(&supervisor.runner.spawner, &mut supervisor.signals, deadline);
     result
@@ -78,15 +81,17 @@ pub fn run(path: &Path) -> Result {
 
 struct Supervisor<'a> {
     worker: &'a Worker,
-    /// The settings come from this. A reload changes only `jobs`.
+    /// The settings come from this. A reload changes only `jobs` and the control socket.
     file_at_start: ConfigFile,
     jobs: BTreeMap<String, Arc<JobSpec>>,
+    /// The jobs that a reload has changed, and that have not been checked since.
+    unchecked_jobs: BTreeSet<String>,
     signals: Signals,
     confirmer: Arc<Confirmer>,
     /// The names of the jobs whose starts the library has offered, and which are not yet accepted.
     offered_starts: VecDeque<Arc<str>>,
     runner: Runner,
-    control: Option<ControlService>,
+    control: ControlService,
     watchdog: Option<Watchdog>,
     /// Until then the control socket's clients wait, since the record has not been read.
     has_started: bool,
@@ -103,7 +108,8 @@ impl Supervisor<'_> {
                 return Ok(());
             }
             let starts_due = self.accept_starts();
-            let mut control = self.control.as_mut().filter(|_| self.has_started);
+            let checks_due = self.check_a_changed_job();
+            let mut control = self.has_started.then_some(&mut self.control);
             if let Some(control) = &mut control {
                 control.take_requests(&Jobs::new(self.worker, &self.runner, &self.offered_starts));
             }
@@ -121,7 +127,7 @@ impl Supervisor<'_> {
 
             let mut watched = vec![(events, PollFlags::IN), (self.signals.as_fd(), PollFlags::IN)];
             watched.extend(control.iter().flat_map(|control| control.watched()));
-            let due = earliest([starts_due, runs_due, control_due, watchdog_due]);
+            let due = earliest([starts_due, checks_due, runs_due, control_due, watchdog_due]);
             self.runner.relay_output_until(due, &watched);
         }
     }
@@ -150,7 +156,7 @@ impl Supervisor<'_> {
         for request in self.signals.take_requests() {
             match request {
                 Request::ReapChildren => self.runner.reap_children(),
-                Request::Reload => reload_jobs(self.worker, &self.file_at_start, &mut self.jobs),
+                Request::Reload => self.reload(),
                 Request::End(_) => self.begin_shutdown()?,
                 Request::Kill => {
                     self.runner.kill_runs_by(Instant::now());
@@ -159,6 +165,30 @@ impl Supervisor<'_> {
             }
         }
         Ok(())
+    }
+
+    fn reload(&mut self) {
+        let (jobs, changed) = (&mut self.jobs, &mut self.unchecked_jobs);
+        let result = match reload_jobs(self.worker, &self.file_at_start, jobs, changed) {
+            Some(file) => self.control.listen_at(file.control_socket.as_deref()),
+            // A health check follows a moved link even to a bad file.
+            None => self.control.listen_again(),
+        };
+        if let Err(why) = result {
+            let _ = self.worker.log(Level::Error, escape(&why));
+        }
+    }
+
+    /// A check may start a shell, so each turn makes only one. Returns when the next is due.
+    fn check_a_changed_job(&mut self) -> Option<Instant> {
+        let name = self.unchecked_jobs.pop_first()?;
+        if let Some(spec) = self.jobs.get(&name)
+            && let Err(why) = check_job(&name, spec)
+        {
+            let warning = format!("job \"{name}\" would fail: {why}");
+            let _ = self.worker.log(Level::Warning, escape(&warning));
+        }
+        Some(Instant::now())
     }
 
     fn begin_shutdown(&mut self) -> Result {

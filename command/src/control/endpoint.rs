@@ -49,6 +49,10 @@ impl Endpoint {
         Ok(endpoint)
     }
 
+    pub fn is_listening_at(&self, path: &Path) -> bool {
+        matches!(&self.state, State::Listening { socket, .. } if socket.is_at(path))
+    }
+
     /// Takes the socket over if its time has come, and logs any change.
     pub fn advance(&mut self, worker: &Worker) {
         if let State::AwaitingEnd { connection, since } = &self.state

@@ -1,12 +1,12 @@
 //! Carries out the requests that reach the control socket.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
 use serde_json::json;
-use synapsys::{Phase, State, Status, Worker};
+use synapsys::{Phase, State, Status, Stream, Worker};
 
 use super::connection::Connection;
 use super::endpoint::Endpoint;
@@ -18,6 +18,9 @@ use crate::systemd::is_heartbeat_running;
 /// Beyond this many, the client that has kept the command waiting longest is dropped, so that
 /// clients cannot use up the descriptors that jobs need.
 const MAX_CONNECTIONS: usize = 256;
+/// A client that waits for a stop, or for the command's end, is never dropped. So only this many
+/// may wait, which leaves room for `status`.
+const MAX_WAITING: usize = 192;
 /// One turn of the loop accepts this many clients, so that a stream of them does not hold it up.
 const ACCEPTS_PER_TURN: usize = 32;
 
@@ -42,46 +45,91 @@ impl<'a> Jobs<'a> {
     }
 }
 
+/// A stop that is under way.
+struct Stop {
+    /// How many of the job's runs had ended before.
+    earlier_runs: u64,
+    has_reached_run: bool,
+}
+
+/// Without a socket it does nothing, until a reload gives it one.
+#[derive(Default)]
 pub struct ControlService {
-    endpoint: Endpoint,
+    /// The socket's path, as the last good file gave it.
+    path: Option<PathBuf>,
+    endpoint: Option<Endpoint>,
     connections: Vec<Connection>,
-    /// The jobs that are being stopped, even if the client has gone, each with the number of runs
-    /// that had ended before.
-    stops: BTreeMap<String, u64>,
+    /// The jobs that are being stopped, even if the client has gone.
+    stops: BTreeMap<String, Stop>,
 }
 
 impl ControlService {
-    pub fn open(path: &Path) -> Result<Self, String> {
-        let endpoint = Endpoint::open(path)?;
-        Ok(Self { endpoint, connections: Vec::new(), stops: BTreeMap::new() })
+    /// Moves the socket to where `path` leads now. After a failure the old socket stays. Clients
+    /// that have connected, and their stops, are kept.
+    pub fn listen_at(&mut self, path: Option<&Path>) -> Result<(), String> {
+        let is_there =
+            self.endpoint.as_ref().zip(path).is_some_and(|(it, at)| it.is_listening_at(at));
+        if !is_there {
+            self.accept_clients();
+            self.endpoint = path.map(Endpoint::open).transpose()?;
+        }
+        self.path = path.map(Path::to_owned);
+        Ok(())
+    }
+
+    /// Moves the socket if a link in its path has been moved.
+    pub fn listen_again(&mut self) -> Result<(), String> {
+        self.listen_at(self.path.clone().as_deref())
+    }
+
+    fn accept_clients(&mut self) {
+        let Some(endpoint) = &mut self.endpoint else { return };
+        for stream in std::iter::from_fn(|| endpoint.accept()).take(ACCEPTS_PER_TURN) {
+            self.connections.extend(Connection::new(stream));
+        }
     }
 
     /// Call this before the runs are advanced, so that they act on a stop in the same turn.
     pub fn take_requests(&mut self, jobs: &Jobs) {
-        self.endpoint.advance(jobs.worker);
-        for stream in std::iter::from_fn(|| self.endpoint.accept()).take(ACCEPTS_PER_TURN) {
-            self.connections.extend(Connection::new(stream));
+        if let Some(endpoint) = &mut self.endpoint {
+            endpoint.advance(jobs.worker);
         }
+        self.accept_clients();
+        let mut waiting = self.connections.iter().filter_map(Connection::open_request).count();
         for connection in &mut self.connections {
-            if let Some(Request::Stop { job }) = connection.receive()
-                && let Some(answer) = begin_stop(jobs, job, &mut self.stops)
-            {
-                connection.answer(&answer);
+            let answer = match connection.receive() {
+                None | Some(Request::Status) => continue,
+                Some(_) if waiting >= MAX_WAITING => Some(Answer::Refused {
+                    why: format!("{MAX_WAITING} clients are waiting already; try again later"),
+                }),
+                Some(Request::Stop { job }) => begin_stop(jobs, job, &mut self.stops),
+                Some(Request::AwaitEnd) => None,
+            };
+            match answer {
+                Some(answer) => connection.answer(&answer),
+                None => waiting += 1,
             }
         }
         // A start that is not yet acknowledged refuses this, so it is asked again in each turn.
-        for active in self.stops.keys().filter_map(|name| jobs.runner.find(name)) {
-            let _ = active.run.request_stop();
+        for (name, stop) in self.stops.iter_mut().filter(|(_, stop)| !stop.has_reached_run) {
+            if let Some(active) = jobs.runner.find(name)
+                && active.run.request_stop().is_ok()
+            {
+                stop.has_reached_run = true;
+                let line = b"[Synapsys] stopped with `synapsys stop`\n";
+                // This is kept apart from a line that the job has left unfinished.
+                let _ = active.run.write_from_thread(Stream::Stdout, line);
+            }
         }
     }
 
     /// Call this after the runs are advanced. Returns when the next turn is due.
     pub fn send_answers(&mut self, jobs: &Jobs) -> Option<Instant> {
         let mut ended = BTreeMap::new();
-        self.stops.retain(|name, &mut earlier_runs| {
+        self.stops.retain(|name, stop| {
             let is_under_way = jobs.is_under_way(name);
             if !is_under_way {
-                ended.insert(name.clone(), finish_stop(jobs, name, earlier_runs));
+                ended.insert(name.clone(), finish_stop(jobs, name, stop.earlier_runs));
             }
             is_under_way
         });
@@ -98,11 +146,13 @@ impl ControlService {
             }
         }
         self.drop_connections();
-        earliest(self.connections.iter().map(Connection::deadline).chain([self.endpoint.due_at()]))
+        let endpoint_due = self.endpoint.iter().map(Endpoint::due_at);
+        earliest(self.connections.iter().map(Connection::deadline).chain(endpoint_due))
     }
 
     pub fn watched(&self) -> impl Iterator<Item = Watched<'_>> {
-        self.connections.iter().map(Connection::watched).chain(self.endpoint.watched())
+        let endpoint = self.endpoint.as_ref().and_then(Endpoint::watched);
+        self.connections.iter().map(Connection::watched).chain(endpoint)
     }
 
     fn drop_connections(&mut self) {
@@ -118,7 +168,7 @@ impl ControlService {
 }
 
 /// Returns the answer if there is nothing to wait for, and otherwise adds the job to `stops`.
-fn begin_stop(jobs: &Jobs, name: &str, stops: &mut BTreeMap<String, u64>) -> Option<Answer> {
+fn begin_stop(jobs: &Jobs, name: &str, stops: &mut BTreeMap<String, Stop>) -> Option<Answer> {
     let status = match jobs.worker.status() {
         Ok(status) => status,
         Err(error) => return Some(Answer::Refused { why: error.to_string() }),
@@ -132,7 +182,8 @@ fn begin_stop(jobs: &Jobs, name: &str, stops: &mut BTreeMap<String, u64>) -> Opt
     if was_to_resume && !has_run {
         Some(Answer::ResumeCancelled)
     } else if jobs.is_under_way(name) {
-        stops.entry(name.into()).or_insert(process.runs.saturating_sub(has_run.into()));
+        let earlier_runs = process.runs.saturating_sub(has_run.into());
+        stops.entry(name.into()).or_insert(Stop { earlier_runs, has_reached_run: false });
         None
     } else if status.phase == Phase::Standby {
         Some(Answer::Standby)
@@ -175,6 +226,11 @@ fn with_additions(status: &Status, runner: &Runner) -> serde_json::Value {
         entry["pid"] = json!(pid.map(|pid| pid.as_raw_nonzero().get()));
         entry["launches"] = json!(active.map_or(0, |active| active.job.launches()));
         entry["runningForMs"] = json!(active.map(|it| it.began_at.elapsed().as_millis() as u64));
+        let relaunch = active.and_then(|active| active.job.awaited_relaunch());
+        entry["relaunch"] = json!(relaunch.map(|(at, reason)| {
+            let wait = at.saturating_duration_since(Instant::now());
+            json!({ "reason": reason, "dueInMs": wait.as_millis() as u64 })
+        }));
     }
     report
 }

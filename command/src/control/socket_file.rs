@@ -27,6 +27,12 @@ pub struct OwnSocket {
     file: OwnFile,
 }
 
+impl OwnSocket {
+    pub fn is_at(&self, path: &Path) -> bool {
+        is_at(path, self.file.identity)
+    }
+}
+
 impl Drop for OwnSocket {
     fn drop(&mut self) {
         // The listener is still open, so no other command replaces the file meanwhile.
@@ -88,7 +94,9 @@ fn listen(path: &Path, address: &SockAddr) -> io::Result<OwnSocket> {
     let _ = fchmod(&socket, Mode::RUSR | Mode::WUSR);
     socket.bind(address)?;
     let made = fs::symlink_metadata(path)?;
-    let file = OwnFile { path: path.into(), identity: identity_of(&made) };
+    // A link in the path may have been moved by the time that the file is deleted.
+    let real_path = path.canonicalize().unwrap_or_else(|_| path.into());
+    let file = OwnFile { path: real_path, identity: identity_of(&made) };
     if made.mode() & 0o777 != OWNER_ONLY {
         fs::set_permissions(path, Permissions::from_mode(OWNER_ONLY))?;
     }

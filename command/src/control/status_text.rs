@@ -30,6 +30,18 @@ pub struct Process {
     running_for_ms: Option<u64>,
     launches: u64,
     last_outcome: Option<Outcome>,
+    relaunch: Option<Relaunch>,
+    #[serde(default)]
+    resume_due: bool,
+    #[serde(default)]
+    removed: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Relaunch {
+    reason: String,
+    due_in_ms: u64,
 }
 
 #[derive(Deserialize)]
@@ -69,18 +81,35 @@ impl Report {
 }
 
 impl Process {
-    fn cells(&self) -> [String; 6] {
-        let outcome = self.last_outcome.as_ref().map(|outcome| match &outcome.reason {
+    fn state_in_words(&self) -> String {
+        let state = if self.relaunch.is_some() {
+            "waiting to relaunch"
+        } else if self.resume_due {
+            "waiting to resume"
+        } else {
+            &self.current_state
+        };
+        if self.removed { format!("{state} (removed)") } else { state.into() }
+    }
+
+    fn outcome_in_words(&self) -> Option<String> {
+        if let Some(Relaunch { reason, due_in_ms }) = &self.relaunch {
+            return Some(format!("{reason}; next launch in {}", duration_in_words(*due_in_ms)));
+        }
+        self.last_outcome.as_ref().map(|outcome| match &outcome.reason {
             Some(reason) => format!("{}: {reason}", outcome.result),
             None => outcome.result.clone(),
-        });
+        })
+    }
+
+    fn cells(&self) -> [String; 6] {
         [
             Some(self.name.clone()),
-            Some(self.current_state.clone()),
+            Some(self.state_in_words()),
             self.pid.map(|pid| pid.to_string()),
             self.running_for_ms.map(duration_in_words),
             self.running_for_ms.map(|_| self.launches.to_string()),
-            outcome,
+            self.outcome_in_words(),
         ]
         .map(|cell| cell.map_or("-".into(), |text| escape(&text).to_string()))
     }

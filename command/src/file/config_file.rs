@@ -12,6 +12,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use synapsys::{Job, ProcessType, SETTINGS, SettingKind, Worker};
+use toml::de::DeTable;
 use toml::{Spanned, Value};
 use toml_parser::Source;
 use toml_parser::lexer::TokenKind;
@@ -136,12 +137,15 @@ impl ConfigFile {
         Ok(self)
     }
 
-    /// Reads only `[control]`, so the other tables may be wrong. The file must still be TOML.
+    /// Reads only `[control]`, so the other tables may be wrong, even in their syntax.
     pub fn read_control_socket(path: &Path) -> Result<Option<PathBuf>> {
         let file = Self::named(path)?;
         let text = read_text(path).map_err(|why| file.failure_at(None, why))?;
-        let ControlOnly { control } = file.parse(&text)?;
-        Ok(control.socket.map(|socket| file.folder().join(socket)))
+        let socket = match file.parse::<ControlOnly>(&text) {
+            Ok(tables) => tables.control.socket,
+            Err(failure) => Some(recover_control_socket(&text).ok_or(failure)?),
+        };
+        Ok(socket.map(|socket| file.folder().join(socket)))
     }
 
     fn parse<T: DeserializeOwned>(&self, text: &str) -> Result<T> {
@@ -227,6 +231,21 @@ impl ConfigFile {
     }
 }
 
+/// Finds the socket's path in a file that has errors, unless one is on the path's own line.
+fn recover_control_socket(text: &str) -> Option<PathBuf> {
+    if is_too_intricate(text) {
+        return None;
+    }
+    let (tables, errors) = DeTable::parse_recoverable(text);
+    let socket = tables.get_ref().get("control")?.get_ref().get("socket")?;
+    let lines = Lines::of(text);
+    let line = lines.number_at(socket.span().start);
+    if errors.iter().filter_map(|it| it.span()).any(|span| lines.number_at(span.start) == line) {
+        return None;
+    }
+    toml_values::as_path(&socket.get_ref().as_str()?.into())
+}
+
 /// Returns the working folder as the shell's `cd` named it, with its links, if `PWD` is still true.
 fn logical_working_folder() -> Option<PathBuf> {
     let folder = PathBuf::from(std::env::var_os("PWD")?);
@@ -293,6 +312,20 @@ mod tests {
         let text = "[jobs.a]\ntype = 1\n[junk]\n[control]\nsocket = 's'";
         assert!(parse::<Tables>(text).is_err());
         assert_eq!(parse::<ControlOnly>(text).unwrap().control.socket, Some("s".into()));
+    }
+
+    #[test]
+    fn the_socket_is_recovered_from_errors_on_other_lines() {
+        let control = "[control]\nsocket = 's'\n";
+        for junk in ["oops\n", "a = 'b\n", "[jobs.a\n", "a = 1\na = 2\n", "= =\n", "<<<<<<< HEAD\n"]
+        {
+            for text in [format!("{junk}{control}"), format!("{control}{junk}")] {
+                assert_eq!(recover_control_socket(&text), Some("s".into()), "{text}");
+            }
+        }
+        for line in ["socket = 's", "socket = s", "socket = 's' t", "socket = ''", "sock = 's'"] {
+            assert_eq!(recover_control_socket(&format!("[control]\n{line}\n")), None, "{line}");
+        }
     }
 
     #[test]

@@ -12,7 +12,7 @@ use toml::Value;
 
 use crate::file::toml_values;
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case", expecting = "a table of a job's keys")]
 pub struct JobSpec {
     #[serde(rename = "type", deserialize_with = "toml_values::process_type")]
@@ -59,7 +59,7 @@ pub enum Restart {
     Always,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub enum CommandLine {
     /// A script for the shell.
     Script(String),

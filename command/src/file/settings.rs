@@ -3,6 +3,8 @@
 //! For the command a variable beats the file, but in the library `set` beats a variable. So a
 //! setting from the file is given to the library only if no variable overrides it.
 
+use std::path::Path;
+
 use synapsys::{SETTINGS, Worker};
 
 use crate::failure::{Failure, Result};
@@ -16,13 +18,23 @@ pub fn new_worker(file: &ConfigFile) -> Result<Worker> {
     let worker = Worker::new("shell");
     for (key, value) in &file.settings {
         if !is_overridden(key) {
-            worker.set(key, value)?;
+            // The record must stay beside its lock when a link in the path is moved.
+            let real_path = if key == "state-dir" { without_links(value) } else { None };
+            worker.set(key, real_path.as_ref().unwrap_or(value))?;
         }
     }
     // The supervisor ignores log events, so with `log-target=events` messages would be lost.
     worker.set("log-target", "stderr")?;
     worker.check_settings().map_err(|error| add_location(file, error))?;
     Ok(worker)
+}
+
+/// Resolves the links in as much of an absolute path as exists.
+fn without_links(path: &str) -> Option<String> {
+    let path = Some(Path::new(path)).filter(|path| path.is_absolute())?;
+    let (part, mut real) = path.ancestors().find_map(|it| Some((it, it.canonicalize().ok()?)))?;
+    real.extend(path.strip_prefix(part).ok()?);
+    real.into_os_string().into_string().ok()
 }
 
 /// Adds the file's name and line to a failure, if it is about a setting that came from the file.

@@ -63,7 +63,7 @@ pub fn boolean<'a, D: Deserializer<'a>>(input: D) -> Result<bool, D::Error> {
     word_as_boolean(&read_word(input)?).ok_or_else(|| Error::custom("expected true or false"))
 }
 
-fn as_path(value: &Value) -> Option<PathBuf> {
+pub fn as_path(value: &Value) -> Option<PathBuf> {
     value.as_str().filter(|path| !path.trim().is_empty() && !path.contains('\0')).map(PathBuf::from)
 }
 
