@@ -236,6 +236,15 @@ fn recover_control_socket(text: &str) -> Option<PathBuf> {
     if is_too_intricate(text) {
         return None;
     }
+    // The parser gives up at some errors, such as a key with no value, so it gets a second start.
+    socket_despite_errors(text).or_else(|| {
+        let is_header = |line: &&str| line.trim_start().starts_with("[control]");
+        let rest: String = text.split_inclusive('\n').skip_while(|it| !is_header(it)).collect();
+        socket_despite_errors(&rest)
+    })
+}
+
+fn socket_despite_errors(text: &str) -> Option<PathBuf> {
     let (tables, errors) = DeTable::parse_recoverable(text);
     let socket = tables.get_ref().get("control")?.get_ref().get("socket")?;
     let lines = Lines::of(text);
