@@ -28,9 +28,13 @@ enum Stage {
     /// The job is launched once its start is acknowledged, and Core has had time to hear of that.
     Confirming(Confirmation),
     /// No process exists, and the job is to be launched again at this time.
-    AwaitingRelaunch(Instant),
+    AwaitingRelaunch {
+        at: Instant,
+        /// Why the last launch ended, or failed.
+        why: String,
+    },
     Launched(Box<Launch>),
-    /// The job ended by itself and its group is empty. See [`WAIT_FOR_SHUTDOWN`].
+    /// The job ended by itself and its session is empty. See [`WAIT_FOR_SHUTDOWN`].
     AwaitingShutdown {
         exit: Exit,
         until: Instant,
@@ -88,6 +92,14 @@ impl JobRun {
         }
     }
 
+    /// While the job waits to be launched again, returns when that is due, and why.
+    pub fn awaited_relaunch(&self) -> Option<(Instant, &str)> {
+        match &self.stage {
+            Stage::AwaitingRelaunch { at, why } => Some((*at, why)),
+            _ => None,
+        }
+    }
+
     /// Returns how often the job has been launched in this run.
     pub fn launches(&self) -> u64 {
         self.launches
@@ -141,7 +153,7 @@ impl JobRun {
         }
         self.timeout_at = None;
         let has_program_ended = match &self.stage {
-            Stage::Confirming(_) | Stage::AwaitingRelaunch(_) => false,
+            Stage::Confirming(_) | Stage::AwaitingRelaunch { .. } => false,
             Stage::Launched(launch) => launch.has_leader_ended(),
             Stage::AwaitingShutdown { .. } => true,
         };
@@ -164,9 +176,11 @@ impl JobRun {
                 // The library has ended the run already, and takes no notice of the verdict.
                 Some(Answer::Withdrawn) => Progress::Ended(Verdict::Idle),
             },
-            Stage::AwaitingRelaunch(_) if self.run.should_stop() => Progress::Ended(Verdict::Idle),
-            Stage::AwaitingRelaunch(at) if now < at => Progress::Pending(Some(at)),
-            Stage::AwaitingRelaunch(_) => self.launch(spawner, now),
+            Stage::AwaitingRelaunch { .. } if self.run.should_stop() => {
+                Progress::Ended(Verdict::Idle)
+            }
+            Stage::AwaitingRelaunch { at, .. } if now < at => Progress::Pending(Some(at)),
+            Stage::AwaitingRelaunch { .. } => self.launch(spawner, now),
             Stage::Launched(ref mut launch) => {
                 if let Some(end) = launch.try_finish(&spawner.scan) {
                     spawner.drain_relays_of(&self.run);
@@ -177,7 +191,14 @@ impl JobRun {
                 if launch.has_leader_ended() || should_stop {
                     launch.begin_stop(&self.spec, should_stop, &spawner.scan, now);
                 }
-                Progress::Pending(launch.kill_if_overdue(self.kill_deadline, &spawner.scan, now))
+                let due = launch.kill_if_overdue(self.kill_deadline, &spawner.scan, now);
+                if launch.take_refusal() {
+                    let news = "a process of another user cannot be stopped without CAP_KILL";
+                    let _ =
+                        self.run.write(Stream::Stderr, format!("[Synapsys] {news}\n").as_bytes());
+                    self.warning = Some(format!("job \"{}\": {news}", self.run.name()));
+                }
+                Progress::Pending(due)
             }
             Stage::AwaitingShutdown { exit, until } => self.judge_own_exit(exit, until, now),
         }
@@ -195,9 +216,9 @@ impl JobRun {
 
     fn launch(&mut self, spawner: &mut Spawner, now: Instant) -> Progress {
         match spawner.spawn(&self.spec, &self.run) {
-            Ok((group, guard_entry)) => {
+            Ok((session, guard_entry)) => {
                 self.launches += 1;
-                self.stage = Stage::Launched(Box::new(Launch::new(group, guard_entry, now)));
+                self.stage = Stage::Launched(Box::new(Launch::new(session, guard_entry, now)));
                 // The event of a stop that came earlier will not come again.
                 Progress::Pending(self.run.should_stop().then_some(now))
             }
@@ -240,7 +261,7 @@ impl JobRun {
         let news = format!("{why}; launching it again in {}", format_duration(pause));
         let _ = self.run.write(Stream::Stderr, format!("[Synapsys] {news}\n").as_bytes());
         self.warning = Some(format!("job \"{}\": {news}", self.run.name()));
-        self.stage = Stage::AwaitingRelaunch(now + pause);
+        self.stage = Stage::AwaitingRelaunch { at: now + pause, why: why.into() };
         Progress::Pending(Some(now + pause))
     }
 
