@@ -68,6 +68,7 @@ demo: devcore examples
 probes: stage target/probe-ruby target/probe-php
 	$(BUILD) --package synapsys --example probe
 	cp $(RELEASE)/probe target/probe-rust
+	$(CC) $(CFLAGS) $(WARNINGS) -Iinclude tools/probes/probe.c $(LINK) -o target/probe-c
 	$(CXX) -std=c++17 $(CXXFLAGS) $(WARNINGS) -Iinclude tools/probes/probe.cpp $(LINK) -o target/probe-cpp
 	rm -f target/probe-go
 	$(IN_GO) $(GO) build -buildvcs=false -tags synapsys_static -o ../../target/probe-go ./internal/probe
@@ -96,7 +97,7 @@ test-rust:
 	$(CARGO) test --locked --target-dir target --features synapsys/log
 	$(CARGO) test --locked --target-dir target --package synapsys-command
 
-test-programs: test-asan
+test-programs: test-asan probes python-package
 	$(PYTEST) tests $(addprefix --ignore=,$(SANITIZED_TESTS))
 
 # To run nothing twice, name it in one command with `test`, which includes its first half.
@@ -141,7 +142,7 @@ test-frameworks: python-package
 	$(PYTEST) bindings/python/frameworks
 
 # Ruby, PHP, LuaJIT, cffi and libuv. .ci/run names the packages that these two need.
-test-ffi: all $(VENV)/.test
+test-ffi: all target/probe-ruby target/probe-php $(VENV)/.test
 	$(PIP) cffi
 	$(PYTEST) bindings/tests
 
@@ -199,7 +200,7 @@ lint: stage $(VENV)/.lint
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy --strict $(addprefix bindings/python/,src examples/worker.py examples/pool.py hatch_build.py)
-	$(VENV)/bin/mypy --strict examples-ctypes
+	$(VENV)/bin/mypy --strict examples-ctypes tools/probes/probe.py
 	$(VENV)/bin/mypy --strict --platform win32 bindings/python/src
 	MYPYPATH=tests $(VENV)/bin/mypy --strict --allow-untyped-calls --follow-imports=silent bench
 

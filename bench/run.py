@@ -250,8 +250,8 @@ if __name__ == "__main__":
     os.environ["XDG_STATE_HOME"] = state_home.name
     os.environ.pop("STATE_DIRECTORY", None)
     only = "".join(sys.argv[1:])
-    c: dict[str, Command] = {"C": [build("bench/worker.c", flags=("-O2",))]}
-    python = [sys.executable, ROOT / "bench/worker.py"]
+    c: dict[str, Command] = {"C": [ROOT / "target/probe-c"]}
+    python = [sys.executable, ROOT / "tools/probes/probe.py"]
     workers: dict[str, Command] = {
         "official": [*python, "basamento_synapsys"],
         **c,

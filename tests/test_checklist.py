@@ -1,12 +1,9 @@
-"""The client checklist, through the C ABI. docs/protocol.md maps its rows to these tests."""
+"""What `conform` cannot see of the checklist: offers, unknown states, messages, resent output."""
 
 import json
 import socket
 from itertools import pairwise
-from pathlib import Path
 from statistics import median
-
-import pytest
 
 from harness import TOKEN, until
 from harness.programs import ERR_UNREACHABLE, OK, TIMEOUT
@@ -39,18 +36,6 @@ def test_beats_keep_the_declared_interval(server, puppet):
     assert beats[0].body["heartbeatInterval"] == 2
 
 
-@pytest.mark.unix
-def test_no_port_is_opened(server, puppet):
-    host = puppet(server).start("a")
-    host.connects()
-    owned = {fd.readlink().name for fd in Path(f"/proc/{host.process.pid}/fd").iterdir()}
-    rows = [
-        row.split() for t in Path("/proc/net").glob("tcp*") for row in t.read_text().split("\n")
-    ]
-    established = "01"
-    assert {row[3] for row in rows if row and f"socket:[{row[9]}]" in owned} == {established}
-
-
 def test_a_start_is_acknowledged_only_once_accepted(server, puppet):
     run_id = 2**63 - 1
     server.answer = always(order("a", "running", 1, run_id) | {"new": {"field": [1.5]}})
@@ -72,15 +57,10 @@ def test_a_later_stop_withdraws_an_offer(devcore, puppet):
     assert host.ask("accept", "a", 0)[0] == TIMEOUT
 
 
-def test_idle_failed_and_old_tokens_do_not_stop_a_run(server, puppet):
-    host = puppet(server).start("once")
-    host.accept("once")
-    server.answer = always(order("once", "idle", 5))
-    server.reports("once", "running", 5)
-    for desired, token in [("stopping", 5), ("stopping", 4), ("failed", 6)]:
-        server.answer = always(order("once", desired, token))
-        server.next_beats(3)
-        server.reports("once", "running", 5)
+def test_a_desired_state_that_is_none_draws_one_warning(server, puppet):
+    server.answer = always(order("a", "failed", 1))
+    host = puppet(server).start("a")
+    server.next_beats(3)
     assert len(host.said('"failed" is not a state')) == 1
 
 
@@ -116,27 +96,6 @@ def test_timeouts(server, puppet, stack):
     host = puppet(server, core_url=url, connect_timeout="200ms", request_timeout="1h", fail_fast=1)
     code, message = host.ask("start")
     assert code == ERR_UNREACHABLE and url in message and "connect-timeout" in message
-
-
-def test_t1_the_same_command_twice_acts_once(devcore, server, puppet):
-    server.answer = through(devcore)
-    host = puppet(server).start("a")
-    devcore.process("a")
-    replies = []
-
-    def repeat_a_start(exchange):
-        if not replies or b'"running"' not in replies[0]:
-            replies[:] = [devcore.request("POST", exchange.path, exchange.beat.raw)[1]]
-        exchange.send(200, replies[0])
-
-    server.answer = repeat_a_start
-    devcore.command("a", "running")
-    host.accept("a")
-    host.do("complete", "a")
-    server.reports("a", "idle", 1)
-    server.next_beats(3)
-    assert host.ask("accept", "a", 0)[0] == TIMEOUT
-    host.finish()
 
 
 def test_t2_a_stop_that_outlasts_an_interval_is_not_delivered_again(devcore, puppet):

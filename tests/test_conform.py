@@ -15,6 +15,7 @@ import pytest
 from harness import ROOT, until
 from harness.command import is_alive
 from harness.conform import CONFORM, ROWS, assert_conforms, conform
+from harness.docs import commands
 
 CLIENT = [sys.executable, "-S", ROOT / "tests/conform/client.py"]
 FAULTS = {
@@ -72,6 +73,22 @@ def test_a_right_client_passes_whatever_its_habits(habits):
     assert_conforms(*CLIENT, *habits.split())
 
 
+# bindings/tests has the probes in Ruby and PHP.
+@pytest.mark.parametrize("language", ["c", "cpp", "rust", "go", "python"])
+def test_our_probe_passes(language):
+    if language == "python":
+        assert_conforms(sys.executable, ROOT / "tools/probes/probe.py")
+    else:
+        assert_conforms(ROOT / f"target/probe-{language}")
+
+
+def test_the_manuals_command(tmp_path):
+    (tmp_path / "probe").symlink_to(ROOT / "target/probe-c")
+    (command,) = commands("docs/ffi.md")
+    script = f"PATH={CONFORM[0].parent}; {command.replace(' -- ', ' --only B4 -- ')}"
+    assert subprocess.check_output(["sh", "-c", script], cwd=tmp_path).startswith(b"ok    B4  ")
+
+
 def test_only_and_json():
     done = conform("--json", "--only", " s4, b4,", "--", *CLIENT)
     assert (done.returncode, done.stderr) == (0, "")
@@ -101,7 +118,7 @@ def test_each_client_has_a_home_and_nothing_is_left(ending, stack, tmp_path):
     mine = {"SYNAPSYS_STATE_DIR": "mine", "STATE_DIRECTORY": "mine", "http_proxy": "mine"}
     env = os.environ | mine | {"FACTS": str(facts_file)}
     rows = "C1,T3" if ending else "B4,T1"
-    screen, terminal = (stack.enter_context(open(it, "r+b", 0)) for it in pty.openpty())
+    screen, terminal = (stack.enter_context(os.fdopen(it, "r+b", 0)) for it in pty.openpty())
     command = [*CONFORM, "--only", rows, "--", *CLIENT, "leaves-children"]
     process = stack.enter_context(subprocess.Popen(command, env=env, stderr=terminal))
     until(lambda: facts_file.read_text().count("\n") == 2)

@@ -66,15 +66,6 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in [title.lower().replace(" ", "-") for title in headings]
 
 
-def test_the_checklist_names_a_real_test_for_each_of_its_29_rows():
-    rows = re.findall(r"^\| [A-Z]\d \|.*\| (.*) \|$", text_of("docs/protocol.md"), re.MULTILINE)
-    tests = text_of("tests/test_*.py", "src/*/tests.rs")
-    assert len(rows) == 29
-    for row in rows:
-        names = re.findall(r"`(\w+)`", row)
-        assert names and all(f" {name}(" in tests for name in names), row
-
-
 def test_troubleshooting_quotes_real_messages():
     source = text_of("src/**/*.rs", "command/src/**/*.rs")
     cells = re.findall(r"^\| (`.*?) \|", text_of("docs/troubleshooting.md"), re.MULTILINE)

@@ -159,7 +159,9 @@ def upward_imports(crate):
     )
 
 
-@pytest.mark.parametrize("root_file", ["src/lib.rs", "command/src/main.rs"])
+@pytest.mark.parametrize(
+    "root_file", ["src/lib.rs", "command/src/main.rs", "tools/devcore/src/lib.rs"]
+)
 def test_no_two_files_import_each_other(root_file):
     crate = Crate(ROOT / root_file)
     assert crate.imports()

@@ -133,7 +133,9 @@ def beat_body():
     if has("leaves-out-the-failed"):
         entries = [entry for entry in entries if entry["currentState"] != "failed"]
     body = {
-        "workerName": f"pid-{os.getpid()}" if has("new-name") else os.environ["SYNAPSYS_WORKER_NAME"],
+        "workerName": f"pid-{os.getpid()}"
+        if has("new-name")
+        else os.environ["SYNAPSYS_WORKER_NAME"],
         "framework": "" if has("no-framework") else "python",
         "host": socket.gethostname(),
         "heartbeatInterval": 1.0 if has("fractional-interval") else 1,
