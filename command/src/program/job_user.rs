@@ -16,6 +16,12 @@ pub struct UserSetting {
     found: OnceLock<JobUser>,
 }
 
+impl PartialEq for UserSetting {
+    fn eq(&self, other: &Self) -> bool {
+        self.name_or_number == other.name_or_number
+    }
+}
+
 impl UserSetting {
     pub fn look_up(name_or_number: String) -> Self {
         let setting = Self { name_or_number, found: OnceLock::new() };
