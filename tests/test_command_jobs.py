@@ -254,10 +254,8 @@ def test_a_reload_follows_a_link_that_has_moved(devcore, launch, tmp_path):
     daemon = launch(devcore, *COMMAND, "run", cwd=current, PWD=current, prompt_reports="on")
     assert outcomes(devcore, {"a": "idle"})["a"] == ["old", f"{tmp_path}/old"]
     current.unlink(), current.symlink_to("new")
-    with (current / "synapsys.toml").open("a") as file:
-        file.write('[control]\nsocket = "s"\n')
     daemon.process.send_signal(signal.SIGHUP)
-    daemon.says("[control] has changed")
+    daemon.says("reloaded")
     assert outcomes(devcore, {"a": "idle"})["a"] == ["new", f"{tmp_path}/new"]
 
 

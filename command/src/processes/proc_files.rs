@@ -1,11 +1,15 @@
 //! Reads Linux's `/proc`. Where there is none, or it is another pid namespace's, nothing is found.
 
 use std::cell::OnceCell;
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::Read;
 use std::sync::OnceLock;
 
 use crate::processes::process_table::{Process, ProcessTable};
+
+/// A machine that forks all the time always has something new.
+const MAX_LISTINGS: usize = 8;
 
 /// One reading of `/proc`, made when it is first needed, and then shared by all runs.
 #[derive(Default)]
@@ -22,12 +26,24 @@ impl ProcessScan {
     }
 }
 
+/// A process may fork and end after it was listed, and before it is read. So `/proc` is listed
+/// again until it has nothing new, or the child would be missed and its run taken to have ended.
 pub fn read_table() -> ProcessTable {
+    let mut listed = HashSet::new();
+    let mut processes = Vec::new();
+    for _ in 0..MAX_LISTINGS {
+        let new: Vec<i32> = list_pids().filter(|&pid| listed.insert(pid)).collect();
+        if new.is_empty() {
+            break;
+        }
+        processes.extend(new.into_iter().filter_map(read_process));
+    }
+    processes.into_iter().collect()
+}
+
+fn list_pids() -> impl Iterator<Item = i32> {
     let entries = is_usable().then(|| fs::read_dir("/proc").ok()).flatten();
-    // Each process is read as it is listed. So if one forks and ends meanwhile, its child is listed.
-    (entries.into_iter().flatten())
-        .filter_map(|entry| read_process(entry.ok()?.file_name().to_str()?.parse().ok()?))
-        .collect()
+    entries.into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
 }
 
 pub fn read_process(pid: i32) -> Option<Process> {
