@@ -22,7 +22,7 @@ FAULTS = {
     "R1": ["new-name"],
     "R2": ["no-framework"],
     "R3": ["no-host"],
-    "R4": ["fractional-interval", "slower-than-declared"],
+    "R4": ["fractional-interval", "slower-than-declared", "sleeps-after-a-beat"],
     "L1": ["drops-the-prefix", "no-bearer", "uneven", "waits-for-a-stop"],
     "L2": ["leaves-out-the-failed"],
     "L3": ["no-token-at-first"],
@@ -65,7 +65,7 @@ def test_each_wrong_client_fails_its_row():
 @pytest.mark.parametrize(
     "habits",
     [
-        "reconnects sorted-keys sleeps-after-a-beat slow-launch",
+        "reconnects sorted-keys slow-launch",
         "extra-beats chunked",
     ],
 )

@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use devcore::model::{Core, Desired as Order};
+use devcore::beat::Desired as Order;
+use devcore::model::Core;
 
 use super::*;
 use crate::wire::reply::Reply;

@@ -7,7 +7,7 @@ use std::io::Write;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use devcore::model::Desired;
+use devcore::beat::Desired;
 use synapsys::{
     Budget, Ending, ErrorKind, Job, Level, LogTarget, Phase, ProcessType, SETTINGS, Worker,
 };

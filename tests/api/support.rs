@@ -3,7 +3,7 @@
 use std::net::TcpListener;
 use std::time::{Duration, Instant};
 
-use devcore::model::Desired;
+use devcore::beat::Desired;
 use devcore::operator::Operator;
 use synapsys::{Builder, Worker};
 

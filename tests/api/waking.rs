@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::task::{Context, Wake, Waker};
 use std::thread;
 
-use devcore::model::Desired;
+use devcore::beat::Desired;
 use synapsys::{Budget, ErrorKind, Event, Job, ProcessType};
 
 use crate::support::Core;

@@ -80,6 +80,15 @@ impl Line {
     }
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Desired {
+    #[default]
+    Idle,
+    Running,
+    Stopping,
+}
+
 #[derive(Serialize)]
 pub struct Reply {
     pub processes: Vec<Answer>,
@@ -90,7 +99,7 @@ pub struct Reply {
 pub struct Answer {
     pub name: String,
     pub current_state: String,
-    pub desired_state: crate::model::Desired,
+    pub desired_state: Desired,
     pub r#type: String,
     pub desired_token: i64,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -5,7 +5,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
-use crate::beat::{Answer, Beat, Line, Reply, Report};
+use crate::beat::{Answer, Beat, Desired, Line, Reply, Report};
 
 const MAX_PROCESSES_IN_A_BEAT: usize = 32_765;
 
@@ -17,15 +17,6 @@ impl Refusal {
     pub fn new(status: u16, why: impl ToString) -> Self {
         Self(status, why.to_string())
     }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Desired {
-    #[default]
-    Idle,
-    Running,
-    Stopping,
 }
 
 #[derive(Default, Deserialize, Serialize)]

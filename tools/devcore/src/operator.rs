@@ -5,8 +5,9 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use ureq::http::Request;
 
+use crate::beat::Desired;
 use crate::beat::Line;
-use crate::model::{Desired, Listing};
+use crate::model::Listing;
 
 pub struct Operator {
     agent: ureq::Agent,

@@ -14,8 +14,8 @@ use axum::routing::{get, post, put};
 use axum::serve::ListenerExt;
 use serde::{Deserialize, Serialize};
 
-use crate::beat::Beat;
-use crate::model::{Core, Desired, Refusal};
+use crate::beat::{Beat, Desired};
+use crate::model::{Core, Refusal};
 use crate::store::Store;
 use crate::trouble::Trouble;
 use crate::writer::Writer;

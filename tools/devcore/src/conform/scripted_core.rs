@@ -26,6 +26,7 @@ use super::observed::{Beat, Events};
 pub const PATH_PREFIX: &str = "/core";
 /// This keeps a client that never pauses from filling the memory with its beats.
 const LATENCY: Duration = Duration::from_millis(20);
+const SLOW_LATENCY: Duration = Duration::from_millis(300);
 
 /// What Core wants of one process.
 #[derive(Clone)]
@@ -41,6 +42,7 @@ pub struct Order {
 pub enum Behaviour {
     #[default]
     Answer,
+    AnswerSlowly,
     AnswerOnceAndThenHang,
     Hang,
     Unavailable,
@@ -197,24 +199,28 @@ async fn hear_beat(
         events: Events::read(&shared.events_file),
     });
     let response = respond(&mut shared.script(), beat);
-    let Some(response) = response else {
+    let Some((response, latency)) = response else {
         let _request = HungRequest(shared);
         return pending().await;
     };
-    tokio::time::sleep(LATENCY).await;
+    tokio::time::sleep(latency).await;
     response
 }
 
-/// Returns `None` if the request is to hang.
-fn respond(script: &mut Script, beat: Arc<Beat>) -> Option<Response> {
+/// Returns the response and its delay, or `None` if the request is to hang.
+fn respond(script: &mut Script, beat: Arc<Beat>) -> Option<(Response, Duration)> {
     script.beats.push(Arc::clone(&beat));
+    let mut latency = LATENCY;
     match script.behaviour {
         Behaviour::Hang => return None,
-        Behaviour::Unavailable => return Some(StatusCode::SERVICE_UNAVAILABLE.into_response()),
+        Behaviour::Unavailable => {
+            return Some((StatusCode::SERVICE_UNAVAILABLE.into_response(), latency));
+        }
         Behaviour::AnswerOnceAndThenHang => script.behaviour = Behaviour::Hang,
+        Behaviour::AnswerSlowly => latency = SLOW_LATENCY,
         Behaviour::Answer => {}
     }
-    Some(json_response(&script.reply_to(&beat)))
+    Some((json_response(&script.reply_to(&beat)), latency))
 }
 
 fn json_response(value: &Value) -> Response {

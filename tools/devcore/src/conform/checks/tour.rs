@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::conform::client::{TOKEN, WORKER_NAME};
 use crate::conform::observed::Beat;
 use crate::conform::rig::{Outcome, Rig, failure};
-use crate::conform::scripted_core::PATH_PREFIX;
+use crate::conform::scripted_core::{Behaviour, PATH_PREFIX};
 
 const PROCESSES: [&str; 5] = ["loop", "slow", "job", "long", "crash"];
 const STATES: [&str; 4] = ["idle", "running", "stopping", "failed"];
@@ -24,13 +24,13 @@ const LONGEST_STAGE: Duration = Duration::from_secs(7);
 const TOLERANCE: f64 = 0.15;
 /// A gap of this many intervals is more than a busy machine explains, and less than `slow`'s stop.
 const LONGEST_GAP: f64 = 3.2;
-const IDLE: &str = "gave no command";
+const IDLE: &str = "gave no command, and took 0.3 s to answer each beat";
 const TOURED: &str = "started and stopped the five processes";
 
 pub struct Tour {
     beats: Vec<Arc<Beat>>,
-    /// This many came before the first command.
-    idle_beats: usize,
+    /// These came before the first command, and were answered slowly.
+    idle_beats: Vec<Arc<Beat>>,
     /// This many came after the last run had ended.
     closing_beats: usize,
     listening_ports: Vec<u16>,
@@ -38,14 +38,16 @@ pub struct Tour {
 
 pub fn take(rig: &mut Rig) -> Outcome<Tour> {
     let goes_on = "the client to keep running";
-    rig.note(IDLE);
+    // A client that pauses for its interval after each reply is late by the reply's time.
+    rig.behave(Behaviour::AnswerSlowly, IDLE);
     rig.poll(LONGEST_IDLE_TIME, goes_on, |rig| {
-        let beats = rig.core.script().beats.clone();
+        let beats = rig.beats();
         Ok(declared_interval(&beats).is_some_and(|it| is_steady_at(&gaps(&beats), it)))
     })?;
-    let idle_beats = rig.core.script().beats.len();
+    let idle_beats = rig.beats();
     let mut listening_ports = rig.client.listening_ports();
 
+    rig.behave(Behaviour::Answer, "answered at once");
     for name in PROCESSES {
         rig.command(name, "running");
     }
@@ -57,7 +59,7 @@ pub fn take(rig: &mut Rig) -> Outcome<Tour> {
     rig.poll(LONGEST_STAGE, goes_on, |rig| Ok(beats_after(rig, "end", "slow") >= 1))?;
 
     // An extra beat that reports the last end is not yet a beat of an idle client.
-    rig.note(IDLE);
+    rig.note("gave no more commands");
     let closing_time = Instant::now() + Duration::from_secs(2);
     let closing_beats = |rig: &Rig| rig.beats().iter().filter(|it| it.at > closing_time).count();
     rig.poll(LONGEST_STAGE, goes_on, |rig| Ok(closing_beats(rig) > 0))?;
@@ -86,14 +88,14 @@ fn is_steady_at(gaps: &[f64], interval: f64) -> bool {
 
 fn in_words(gaps: &[f64]) -> String {
     if gaps.is_empty() {
-        return "one beat only".into();
+        return "no beat after its first".into();
     }
     format!("gaps of {:.2?} s", &gaps[..gaps.len().min(8)])
 }
 
 impl Tour {
     fn idle_gaps(&self) -> Vec<f64> {
-        gaps(&self.beats[..self.idle_beats])
+        gaps(&self.idle_beats)
     }
 
     fn check_field(&self, key: &str, expected: &str, is_right: fn(&Value) -> bool) -> Outcome {
@@ -191,8 +193,8 @@ pub fn describes_each_process(tour: &Tour) -> Outcome {
 }
 
 pub fn beats_while_idle(tour: &Tour) -> Outcome {
-    if tour.idle_beats <= STRETCH {
-        let came = format!("{} in {} s", tour.idle_beats, LONGEST_IDLE_TIME.as_secs());
+    if tour.idle_beats.len() <= STRETCH {
+        let came = format!("{} in {} s", tour.idle_beats.len(), LONGEST_IDLE_TIME.as_secs());
         return Err(failure(IDLE, "a beat each second", came));
     }
     if tour.closing_beats == 0 {
