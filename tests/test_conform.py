@@ -22,18 +22,28 @@ FAULTS = {
     "R1": ["new-name"],
     "R2": ["no-framework"],
     "R3": ["no-host"],
-    "R4": ["fractional-interval", "slower-than-declared", "sleeps-after-a-beat"],
+    "R4": [
+        "fractional-interval",
+        "slower-than-declared",
+        "sleeps-after-a-beat",
+        "slower-when-busy",
+    ],
     "L1": ["drops-the-prefix", "no-bearer", "uneven", "waits-for-a-stop"],
     "L2": ["leaves-out-the-failed"],
     "L3": ["no-token-at-first"],
     "L4": ["silent-when-idle"],
     "L5": ["listens"],
-    "C1": ["obeys-equal-stops", "obeys-lower-tokens", "one-token-for-all"],
+    "C1": [
+        "obeys-equal-stops",
+        "obeys-lower-tokens",
+        "one-token-for-all",
+        "compares-tokens-as-text",
+    ],
     "C2": ["acks-before-starting", "acks-a-start-it-drops"],
-    "C3": ["acks-a-beat-late"],
+    "C3": ["acks-a-beat-late", "acks-a-beat-late extra-beats"],
     "C4": ["stops-at-any-idle", "stops-at-a-new-idle"],
     "C5": ["obeys-failed", "acks-failed"],
-    "C6": ["rounds-the-run-id", "keeps-the-first-run-id"],
+    "C6": ["rounds-the-run-id", "keeps-the-first-run-id", "no-run-id-while-stopping"],
     "S1": ["says-crashed"],
     "S2": ["idle-while-stopping", "running-while-stopping"],
     "S3": ["hides-failures", "forgets-a-failure"],
@@ -55,18 +65,20 @@ def test_each_wrong_client_fails_its_row():
     cases = [(row, quirk) for row, quirks in FAULTS.items() for quirk in quirks]
     # They only wait for beats, so all run at once.
     with ThreadPoolExecutor(len(cases)) as pool:
-        results = pool.map(lambda it: conform("--only", it[0], "--", *CLIENT, it[1]), cases)
+        results = pool.map(
+            lambda it: conform("--only", it[0], "--", *CLIENT, *it[1].split()), cases
+        )
     for (row, quirk), done in zip(cases, results, strict=True):
         assert done.returncode == 1, (quirk, done.stdout, done.stderr)
         assert re.fullmatch(f"FAIL  {row}  .*: Core .*; expected .*; got .*\n", done.stdout), quirk
-        assert not re.search("the client ended|first beat|test's minute", done.stdout), done.stdout
+        assert not re.search("the client ended|first beat|not judged", done.stdout), done.stdout
 
 
 @pytest.mark.parametrize(
     "habits",
     [
         "reconnects sorted-keys slow-launch",
-        "extra-beats chunked",
+        "extra-beats chunked queues-a-start",
     ],
 )
 def test_a_right_client_passes_whatever_its_habits(habits):
@@ -87,6 +99,19 @@ def test_the_manuals_command(tmp_path):
     (command,) = commands("docs/ffi.md")
     script = f"PATH={CONFORM[0].parent}; {command.replace(' -- ', ' --only B4 -- ')}"
     assert subprocess.check_output(["sh", "-c", script], cwd=tmp_path).startswith(b"ok    B4  ")
+
+
+def test_a_client_that_dies_keeps_the_rows_that_it_had_right():
+    done = conform("--only", "R1,L4", "--", *CLIENT, "dies-with-a-job")
+    assert re.fullmatch(
+        r"ok    R1  .*\nFAIL  L4  .*the client ended \(exit status: 1\)\n", done.stdout
+    )
+
+
+def test_a_child_that_the_shell_left_it_is_spared():
+    script = 'exec "$@" > >(cat)'
+    command = ["bash", "-c", script, "-", *CONFORM, "--only", "B4", "--", *CLIENT]
+    assert subprocess.check_output(command).startswith(b"ok    B4")
 
 
 def test_only_and_json():
@@ -117,7 +142,7 @@ def test_each_client_has_a_home_and_nothing_is_left(ending, stack, tmp_path):
     (facts_file := tmp_path / "facts").touch()
     mine = {"SYNAPSYS_STATE_DIR": "mine", "STATE_DIRECTORY": "mine", "http_proxy": "mine"}
     env = os.environ | mine | {"FACTS": str(facts_file)}
-    rows = "C1,T3" if ending else "B4,T1"
+    rows = "B2,T3" if ending else "B4,T1"
     screen, terminal = (stack.enter_context(os.fdopen(it, "r+b", 0)) for it in pty.openpty())
     command = [*CONFORM, "--only", rows, "--", *CLIENT, "leaves-children"]
     process = stack.enter_context(subprocess.Popen(command, env=env, stderr=terminal))
@@ -125,7 +150,8 @@ def test_each_client_has_a_home_and_nothing_is_left(ending, stack, tmp_path):
     assert screen.read(24) == b"\r0 of 2 scenarios done, "
     if ending:
         process.send_signal(ending)
-    assert process.wait(60) == (130 if ending else 0)
+    # B2's outage alone lasts longer than a signal is given here.
+    assert process.wait(10 if ending else 60) == (130 if ending else 0)
 
     facts = [json.loads(line) for line in facts_file.read_text().splitlines()]
     assert not [pid for it in facts for pid in it["pids"] if is_alive(pid)]

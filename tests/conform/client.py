@@ -18,6 +18,7 @@ from urllib.parse import urlsplit
 QUIRKS = set(sys.argv[1:])
 URL = urlsplit(os.environ["SYNAPSYS_CORE_URL"])
 changed = threading.Event()
+failures = itertools.count(1)
 
 
 def has(quirk):
@@ -38,6 +39,8 @@ class Process:
 
     def body(self, stop):
         note("start", self.name)
+        if self.name == "crash" and has("dies-with-a-job"):
+            os._exit(1)
         if self.name == "crash":
             raise RuntimeError("boom")
         if self.name == "long" and has("never-cancels"):
@@ -77,6 +80,8 @@ class Process:
             return token >= self.token
         if has("obeys-equal-starts") and desired == "running":
             return token >= self.token
+        if has("compares-tokens-as-text"):
+            return str(token) > str(self.token)
         if has("obeys-lower-tokens"):
             return token != self.token
         if has("one-token-for-all"):
@@ -91,7 +96,9 @@ class Process:
         if not self.is_command(desired, token):
             return
         if desired == "running" and self.state == "stopping":
-            if not has("acks-a-start-it-drops"):
+            if has("queues-a-start"):
+                threading.Thread(target=lambda: self.thread.join() or self.start()).start()
+            elif not has("acks-a-start-it-drops"):
                 return
         elif desired == "running" and has("acks-before-starting"):
             threading.Timer(1.5, self.start).start()
@@ -115,6 +122,8 @@ class Process:
         entry |= {"ackToken": self.token, "runId": self.run_id}
         if has("acks-a-beat-late"):
             entry["ackToken"], self.token_at_last_beat = self.token_at_last_beat, self.token
+        if has("no-run-id-while-stopping") and self.state == "stopping":
+            del entry["runId"]
         if has("no-token-at-first") and not self.token:
             del entry["ackToken"]
         if self.state == "failed" and has("says-crashed"):
@@ -171,7 +180,7 @@ def beat(connection):
 
 
 def after_a_failure(tokens_that_core_heard):
-    if has("gives-up"):
+    if has("gives-up") and next(failures) == 8:
         time.sleep(600)
     for name, process in PROCESSES.items():
         if has("stops-without-core"):
@@ -213,6 +222,8 @@ def main():
             connection.close()
         if has("silent-when-idle") and all(it.state == "idle" for it in PROCESSES.values()):
             time.sleep(600)
+        if has("slower-when-busy") and PROCESSES["slow"].state != "idle":
+            time.sleep(2)
         now = time.monotonic()
         if has("sleeps-after-a-beat"):
             due = now + pause

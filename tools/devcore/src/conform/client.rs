@@ -27,8 +27,10 @@ impl Client {
     /// `words` is the program and its arguments. All that the client leaves goes in `folder`.
     pub fn launch(words: &[OsString], folder: &Path, core_url: &str) -> io::Result<Self> {
         let (home, state) = (folder.join("home"), folder.join("state"));
-        fs::create_dir(&home)?;
-        fs::create_dir(&state)?;
+        let temporary = folder.join("tmp");
+        for each in [&home, &state, &temporary] {
+            fs::create_dir(each)?;
+        }
         File::create(events_file(folder))?;
         let output_file = folder.join("output");
         let output = File::create(&output_file)?;
@@ -40,6 +42,7 @@ impl Client {
             .envs(std::env::vars_os().filter(|(name, _)| !leads_elsewhere(name)))
             .envs([("HOME", &home), ("USERPROFILE", &home)])
             .envs([("XDG_STATE_HOME", &state), ("LOCALAPPDATA", &state)])
+            .env("TMPDIR", &temporary)
             .env("SYNAPSYS_CORE_URL", core_url)
             .env("SYNAPSYS_CORE_TOKEN", TOKEN)
             .env("SYNAPSYS_WORKER_NAME", WORKER_NAME)

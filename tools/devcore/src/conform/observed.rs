@@ -59,6 +59,10 @@ impl Process<'_> {
         self.entry["currentState"].as_str().is_some_and(|it| it.eq_ignore_ascii_case(state))
     }
 
+    pub fn is_live(self) -> bool {
+        self.is("running") || self.is("stopping")
+    }
+
     /// Core takes a missing token for 0. Only row L3 minds that.
     pub fn ack(self) -> i64 {
         self.entry["ackToken"].as_i64().unwrap_or(0)

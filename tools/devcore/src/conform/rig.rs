@@ -87,12 +87,14 @@ impl<'a> Rig<'a> {
         self.core.script().behaviour = behaviour;
     }
 
-    /// Kills Core, and restarts it after long enough for some beats to fail.
-    pub fn restart_core(&mut self) -> Outcome {
+    /// Kills Core, and restarts it after the outage.
+    pub fn restart_core(&mut self, outage: Duration) -> Outcome {
         let own_fault = |error| format!("the test could not restart its Core: {error}");
+        self.note("was killed");
         self.core.kill().map_err(own_fault)?;
-        self.pause(HOLD_TIME)?;
-        self.behave(Behaviour::Answer, "was killed, refused connections, and came back");
+        self.pause(outage)?;
+        let words = format!("refused connections for {} s, and came back", outage.as_secs());
+        self.behave(Behaviour::Answer, &words);
         self.core.restart().map_err(own_fault)
     }
 
@@ -193,7 +195,9 @@ impl<'a> Rig<'a> {
                 return Err(self.failure(expected, format!("nothing more: {ending}")));
             }
             if self.must_end.load(Relaxed) {
-                return Err(self.failure(expected, "to the end of the test's minute first"));
+                return Err(format!(
+                    "not judged: the test's minute ended in the wait for {expected}"
+                ));
             }
             if Instant::now() >= deadline {
                 return Ok(false);

@@ -1,7 +1,7 @@
 //! Runs the scenarios side by side, within a minute, and cleans up after them.
 
 use std::ffi::OsString;
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -51,10 +51,13 @@ pub fn test(rows: &[Row], command: &[OsString]) -> Result<Vec<Finding>, Abandone
     for signal in sys::ENDING_SIGNALS {
         signal_hook::flag::register(*signal, Arc::clone(&is_interrupted))?;
     }
-    sys::adopt_orphans();
+    let orphans = sys::Orphans::adopt();
     let folder = tempfile::Builder::new().prefix("synapsys-conform-").tempdir()?;
     let played = play_all(prepare(rows, folder.path())?, command, &is_interrupted);
-    sys::kill_orphans();
+    orphans.kill();
+    if let Err(error) = folder.close() {
+        let _ = writeln!(io::stderr(), "synapsys-devcore: a client's files are left: {error}");
+    }
     let played = played?;
     if is_interrupted.load(Relaxed) {
         return Err(Abandoned::Interrupted);
@@ -131,9 +134,7 @@ fn play(rows: &[&Row], mut rig: Rig) -> Played {
         launch.clone()?;
         match row.check {
             Check::Own(scenario) => scenario(&mut rig),
-            Check::OnTour(check) => {
-                check(tour.get_or_insert_with(|| tour::take(&mut rig)).as_ref()?)
-            }
+            Check::OnTour(check) => check(tour.get_or_insert_with(|| tour::take(&mut rig))),
             Check::Skip(_) => unreachable!("a row that is skipped has no scenario"),
         }
     };

@@ -84,8 +84,7 @@ impl Script {
         });
         if let Some(order) = self.orders.get_mut(name) {
             // As at the real Core, a stop stays in force until the process has stopped.
-            let is_live = process.is("running") || process.is("stopping");
-            let is_stop_under_way = order.desired == "stopping" && is_live;
+            let is_stop_under_way = order.desired == "stopping" && process.is_live();
             if process.ack() >= order.token && !order.is_repeated && !is_stop_under_way {
                 order.desired = "idle";
             }

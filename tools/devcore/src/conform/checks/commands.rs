@@ -15,27 +15,31 @@ fn is_in_first_run(process: Process) -> bool {
 }
 
 pub fn only_a_higher_token_counts(rig: &mut Rig) -> Outcome {
-    rig.repeat("loop", "running", 9);
+    // One needs more than 32 bits, and the one below the other is greater as text.
+    let (loop_token, job_token) = (5_000_000_000, 10);
+    rig.repeat("loop", "running", loop_token);
     rig.await_state("loop", "running")?;
-    rig.repeat("job", "running", 3);
-    rig.await_process("job", "job to run, since loop's token 9 is not its own", |it| {
-        it.starts() > 0 && it.ack() == 3 && it.is("idle")
+    rig.repeat("job", "running", job_token);
+    rig.await_process("job", "job to run, since loop's token is not its own", |it| {
+        it.starts() > 0 && it.ack() == job_token && it.is("idle")
     })?;
     // First each gets a token that equals its own, and then a lower one.
     for lower_by in [0, 1] {
-        rig.repeat("loop", "stopping", 9 - lower_by);
-        rig.repeat("job", "running", 3 - lower_by);
-        rig.holds("loop", "loop to run on with ackToken 9", |it| {
-            is_in_first_run(it) && it.ack() == 9
+        rig.repeat("loop", "stopping", loop_token - lower_by);
+        rig.repeat("job", "running", job_token - lower_by);
+        rig.holds("loop", &format!("loop to run on with ackToken {loop_token}"), |it| {
+            is_in_first_run(it) && it.ack() == loop_token
         })?;
-        rig.check_beats("job", "job to keep ackToken 3, after one run", |it| {
-            it.starts() == 1 && it.ack() == 3
-        })?;
+        rig.check_beats(
+            "job",
+            &format!("job to keep ackToken {job_token}, after one run"),
+            |it| it.starts() == 1 && it.ack() == job_token,
+        )?;
     }
     Ok(())
 }
 
-/// A process that is still stopping cannot accept a start, so that is when an early token shows.
+/// A start that comes during a stop may be left unacknowledged, or queued, but never dropped.
 pub fn acknowledges_after_accepting(rig: &mut Rig) -> Outcome {
     let expected = "the new ackToken only once the run is accepted";
     rig.command("slow", "running");
@@ -46,18 +50,20 @@ pub fn acknowledges_after_accepting(rig: &mut Rig) -> Outcome {
     rig.await_event("stop", "slow")?;
     rig.note("waited until slow was stopping");
     rig.command("slow", "running");
-    rig.await_process("slow", "ackToken 3 once the stop is over", |it| it.ack() == 3)?;
-    rig.check_beats("slow", expected, |it| it.ack() < 3 || it.is("running"))?;
+    rig.await_process("slow", "ackToken 3, at the latest after the stop", |it| it.ack() == 3)?;
     rig.await_process("slow", "the start that it acknowledged to run", |it| it.starts() >= 2)
 }
 
 pub fn acknowledges_on_the_next_beat(rig: &mut Rig) -> Outcome {
     for (desired, event, token) in [("running", "start", 1), ("stopping", "end", 2)] {
         rig.command("loop", desired);
+        let expected = format!("ackToken {token} on the next beat");
         rig.await_event(event, "loop")?;
         rig.pause(TIME_IN_FLIGHT)?;
+        // An extra beat that shows the command's effect was written after it was accepted.
+        let has_effect = |it: Process| it.is("running") == (desired == "running");
+        rig.check_beats("loop", &expected, |it| !has_effect(it) || it.ack() == token)?;
         rig.note(format!("sent loop \"{desired}\" with token {token}, and saw it act"));
-        let expected = format!("ackToken {token} on the next beat");
         rig.await_process("loop", &expected, |_| true)?;
         rig.check_beats("loop", &expected, |it| it.ack() == token)?;
     }
@@ -96,12 +102,16 @@ pub fn returns_the_run_id(rig: &mut Rig) -> Outcome {
     // The second run shows a client that keeps the first id.
     for token in [1, 3] {
         let run_id = run_id_of(token);
-        rig.start("loop")?;
-        rig.holds("loop", &format!("the runId that it came with, {run_id}"), |it| {
-            it.ack() != token || it.entry["runId"].as_i64() == Some(run_id)
-        })?;
-        rig.command("loop", "stopping");
-        rig.await_state("loop", "idle")?;
+        let expected = format!("the runId that it came with, {run_id}");
+        let is_right = |it: Process| {
+            let is_in_run = it.ack() >= token && it.is_live();
+            !is_in_run || it.entry["runId"].as_i64() == Some(run_id)
+        };
+        rig.start("slow")?;
+        rig.check_beats("slow", &expected, is_right)?;
+        rig.command("slow", "stopping");
+        rig.await_state("slow", "idle")?;
+        rig.check_beats("slow", &expected, is_right)?;
     }
     Ok(())
 }

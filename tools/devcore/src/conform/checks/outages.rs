@@ -1,7 +1,13 @@
 //! The rows about a Core that hangs, fails or restarts.
 
+use std::time::Duration;
+
 use crate::conform::rig::{Outcome, Rig};
 use crate::conform::scripted_core::Behaviour;
+
+const SHORT_OUTAGE: Duration = Duration::from_secs(3);
+/// This outlasts a client that gives up after ten tries.
+const LONG_OUTAGE: Duration = Duration::from_secs(11);
 
 /// A connection on loopback is made or refused at once, so only the request's timeout can be seen.
 pub fn gives_up_on_a_request(rig: &mut Rig) -> Outcome {
@@ -16,7 +22,7 @@ pub fn carries_on_without_core(rig: &mut Rig) -> Outcome {
     rig.command("long", "running");
     rig.start("loop")?;
     rig.await_state("long", "running")?;
-    rig.restart_core()?;
+    rig.restart_core(LONG_OUTAGE)?;
     both_run_on(rig)?;
     rig.behave(Behaviour::Unavailable, "answered with status 503");
     rig.await_that("the client to try again", "fewer than 2 beats", |rig| rig.beats().len() >= 2)?;
@@ -38,7 +44,7 @@ pub fn keeps_its_tokens(rig: &mut Rig) -> Outcome {
     rig.command("job", "running");
     rig.start("loop")?;
     rig.await_state("job", "idle")?;
-    rig.restart_core()?;
+    rig.restart_core(SHORT_OUTAGE)?;
     for name in ["loop", "job"] {
         rig.holds(name, &format!("{name} to keep ackToken 1"), |it| it.ack() == 1)?;
     }
@@ -54,7 +60,7 @@ pub fn converges_with_no_replay(rig: &mut Rig) -> Outcome {
     rig.behave(Behaviour::AnswerOnceAndThenHang, "heard no acknowledgement");
     rig.await_event("start", "job")?;
     rig.await_event("start", "loop")?;
-    rig.restart_core()?;
+    rig.restart_core(SHORT_OUTAGE)?;
     rig.note("still had the two starts that it sent before");
     rig.await_state("job", "idle")?;
     rig.await_state("loop", "running")?;

@@ -27,32 +27,42 @@ const LONGEST_GAP: f64 = 3.2;
 const IDLE: &str = "gave no command, and took 0.3 s to answer each beat";
 const TOURED: &str = "started and stopped the five processes";
 
+#[derive(Default)]
 pub struct Tour {
     beats: Vec<Arc<Beat>>,
     /// These came before the first command, and were answered slowly.
     idle_beats: Vec<Arc<Beat>>,
-    /// This many came after the last run had ended.
-    closing_beats: usize,
+    /// Whether the beats went on after the last run had ended.
+    has_closing_beat: bool,
     listening_ports: Vec<u16>,
+    /// Why the tour ended early. The beats until then are still judged.
+    interruption: Option<String>,
 }
 
-pub fn take(rig: &mut Rig) -> Outcome<Tour> {
+pub fn take(rig: &mut Rig) -> Tour {
+    let mut tour = Tour::default();
+    tour.interruption = take_stages(rig, &mut tour).err();
+    tour.beats = rig.core.script().beats.clone();
+    tour
+}
+
+fn take_stages(rig: &mut Rig, tour: &mut Tour) -> Outcome {
     let goes_on = "the client to keep running";
+    tour.listening_ports = rig.client.listening_ports();
     // A client that pauses for its interval after each reply is late by the reply's time.
     rig.behave(Behaviour::AnswerSlowly, IDLE);
     rig.poll(LONGEST_IDLE_TIME, goes_on, |rig| {
         let beats = rig.beats();
         Ok(declared_interval(&beats).is_some_and(|it| is_steady_at(&gaps(&beats), it)))
     })?;
-    let idle_beats = rig.beats();
-    let mut listening_ports = rig.client.listening_ports();
+    tour.idle_beats = rig.beats();
 
     rig.behave(Behaviour::Answer, "answered at once");
     for name in PROCESSES {
         rig.command(name, "running");
     }
     rig.poll(LONGEST_STAGE, goes_on, |rig| Ok(beats_after(rig, "start", "crash") >= 2))?;
-    listening_ports.extend(rig.client.listening_ports());
+    tour.listening_ports.extend(rig.client.listening_ports());
     for name in ["loop", "slow", "long"] {
         rig.command(name, "stopping");
     }
@@ -61,10 +71,10 @@ pub fn take(rig: &mut Rig) -> Outcome<Tour> {
     // An extra beat that reports the last end is not yet a beat of an idle client.
     rig.note("gave no more commands");
     let closing_time = Instant::now() + Duration::from_secs(2);
-    let closing_beats = |rig: &Rig| rig.beats().iter().filter(|it| it.at > closing_time).count();
-    rig.poll(LONGEST_STAGE, goes_on, |rig| Ok(closing_beats(rig) > 0))?;
-    let beats = rig.core.script().beats.clone();
-    Ok(Tour { beats, idle_beats, closing_beats: closing_beats(rig), listening_ports })
+    tour.has_closing_beat = rig.poll(LONGEST_STAGE, goes_on, |rig| {
+        Ok(rig.beats().iter().any(|beat| beat.at > closing_time))
+    })?;
+    Ok(())
 }
 
 fn beats_after(rig: &Rig, event: &str, name: &str) -> usize {
@@ -94,6 +104,11 @@ fn in_words(gaps: &[f64]) -> String {
 }
 
 impl Tour {
+    /// The rows about the pace need the whole tour.
+    fn check_whole(&self) -> Outcome {
+        self.interruption.clone().map_or(Ok(()), Err)
+    }
+
     fn idle_gaps(&self) -> Vec<f64> {
         gaps(&self.idle_beats)
     }
@@ -139,11 +154,21 @@ pub fn keeps_the_interval_it_declares(tour: &Tour) -> Outcome {
     let is_whole = |value: &Value| value.as_i64().is_some_and(|seconds| seconds > 0);
     tour.check_field("heartbeatInterval", "a positive whole number", is_whole)?;
     let interval = declared_interval(&tour.beats).unwrap_or_default();
-    let gaps = tour.idle_gaps();
-    if is_steady_at(&gaps, interval) {
-        return Ok(());
+    let expected = format!("a beat every {interval} s, as declared");
+    tour.check_whole()?;
+    if !is_steady_at(&tour.idle_gaps(), interval) {
+        return Err(failure(IDLE, &expected, in_words(&tour.idle_gaps())));
     }
-    Err(failure(IDLE, &format!("a beat every {interval} s, as declared"), in_words(&gaps)))
+    // Extra beats make some of these shorter, and a busy machine may make a few longer.
+    let is_busy = |beat: &Beat| PROCESSES.iter().any(|name| beat.process(name).is_live());
+    let busy_gaps: Vec<f64> = (tour.beats.iter().zip(gaps(&tour.beats)))
+        .filter_map(|(beat, gap)| is_busy(beat).then_some(gap))
+        .collect();
+    let late = busy_gaps.iter().filter(|&&gap| gap > interval * (1.0 + TOLERANCE)).count();
+    if 2 * late > busy_gaps.len() {
+        return Err(failure(TOURED, &expected, in_words(&busy_gaps)));
+    }
+    Ok(())
 }
 
 pub fn posts_on_a_fixed_interval(tour: &Tour) -> Outcome {
@@ -155,9 +180,14 @@ pub fn posts_on_a_fixed_interval(tour: &Tour) -> Outcome {
         }
         let credentials = beat.authorization.as_deref().and_then(|it| it.split_once(' '));
         if !credentials.is_some_and(|it| it.0.eq_ignore_ascii_case("Bearer") && it.1 == TOKEN) {
-            return Err(failure("has a token", "it after Bearer in Authorization", "none such"));
+            return Err(failure(
+                "wants its token",
+                "Authorization: Bearer TOKEN",
+                "a beat without",
+            ));
         }
     }
+    tour.check_whole()?;
     // Whether this is the interval that it declares is for row R4.
     let idle_gaps = tour.idle_gaps();
     let Some(interval) = idle_gaps.iter().find(|&&gap| is_steady_at(&idle_gaps, gap)) else {
@@ -193,11 +223,12 @@ pub fn describes_each_process(tour: &Tour) -> Outcome {
 }
 
 pub fn beats_while_idle(tour: &Tour) -> Outcome {
+    tour.check_whole()?;
     if tour.idle_beats.len() <= STRETCH {
         let came = format!("{} in {} s", tour.idle_beats.len(), LONGEST_IDLE_TIME.as_secs());
         return Err(failure(IDLE, "a beat each second", came));
     }
-    if tour.closing_beats == 0 {
+    if !tour.has_closing_beat {
         return Err(failure(TOURED, "the beats to go on once all had ended", "none"));
     }
     Ok(())

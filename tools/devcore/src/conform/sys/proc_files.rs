@@ -15,12 +15,14 @@ pub fn is_available() -> bool {
     fs::read_link("/proc/self").is_ok_and(|id| id == own_id) && Path::new("/proc/net/tcp").exists()
 }
 
-pub fn descendants(ancestor: Pid) -> Vec<Pid> {
+/// Those in `except` are left out, with their own descendants.
+pub fn descendants(ancestor: Pid, except: &[Pid]) -> Vec<Pid> {
     if !is_available() {
         return Vec::new();
     }
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     let mut others: Vec<(Pid, Pid)> = entries.filter_map(|it| id_and_parent(&it.path())).collect();
+    others.retain(|(pid, _)| !except.contains(pid));
     let mut found = Vec::new();
     let mut parents = vec![ancestor];
     while let Some(parent) = parents.pop() {

@@ -24,25 +24,34 @@ pub fn kill_with_children(child: &mut Child) {
     let _ = child.kill();
 }
 
-/// Makes this process the parent of whatever outlives a client, so that it can be found.
-pub fn adopt_orphans() {
-    #[cfg(target_os = "linux")]
-    let _ = rustix::process::set_child_subreaper(Some(getpid()));
+/// Finds and kills whatever outlives the clients.
+pub struct Orphans {
+    /// A shell can leave this process children of its own, such as the `tee` in `> >(tee log)`.
+    inherited: Vec<Pid>,
 }
 
-/// Call this once every client has been waited for, since it reaps any child.
-pub fn kill_orphans() {
-    let began_at = Instant::now();
-    while began_at.elapsed() < KILL_TIMEOUT {
-        let orphans = proc_files::descendants(getpid());
-        if orphans.is_empty() {
-            return;
+impl Orphans {
+    /// Call this before the first launch. It makes this process the parent of orphans.
+    pub fn adopt() -> Self {
+        #[cfg(target_os = "linux")]
+        let _ = rustix::process::set_child_subreaper(Some(getpid()));
+        Self { inherited: proc_files::descendants(getpid(), &[]) }
+    }
+
+    /// Call this once every client has been waited for, since it reaps any child.
+    pub fn kill(self) {
+        let began_at = Instant::now();
+        while began_at.elapsed() < KILL_TIMEOUT {
+            let orphans = proc_files::descendants(getpid(), &self.inherited);
+            if orphans.is_empty() {
+                return;
+            }
+            for pid in orphans {
+                let _ = kill_process(pid, Signal::KILL);
+            }
+            std::thread::sleep(Duration::from_millis(5));
+            while let Ok(Some(_)) = wait(WaitOptions::NOHANG) {}
         }
-        for pid in orphans {
-            let _ = kill_process(pid, Signal::KILL);
-        }
-        std::thread::sleep(Duration::from_millis(5));
-        while let Ok(Some(_)) = wait(WaitOptions::NOHANG) {}
     }
 }
 
@@ -52,6 +61,6 @@ pub fn can_see_ports() -> bool {
 
 pub fn listening_ports(child: &Child) -> Vec<u16> {
     let leader = Pid::from_child(child);
-    let family = [leader].into_iter().chain(proc_files::descendants(leader));
+    let family = [leader].into_iter().chain(proc_files::descendants(leader, &[]));
     family.flat_map(proc_files::listening_ports).collect()
 }

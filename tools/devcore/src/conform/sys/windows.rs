@@ -15,10 +15,16 @@ pub fn kill_with_children(child: &mut Child) {
     let _ = child.kill();
 }
 
-/// Windows gives an orphan no new parent.
-pub fn adopt_orphans() {}
+/// Windows gives an orphan no new parent, so none can be found.
+pub struct Orphans;
 
-pub fn kill_orphans() {}
+impl Orphans {
+    pub fn adopt() -> Self {
+        Self
+    }
+
+    pub fn kill(self) {}
+}
 
 pub fn can_see_ports() -> bool {
     false
