@@ -16,6 +16,7 @@ use tower::{BoxError, Service, ServiceExt, service_fn};
 use super::failure::{Cause, Failure};
 use super::response::Response;
 use crate::sys::fork::Gate;
+use crate::wire::reply_body::ReplyBody;
 
 /// After this long, Core's name is looked up again, and the certificates are read again.
 const LIFETIME: Duration = Duration::from_secs(4 * 60);
@@ -43,7 +44,11 @@ impl Connection {
         self.connected_at.get().is_some_and(|at| at.elapsed() >= LIFETIME)
     }
 
-    pub async fn send(self, request: RequestBuilder) -> Result<Response, Failure> {
+    pub async fn send(
+        self,
+        request: RequestBuilder,
+        reply: ReplyBody,
+    ) -> Result<Response, Failure> {
         let mut request = request.header(ACCEPT_ENCODING, "identity").build()?;
         // Bytes that came unasked would pass for this reply, and make every later one a beat late.
         let_runtime_turn().await;
@@ -53,7 +58,8 @@ impl Connection {
         *request.body_mut() = Some(Body::wrap(body));
         let began = Instant::now();
         let response = self.client.execute(request).await?;
-        Response::read(response, self.connected_at.get().map_or(began, |&at| at.max(began))).await
+        let sent_at = self.connected_at.get().map_or(began, |&at| at.max(began));
+        Response::read(response, reply, sent_at).await
     }
 }
 

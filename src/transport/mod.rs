@@ -20,6 +20,7 @@ use reqwest::header::CONTENT_TYPE;
 
 use crate::config::{Config, CoreUrl};
 use crate::log::Log;
+use crate::wire::reply_body::ReplyBody;
 use connection::Connection;
 use credentials::Credentials;
 use dialer::Dialer;
@@ -59,6 +60,7 @@ impl TransportBuilder {
             dialer: Dialer::new(&config, core.url().clone(), route, tls),
             idle: None,
             http_thread: HttpThread::default(),
+            heartbeat_url: core.route("/api/v1/workers/heartbeat"),
             core,
             credentials,
             request_timeout: config.request_timeout,
@@ -91,6 +93,7 @@ pub struct Transport {
     idle: Option<Connection>,
     http_thread: HttpThread,
     core: CoreUrl,
+    heartbeat_url: reqwest::Url,
     credentials: Credentials,
     request_timeout: Duration,
     log: Arc<Log>,
@@ -137,7 +140,7 @@ impl Transport {
             self.start_afresh().await;
             return Err(Failure::unreadable(IS_A_WEB_PAGE));
         }
-        let is_repeat = self.reply == response.body;
+        let is_repeat = self.reply.as_ptr_range() == response.body.as_ptr_range();
         self.reply = response.body;
         Ok(Answer { is_repeat, took: response.took })
     }
@@ -201,14 +204,15 @@ impl Transport {
         let mut request = match endpoint {
             Endpoint::Health => connection.client.get(self.core.route("/api/health")),
             Endpoint::Heartbeat(body) => {
-                let post = connection.client.post(self.core.route("/api/v1/workers/heartbeat"));
+                let post = connection.client.post(self.heartbeat_url.clone());
                 post.header(CONTENT_TYPE, "application/json").body(body.clone())
             }
         };
         if let (Endpoint::Heartbeat(_), Some(token)) = (endpoint, &self.credentials.token) {
             request = request.bearer_auth(token.reveal());
         }
-        let response = self.http_thread.run(connection.clone().send(request)).await?;
+        let reply = ReplyBody::after(self.reply.clone());
+        let response = self.http_thread.run(connection.clone().send(request, reply)).await?;
         self.idle = response.status.is_success().then_some(connection);
         Ok(response)
     }

@@ -9,6 +9,7 @@ use reqwest::header::{CONTENT_ENCODING, HeaderName, LOCATION, RETRY_AFTER};
 use super::failure::{Cause, Failure};
 use crate::log::Log;
 use crate::wire::reply::MAX_BYTES;
+use crate::wire::reply_body::ReplyBody;
 
 /// This is far more than a message quotes, so a token that begins in the quote is hidden whole.
 const REFUSAL_BYTES: usize = 32 * 1024;
@@ -24,8 +25,12 @@ pub struct Response {
 }
 
 impl Response {
-    pub async fn read(mut response: reqwest::Response, sent_at: Instant) -> Result<Self, Failure> {
-        let (status, mut body) = (response.status(), Vec::new());
+    pub async fn read(
+        mut response: reqwest::Response,
+        mut body: ReplyBody,
+        sent_at: Instant,
+    ) -> Result<Self, Failure> {
+        let status = response.status();
         if status.is_success() {
             if response.content_length().is_some_and(|length| length > MAX_BYTES as u64) {
                 return Err(too_large());
@@ -37,7 +42,7 @@ impl Response {
             let _ = tokio::time::timeout(REFUSAL_TIMEOUT, read).await;
         }
         let (location, retry_after) = (header(&response, LOCATION), header(&response, RETRY_AFTER));
-        Ok(Self { status, body: body.into(), took: sent_at.elapsed(), location, retry_after })
+        Ok(Self { status, body: body.finish(), took: sent_at.elapsed(), location, retry_after })
     }
 
     pub fn is_web_page(&self) -> bool {
@@ -74,7 +79,7 @@ impl Response {
 
 async fn read_body(
     response: &mut reqwest::Response,
-    body: &mut Vec<u8>,
+    body: &mut ReplyBody,
     max_bytes: usize,
 ) -> Result<(), Failure> {
     let encoding = header(response, CONTENT_ENCODING).to_ascii_lowercase();
@@ -83,8 +88,8 @@ async fn read_body(
         return Err(Failure::new(Cause::Unreadable, text));
     }
     while let Some(chunk) = response.chunk().await? {
-        let room = max_bytes - body.len();
-        body.extend_from_slice(&chunk[..chunk.len().min(room)]);
+        let room = max_bytes - body.length();
+        body.append(&chunk[..chunk.len().min(room)]);
         if chunk.len() > room {
             return Err(too_large());
         }
