@@ -1,4 +1,15 @@
 //! One process's state machine: the command table of the protocol, with no clock, lock or I/O.
+//!
+//! | Desired | The process is | What happens | Acknowledged |
+//! | --- | --- | --- | --- |
+//! | `running` | idle or failed | a run begins, or is offered to the host | once it has begun |
+//! | `running` | idle or failed, and gets no thread | `failed`; tried again at each beat | no |
+//! | `running` | running | nothing | yes |
+//! | `running` | stopping | nothing yet; Core sends it again | no |
+//! | `stopping` | running | `stopping`; the stop is signalled, and the hook runs | yes |
+//! | `stopping` | anything else | nothing | yes |
+//! | `idle` | anything | nothing | yes |
+//! | another word | anything | one warning | no |
 
 #[cfg(test)]
 mod interleavings;

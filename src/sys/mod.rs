@@ -17,6 +17,12 @@
 //! | `host` | The machine's name, boot id and CA certificates; files, stderr, `errno` and the loader |
 //!
 //! Nothing here depends on the rest of the crate.
+//!
+//! Under a host's ThreadSanitizer (`sanitizer.rs`), what a thread did before a call, or in a callback,
+//! is ordered before later callbacks, and before whatever follows a later call. Output, a timeout, and
+//! a poll that finds no stop order nothing, so races between jobs are still reported. Waits wake every
+//! 50 ms, since the sanitizer holds a signal back from a thread that sleeps. A wait for the disk can
+//! hold one back for a second.
 
 pub mod sanitizer;
 pub mod tcp;
