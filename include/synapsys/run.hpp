@@ -30,6 +30,10 @@ struct Body;
 
 /// One execution of a process. A body borrows its Run. One from `Worker::accept` is the caller's:
 /// report it with `complete` or `fail`, or it has failed when it is destroyed.
+///
+/// Give a `Handle` to any thread that may outlast the body. One that has only the body's `Run &` or
+/// `out()` finds an ended run too; but once 1,024 more runs have ended with no use of it, that may
+/// stand for a newer run.
 class Run {
 public:
     class Handle;
@@ -60,12 +64,15 @@ public:
         synapsys_run_free(kept_.handle());
     }
 
+    /// Do not call `synapsys_run_on_stop` on it: the wrapper uses that hook. For the same reason, a
+    /// run that C code began takes no `StopCallback` or token.
     synapsys_run *native_handle() const noexcept { return use().handle(); }
     std::string_view name() const noexcept { return state_ ? std::string_view(state_->name) : ""; }
     std::int64_t id() const noexcept { return state_ ? state_->id : 0; }
 
     /// For a run that `accept` gave with a timeout: whether Core has had time to hear of it, so
-    /// that its work may begin. After false, a `begin` event says when to ask again.
+    /// that its work may begin. After false, a `begin` event says when to ask again. If it was
+    /// stopped while it waited, still do the work, or fail it.
     [[nodiscard]] bool wait_to_begin(Timeout timeout = forever) {
         return !detail::throw_on_error(synapsys_run_wait_to_begin(use().handle(), timeout.ms()));
     }
@@ -83,7 +90,7 @@ public:
     StopReason stop_reason() const noexcept {
         return StopReason{synapsys_run_stop_reason(use().handle())};
     }
-    /// Poll it; never read or close it.
+    /// Poll it; never read or close it. A job that has taken it counts as told of a stop.
     int stop_fd() { return detail::throw_on_error(synapsys_run_stop_fd(use().handle())); }
     /// For Windows: a HANDLE to wait for, and never to reset or close.
     void *stop_handle() { return detail::handle_from(synapsys_run_stop_handle, use().handle()); }

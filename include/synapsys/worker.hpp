@@ -38,8 +38,10 @@ public:
         set("framework", "cpp");
     }
 
+    /// Do not call `synapsys_worker_on_release` on it: the wrapper uses that hook.
     synapsys_worker *native_handle() const noexcept { return handle_.get(); }
 
+    /// Sets a setting, from a string, a `bool` or a duration.
     Worker &set(std::string_view key, std::string_view value) {
         detail::explain(synapsys_worker_set, native_handle(), detail::c_string(key).c_str(),
                         detail::c_string(value).c_str());
@@ -73,7 +75,7 @@ public:
     }
 
     /// `body` takes a `Run &`, a `std::stop_token`, both or nothing. It fails by throwing, or by
-    /// returning an int other than 0.
+    /// returning an int other than 0. It may be move-only. No exception crosses into C.
     template <class F> Worker &endless(std::string_view name, F body) {
         return add(name, SYNAPSYS_ENDLESS, std::move(body));
     }
