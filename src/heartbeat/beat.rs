@@ -196,8 +196,7 @@ impl BeatSender {
     }
 
     fn apply_reply(&mut self) -> Result<(), Failure> {
-        let bytes = self.transport.reply();
-        let json = String::from_utf8_lossy(&bytes);
+        let json = String::from_utf8_lossy(self.transport.reply());
         let malformed = self.source.apply_reply(&Reply::parse(&json).map_err(Failure::unreadable)?);
         if malformed > 0 && !self.had_malformed {
             let log = &self.context.log;

@@ -65,7 +65,7 @@ impl TransportBuilder {
             credentials,
             request_timeout: config.request_timeout,
             log,
-            reply: Bytes::new(),
+            reply: ReplyBody::default(),
         })
     }
 }
@@ -97,7 +97,7 @@ pub struct Transport {
     credentials: Credentials,
     request_timeout: Duration,
     log: Arc<Log>,
-    reply: Bytes,
+    reply: ReplyBody,
 }
 
 impl Transport {
@@ -140,14 +140,13 @@ impl Transport {
             self.start_afresh().await;
             return Err(Failure::unreadable(IS_A_WEB_PAGE));
         }
-        let is_repeat = self.reply.as_ptr_range() == response.body.as_ptr_range();
         self.reply = response.body;
-        Ok(Answer { is_repeat, took: response.took })
+        Ok(Answer { is_repeat: self.reply.is_repeat(), took: response.took })
     }
 
-    /// Returns the body of the last reply to a beat that succeeded.
-    pub fn reply(&self) -> Bytes {
-        self.reply.clone()
+    /// Returns the body of the reply, after a beat that succeeded.
+    pub fn reply(&self) -> &[u8] {
+        self.reply.as_bytes()
     }
 
     /// Call it before output is encoded. A job may print a new token before Core refuses the old.
@@ -211,7 +210,7 @@ impl Transport {
         if let (Endpoint::Heartbeat(_), Some(token)) = (endpoint, &self.credentials.token) {
             request = request.bearer_auth(token.reveal());
         }
-        let reply = ReplyBody::after(self.reply.clone());
+        let reply = std::mem::take(&mut self.reply);
         let response = self.http_thread.run(connection.clone().send(request, reply)).await?;
         self.idle = response.status.is_success().then_some(connection);
         Ok(response)

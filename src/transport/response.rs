@@ -2,7 +2,6 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-use bytes::Bytes;
 use reqwest::StatusCode;
 use reqwest::header::{CONTENT_ENCODING, HeaderName, LOCATION, RETRY_AFTER};
 
@@ -18,7 +17,7 @@ const REFUSAL_TIMEOUT: Duration = Duration::from_millis(250);
 pub struct Response {
     pub status: StatusCode,
     /// The whole body after a success, and otherwise its beginning.
-    pub body: Bytes,
+    pub body: ReplyBody,
     pub took: Duration,
     location: String,
     retry_after: String,
@@ -31,6 +30,7 @@ impl Response {
         sent_at: Instant,
     ) -> Result<Self, Failure> {
         let status = response.status();
+        body.restart();
         if status.is_success() {
             if response.content_length().is_some_and(|length| length > MAX_BYTES as u64) {
                 return Err(too_large());
@@ -42,18 +42,19 @@ impl Response {
             let _ = tokio::time::timeout(REFUSAL_TIMEOUT, read).await;
         }
         let (location, retry_after) = (header(&response, LOCATION), header(&response, RETRY_AFTER));
-        Ok(Self { status, body: body.finish(), took: sent_at.elapsed(), location, retry_after })
+        Ok(Self { status, body, took: sent_at.elapsed(), location, retry_after })
     }
 
     pub fn is_web_page(&self) -> bool {
-        let text = self.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.body);
+        let text = self.body.as_bytes();
+        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
         text.trim_ascii_start().starts_with(b"<")
     }
 
     /// Describes a status that is not a success, with the server's own words.
     pub fn to_failure(&self, log: &Log) -> Failure {
         let mut text = format!("HTTP {}", self.status);
-        let words = String::from_utf8_lossy(&self.body);
+        let words = String::from_utf8_lossy(self.body.as_bytes());
         for (separator, part) in [(" to ", self.location.trim()), (": ", words.trim())] {
             if !part.is_empty() {
                 text = text + separator + &log.quote(part, 200);
@@ -88,7 +89,7 @@ async fn read_body(
         return Err(Failure::new(Cause::Unreadable, text));
     }
     while let Some(chunk) = response.chunk().await? {
-        let room = max_bytes - body.length();
+        let room = max_bytes - body.as_bytes().len();
         body.append(&chunk[..chunk.len().min(room)]);
         if chunk.len() > room {
             return Err(too_large());

@@ -1,43 +1,41 @@
 //! Collects the body of a reply as it arrives.
 //!
 //! An idle worker gets the same reply at every beat, and with many processes it is a megabyte. So
-//! nothing is copied for as long as a reply repeats the one before it.
-
-use bytes::Bytes;
+//! a reply is written over the one before it, and only from where they differ.
 
 #[derive(Default)]
 pub struct ReplyBody {
-    previous: Bytes,
+    /// What has arrived, and then the rest of the previous reply, until the two differ.
+    bytes: Vec<u8>,
     length: usize,
-    /// There is none while what has arrived is the beginning of `previous`.
-    copy: Option<Vec<u8>>,
+    has_differed: bool,
 }
 
 impl ReplyBody {
-    pub fn after(previous: Bytes) -> Self {
-        Self { previous, length: 0, copy: None }
-    }
-
-    pub fn length(&self) -> usize {
-        self.length
+    /// Makes this the previous reply, of one that is about to arrive.
+    pub fn restart(&mut self) {
+        self.bytes.truncate(self.length);
+        // One huge reply must not hold its memory for ever.
+        self.bytes.shrink_to(2 * self.length);
+        (self.length, self.has_differed) = (0, false);
     }
 
     pub fn append(&mut self, chunk: &[u8]) {
-        if let Some(copy) = &mut self.copy {
-            copy.extend_from_slice(chunk);
-        } else if !self.previous[self.length..].starts_with(chunk) {
-            // It will be about as long as the last one, and a little longer if a run has begun.
-            let mut copy = Vec::with_capacity(self.previous.len() + self.previous.len() / 16);
-            copy.extend_from_slice(&self.previous[..self.length]);
-            copy.extend_from_slice(chunk);
-            self.copy = Some(copy);
+        if !self.bytes[self.length..].starts_with(chunk) {
+            self.has_differed = true;
+            self.bytes.truncate(self.length);
+            self.bytes.extend_from_slice(chunk);
         }
         self.length += chunk.len();
     }
 
-    /// A reply that repeats the previous one shares its memory.
-    pub fn finish(self) -> Bytes {
-        self.copy.map_or_else(|| self.previous.slice(..self.length), Bytes::from)
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.bytes[..self.length]
+    }
+
+    /// Whether what has arrived is the whole of the previous reply, and no more.
+    pub fn is_repeat(&self) -> bool {
+        !self.has_differed && self.length == self.bytes.len()
     }
 }
 
@@ -46,15 +44,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_body_is_what_arrived_and_only_a_repeat_is_shared() {
-        let previous = Bytes::from(b"abcd".to_vec());
-        for text in ["abcd", "abc", "abcde", "abxd", "xbcd", "abcxabcd"] {
-            for size in 1..=5 {
-                let mut body = ReplyBody::after(previous.clone());
+    fn a_body_is_what_arrived_whatever_came_before() {
+        let texts = ["", "abcd", "abc", "abcde", "abxd", "xbcd", "abcxabcd"];
+        for size in 1..=5 {
+            let mut body = ReplyBody::default();
+            let mut previous = "";
+            for text in
+                texts.iter().flat_map(|first| texts.map(|second| [*first, second])).flatten()
+            {
+                body.restart();
                 text.as_bytes().chunks(size).for_each(|chunk| body.append(chunk));
-                let body = body.finish();
-                assert_eq!(body, text);
-                assert_eq!(body.as_ptr() == previous.as_ptr(), "abcd".starts_with(text));
+                assert_eq!(
+                    (body.as_bytes(), body.is_repeat()),
+                    (text.as_bytes(), text == previous)
+                );
+                previous = text;
             }
         }
     }
