@@ -46,7 +46,7 @@ FAULTS = {
     "C6": ["rounds-the-run-id", "keeps-the-first-run-id", "no-run-id-while-stopping"],
     "S1": ["says-crashed"],
     "S2": ["idle-while-stopping", "running-while-stopping"],
-    "S3": ["hides-failures", "forgets-a-failure"],
+    "S3": ["hides-failures", "forgets-a-failure", "a-new-idle-clears-a-failure"],
     "P1": ["endless-ends"],
     "P2": ["never-cancels"],
     "B1": ["no-timeout"],

@@ -33,7 +33,6 @@ EXAMPLES = [
     "bindings/frameworks/symfony/src/Command/WorkerCommand.php",
     "bindings/frameworks/laravel/routes/console.php",
     "bindings/php/examples/TickerTest.php",
-    "bindings/lua/worker.lua",
     *(str(path.relative_to(ROOT)) for path in ROOT.glob("bindings/python/examples/*.py")),
 ]
 

@@ -108,6 +108,8 @@ class Process:
             self.ask_to_stop()
             if self.state == "stopping" and has("acks-a-stop-at-its-end"):
                 return
+        elif desired == "idle" and self.state == "failed" and has("a-new-idle-clears-a-failure"):
+            self.state = "idle"
         elif desired == "failed" and has("obeys-failed"):
             self.state = "failed"
         elif desired not in ("running", "idle") and not has("acks-failed"):

@@ -10,8 +10,8 @@ use super::sys;
 
 pub const WORKER_NAME: &str = "conform-worker";
 pub const TOKEN: &str = "conform-token";
-/// A failure quotes the client's last line, from this many bytes at most.
-const QUOTED_BYTES: u64 = 300;
+/// A failure quotes this much of the end of the client's output, which fits a short backtrace.
+const QUOTED_BYTES: u64 = 1000;
 
 pub fn events_file(folder: &Path) -> PathBuf {
     folder.join("events")
@@ -61,12 +61,12 @@ impl Client {
         Some(format!("the client ended ({status}){}", self.last_words()))
     }
 
-    /// Returns a clause that quotes the client's last line, or nothing if it printed none.
+    /// Returns a clause that quotes the end of the client's output, if it has any.
     pub fn last_words(&self) -> String {
         let tail = self.read_output_tail().unwrap_or_default();
-        match String::from_utf8_lossy(&tail).trim().lines().next_back() {
-            Some(line) => format!(", and its last line was {line:?}"),
-            None => String::new(),
+        match String::from_utf8_lossy(&tail).trim() {
+            "" => String::new(),
+            text => format!(", and it last printed {text:?}"),
         }
     }
 

@@ -97,7 +97,7 @@ impl fmt::Display for Process<'_> {
             .map(|(kind, count)| format!("{count} {kind}"))
             .collect();
         if noted.is_empty() {
-            write!(f, " and no event")
+            write!(f, " and nothing in PROBE_EVENTS")
         } else {
             write!(f, " and the events {}", noted.join(", "))
         }

@@ -45,10 +45,10 @@ impl<'a> Rig<'a> {
     }
 
     pub fn await_first_beat(&mut self) -> Outcome {
-        self.note("listened");
+        self.note("listened at SYNAPSYS_CORE_URL");
         self.wait(
             LAUNCH_PATIENCE,
-            "a first beat",
+            "a first beat (on a busy machine, try fewer rows with --only)",
             |rig| Ok(!rig.beats().is_empty()),
             |rig| format!("none{}", rig.client.last_words()),
         )

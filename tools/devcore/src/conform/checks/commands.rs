@@ -150,7 +150,7 @@ pub fn a_slow_stop_is_delivered_once(rig: &mut Rig) -> Outcome {
     rig.await_process("slow", "slow to end", |it| it.ends() > 0 && !it.is("stopping"))?;
     rig.await_process("slow", "its stop hook to be called", |it| it.stops() > 0)?;
     rig.check_beats("slow", "one call of its stop hook", |it| it.stops() <= 1)?;
-    let expected = "ackToken 2 while the stop lasts, or Core delivers it again";
+    let expected = "a beat with ackToken 2 before its end, or Core delivers the stop again";
     rig.await_process("slow", expected, |it| it.ack() == 2 && it.ends() == 0)
 }
 

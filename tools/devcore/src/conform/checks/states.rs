@@ -18,10 +18,13 @@ pub fn stopping_lasts_as_long_as_the_stop(rig: &mut Rig) -> Outcome {
 pub fn failed_lasts_until_a_command(rig: &mut Rig) -> Outcome {
     rig.command("crash", "running");
     rig.await_state("crash", "failed")?;
-    rig.note("gave no command after crash had failed");
-    rig.holds("crash", "it to stay failed, after one run", |it| {
-        it.is("failed") && it.starts() == 1
-    })?;
+    // `idle` is no command, even with a new token.
+    for token in [1, 2] {
+        rig.repeat("crash", "idle", token);
+        rig.holds("crash", "it to stay failed, after one run", |it| {
+            it.is("failed") && it.starts() == 1
+        })?;
+    }
     rig.command("crash", "running");
     rig.await_process("crash", "it to run again", |it| it.starts() > 1)
 }

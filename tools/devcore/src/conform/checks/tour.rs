@@ -179,13 +179,13 @@ pub fn posts_on_a_fixed_interval(tour: &Tour) -> Outcome {
             return Err(failure(&core_did, &expected, &beat.request_line));
         }
         let credentials = beat.authorization.as_deref().and_then(|it| it.split_once(' '));
-        if !credentials.is_some_and(|it| it.0.eq_ignore_ascii_case("Bearer") && it.1 == TOKEN) {
-            return Err(failure(
-                "wants its token",
-                "Authorization: Bearer TOKEN",
-                "a beat without",
-            ));
-        }
+        // Another token is not quoted, since it may be a real one.
+        let came = match credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("Bearer")) {
+            Some((_, TOKEN)) => continue,
+            Some(_) => "another token",
+            None => "no bearer token",
+        };
+        return Err(failure("gave SYNAPSYS_CORE_TOKEN", "it in Authorization: Bearer", came));
     }
     tour.check_whole()?;
     // Whether this is the interval that it declares is for row R4.
