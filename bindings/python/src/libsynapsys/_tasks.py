@@ -120,10 +120,10 @@ class JobTasks:
             if stopped is not None:
                 stopped.add_done_callback(lambda _: self._call_soon(self._end_body))
             self._budget_spent.add_done_callback(lambda _: self._call_soon(self._stop_postponing))
-            await _wait_despite_cancellation([task])
+            await _wait_for_all([task])
             self.is_ending = True
             if (hook := after_body()) is not None:
-                await _wait_despite_cancellation([asyncio.wrap_future(hook)])
+                await _wait_for_all([asyncio.wrap_future(hook)])
             await self._end_children(warn)
             return asyncio.CancelledError() if task.cancelled() else task.result()
         finally:
@@ -150,7 +150,7 @@ class JobTasks:
                         coroutine = getattr(task.get_coro(), "__qualname__", "a coroutine")
                         warn(f"{task.get_name()} ({coroutine})")
                         task.cancel()
-            await _wait_despite_cancellation([task for task in living if task.is_cleaning_up])
+            await _wait_for_all([task for task in living if task.is_cleaning_up])
 
     def _create_task(self, coroutine: Any, **options: Any) -> _Task:
         task = _Task(coroutine, loop=self.loop, **options)
@@ -219,7 +219,8 @@ class JobTasks:
             self.loop.call_soon_threadsafe(function, *arguments, context=self._context.copy())
 
 
-async def _wait_despite_cancellation(futures: Collection[asyncio.Future[Any]]) -> None:
+async def _wait_for_all(futures: Collection[asyncio.Future[Any]]) -> None:
+    """Goes on if it is cancelled. It does not poll, since it lasts as long as a job does."""
     while not all(future.done() for future in futures):
         with contextlib.suppress(asyncio.CancelledError):
             await asyncio.wait(futures)
