@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import logging
+import socket
 import sys
 import threading
 import time
@@ -16,6 +17,7 @@ from libsynapsys import (
     ProcessState,
     ProcessType,
     RegisteredProcess,
+    RunOutcome,
     StopRequested,
     StopSignal,
     Synapsys,
@@ -113,6 +115,33 @@ def test_registration_returns_the_function_and_keeps_the_order():
     assert [process.name for process in worker.processes] == ["one", "two", "three"]
     idle = RegisteredProcess("two", ProcessType.PROGRESSIVE, ProcessState.IDLE, 0, None)
     assert worker.processes[1] == idle
+
+
+def test_a_snapshot_shows_the_last_outcome_and_a_resume_that_is_due(core, stack, tmp_path):
+    quick = {"heartbeat_interval": "1s", "prompt_reports": True}
+    worker = Synapsys(worker_name="test", state_dir=tmp_path, **quick, **core.settings)
+    stack.callback(worker.stop)
+    worker.register_progressive(lambda: 1 / 0, name="report")
+    worker.register_endless(lambda stop: stop.wait(), name="ticker")
+    assert [(it.last_outcome, it.resume_due) for it in worker.processes] == [(None, False)] * 2
+    worker.start()
+    core.start("report", then="failed")
+    core.start("ticker", then="running")
+    run_id = worker.status()["processes"][0]["lastOutcome"]["runId"]
+    failure = RunOutcome(run_id, "failed", "ZeroDivisionError: division by zero")
+    assert run_id and worker.processes[0].last_outcome == failure
+    worker.stop()
+
+    # This one never answers, so the resume stays due.
+    silent = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+    settings = core.settings | {"core_url": f"http://127.0.0.1:{silent.getsockname()[1]}"}
+    later = Synapsys(worker_name="test", state_dir=tmp_path, **settings)
+    stack.callback(later.stop, 0)
+    later.register_progressive(lambda: None, name="report")
+    later.register_endless(lambda stop: stop.wait(), name="ticker")
+    later.start()
+    until(lambda: [it.resume_due for it in later.processes] == [False, True])
+    assert later.processes[0].last_outcome == failure
 
 
 def test_a_snapshot_counts_runs(core, worker):

@@ -5,8 +5,9 @@ from ._context import bind, open_output, outside_run, print_to
 from ._errors import StopRequested, SynapsysConfigError, SynapsysError, SynapsysStartupError
 from ._process import ProcessState, ProcessType
 from ._records import RunLogHandler
+from ._status import RegisteredProcess, RunOutcome
 from ._stop_signal import StopSignal
-from ._worker import RegisteredProcess, Synapsys
+from ._worker import Synapsys
 
 __version__: str = _native.library.synapsys_version().decode()
 
@@ -15,6 +16,7 @@ __all__ = [
     "ProcessType",
     "RegisteredProcess",
     "RunLogHandler",
+    "RunOutcome",
     "StopRequested",
     "StopSignal",
     "Synapsys",

@@ -9,7 +9,6 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, overload
 
 from . import _forks, _signals, _uwsgi
@@ -17,6 +16,7 @@ from ._errors import PREFIX, SynapsysConfigError, SynapsysError, SynapsysStartup
 from ._process import Hook, Process, ProcessType
 from ._session import Session
 from ._settings import Settings, naming_keywords, seconds
+from ._status import RegisteredProcess, registered_process
 from ._waits import wait_despite_cancellation, wait_until, wait_until_async
 
 if TYPE_CHECKING:
@@ -41,21 +41,6 @@ F = TypeVar("F", bound=Callable[..., object])
 _workers: weakref.WeakSet[Synapsys] = weakref.WeakSet()
 # How soon `run_forever` notices a signal that another thread took, or that thread's `stop`.
 _SERVING_PAUSE_SECONDS = 0.25
-
-
-@dataclass(frozen=True)
-class RegisteredProcess:
-    """A snapshot of one process."""
-
-    name: str
-    type: str
-    current_state: str
-    ack_token: int
-    run_id: int | None
-    # Two snapshots are equal if the state is, whatever these say of the past.
-    runs: int = field(default=0, compare=False)
-    failures: int = field(default=0, compare=False)
-    last_duration_ms: int | None = field(default=None, compare=False)
 
 
 class Synapsys:
@@ -99,10 +84,8 @@ class Synapsys:
         session = self._session
         if session is None or (session.is_finished and self._next_session):
             session = self._open_session()
-        state = ("name", "type", "currentState", "ackToken", "runId")
-        keys = (*state, "runs", "failures", "lastDurationMs")
         rows = json.loads(session.native.status())["processes"]
-        return tuple(RegisteredProcess(*(row[key] for key in keys)) for row in rows)
+        return tuple(registered_process(row) for row in rows)
 
     @property
     def is_started(self) -> bool:
