@@ -26,6 +26,14 @@
 //!
 //! With the feature `log` or `tracing`, a worker from [`Worker::builder`] sends its messages there,
 //! under the target `synapsys`. Otherwise they go to stderr.
+//!
+//! reqwest has `log` and `tracing` events of its own. So in a program with a logger or a subscriber,
+//! requests run on one more thread, `synapsys-http`, and the heartbeat thread calls neither. The
+//! `tracing` events are dropped. At level `debug`, the logger gets a few lines for each new
+//! connection, which waits for them.
+//!
+//! The crate installs no panic hook, no signal handler and no default provider for rustls. The
+//! feature `ring` takes the place of `aws-lc-rs`, and has no post-quantum key exchange.
 
 #![warn(missing_docs)]
 

@@ -17,6 +17,9 @@ use crate::sys::host;
 /// A connection to Core, and the processes that Core controls through it. Any thread may use it.
 ///
 /// Dropping it carries out the [shutdown](Self::shutdown), or waits for one that has begun.
+/// Starting or dropping it inside an async runtime is safe, but blocks that thread, so prefer
+/// [`shutdown_async`](Self::shutdown_async). On a single-threaded runtime, a drop cannot wait for
+/// async jobs: it begins the shutdown and returns.
 #[must_use = "a worker shuts down when it is dropped"]
 pub struct Worker {
     pub(super) shared: Arc<Shared>,
