@@ -29,7 +29,7 @@ var (
 )
 
 // [context.Cause] of a body's context is one of these after a stop. Each also matches
-// [context.Canceled], so a body may return it as it would the context's Err.
+// [context.Canceled] with [errors.Is], so a body may return it as it would the context's Err.
 var (
 	// ErrStoppedByOperator means a command from Core.
 	ErrStoppedByOperator = fmt.Errorf(prefix+"stopped by an operator: %w", context.Canceled)

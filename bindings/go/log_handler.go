@@ -18,11 +18,22 @@ const withheld = prefix + "log records are not sent: the logger's handler may hi
 //
 // Core gets no more than next shows. That is known for slog's own handlers, whose level and
 // ReplaceAttr apply. With any other, a run gets one notice and no records, so put a handler of your
-// own around this one and not inside it.
+// own around this one and not inside it. If yours writes by itself, fan records out to it and to
+// Handler(slog.NewTextHandler(io.Discard, options)), with options that hide the same.
+//
+// LogValue runs once for a record, and a JSON handler's values keep their JSON form. Attributes that
+// next had before it was wrapped are not sent.
 //
 // ReplaceAttr runs once for next and once for Core, so it must have no side effects. Masking done in
 // next's io.Writer cannot be seen, and does not apply to Core: do it in ReplaceAttr or LogValue, or in
 // a handler around this one.
+//
+// If next is slog's built-in handler and the result becomes the default, the console changes to the
+// format of [slog.TextHandler]. The log package's flags no longer apply. Its prefix still begins each
+// line, and is also in the message of a log.Print. Attributes and groups that next had are lost from
+// the console, so wrap first, and then call With:
+//
+//	slog.SetDefault(slog.New(synapsys.Handler(slog.Default().Handler())).With("service", "shop"))
 func Handler(next slog.Handler) slog.Handler {
 	next = wrapBuiltIn(next)
 	format := formatterLike(next)

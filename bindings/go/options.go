@@ -23,7 +23,8 @@ func WithLogger(logger *slog.Logger) Option {
 }
 
 // WithRunHandler makes the handlers through which [Worker.Logger] writes to Core. Give it one that
-// hides what the handler of your logger hides.
+// hides what the handler of your logger hides. It can put a masking writer around the one that it
+// is given.
 func WithRunHandler(handler func(io.Writer) slog.Handler) Option {
 	return func(w *Worker) error {
 		w.newRunHandler = handler

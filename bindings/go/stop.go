@@ -16,7 +16,8 @@ const (
 
 // Stop cancels every run, waits for them, and sends a final beat. The budget for all that is the
 // context's deadline, or else the shutdown timeout. Bodies that outlive it are left running, and
-// give [ErrStillRunning].
+// give [ErrStillRunning]. No beat follows the shutdown, so Core shows them as stopping until the next
+// launch, even if a later call returns nil.
 //
 // If the context ends first, Stop returns its error and the shutdown goes on. A later call waits
 // for the same shutdown, and then for any bodies that outlived it: until its own deadline, or else

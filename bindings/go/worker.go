@@ -13,7 +13,8 @@ import (
 )
 
 // A Worker reports a set of processes to Core, and carries out its commands. Its methods may be
-// called from any goroutine. It is started once.
+// called from any goroutine. It is started once. Once it has stopped it can still give its status,
+// and so keeps the library's event descriptor until it is garbage collected.
 type Worker struct {
 	native        *nativeWorker
 	logger        *slog.Logger

@@ -1,6 +1,9 @@
 //go:build cgo
 
-// Package synapsystest runs one of your processes in a unit test, with no Core.
+// Package synapsystest runs one of your processes in a unit test, with no Core. It writes no file.
+//
+// A body that logs with slog needs [synapsys.Handler] in its test too, or its records are not in the
+// output.
 package synapsystest
 
 import (

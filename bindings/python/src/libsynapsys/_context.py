@@ -52,6 +52,7 @@ def bind(function: F) -> F:
 def open_output(stream: Literal["stdout", "stderr"] = "stdout") -> io.FileIO:
     """Returns a pipe to the calling job's run, for a subprocess. Close it after use.
 
+    What is written to it goes to Core only.
     Outside a job it leads to this program's own stream, so that the job can still be called.
     """
     if stream not in STREAMS:

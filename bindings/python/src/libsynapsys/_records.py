@@ -59,7 +59,8 @@ _origins: WeakKeyDictionary[logging.LogRecord, Origin] = WeakKeyDictionary()
 class RunLogHandler(logging.Handler):
     """Sends a job's records to its run, whether or not they reach the console.
 
-    It ignores records that no job logged. Its level, filters and formatter apply as usual.
+    Add it to a logger, or to a `QueueListener`. It ignores records that no job logged. Its level,
+    filters and formatter apply as usual.
     """
 
     def __init__(self, level: int | str = logging.NOTSET) -> None:

@@ -55,7 +55,10 @@ class StopSignal:
 
     @property
     def stop_reason(self) -> StopReason | None:
-        """Who asked for the stop, or None until there is one."""
+        """Who asked for the stop, or None until there is one.
+
+        It is "host" if the program set `event`, or if another worker took this one's place.
+        """
         return self._event.reason if self._event.is_set() else None
 
     @property
@@ -69,9 +72,11 @@ class StopSignal:
         return self._run_id
 
     def is_stop_requested(self) -> bool:
+        """The same as `requested`."""
         return self._event.is_set()
 
     def raise_if_requested(self) -> None:
+        """Raises `StopRequested` after a stop. The two `throw_if_` methods are aliases of it."""
         if self._event.is_set():
             raise StopRequested(self._process_name)
 

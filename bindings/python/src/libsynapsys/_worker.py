@@ -47,7 +47,15 @@ class Synapsys:
     """A worker: a set of functions that Core's operators can start and stop.
 
     Every setting is a keyword, such as `core_url`, and beats its environment variable. A bad one
-    raises `SynapsysConfigError` here, and a missing one at `start`.
+    raises `SynapsysConfigError` here, and a missing one at `start`. A duration is a string with a
+    unit, a `timedelta`, or a number of milliseconds; one between 0 and 100 is refused as ambiguous.
+
+    A script that exits without `stop` is stopped once its last non-daemon thread has ended, and
+    before Python shuts executors down. A job that outlives the budget is then muted, and ends with
+    the interpreter.
+
+    In a forked child the parent's worker is stopped, without a word to Core, and `start` works. It
+    has the parent's `worker_name`, so it stands by until the parent's worker has stopped.
     """
 
     def __init__(self, *, logger: logging.Logger | None = None, **settings: object) -> None:
@@ -66,7 +74,10 @@ class Synapsys:
 
     @property
     def config(self) -> Mapping[str, Any]:
-        """The settings, without the token. Durations are in seconds, and can be passed back."""
+        """The settings, without the token. Durations are in seconds, and can be passed back.
+
+        The result of arithmetic on one is a bare number, and so is taken for milliseconds.
+        """
         return self._settings.public
 
     def status(self) -> dict[str, Any]:
@@ -96,11 +107,27 @@ class Synapsys:
         return is_open and bool(self.config["enabled"])
 
     def register_endless(self, function: F, **options: Unpack[JobOptions]) -> F:
-        """Adds a process that runs until it is told to stop. Returns `function` unchanged."""
+        """Adds a process that runs until it is told to stop. Returns `function` unchanged.
+
+        The function takes no argument, or a `StopSignal`. Each run has a new thread. The options:
+
+        - `name` is the function's own by default.
+        - `on_stop` runs on another thread as soon as a stop arrives, to unblock the job.
+        - `after_stop` runs once a stopped job has returned. Either hook may be `async`, and the run
+          ends only after both. An error in one is logged, and fails nothing.
+        - `own_tasks=False` lets the tasks that an `async` job creates outlive its run. Otherwise
+          they are cancelled, each with a warning, and awaited before the process is `idle`. A
+          thread from `asyncio.to_thread` is not waited for.
+        """
         return self._register(ProcessType.ENDLESS, function, options)
 
     def register_progressive(self, function: F, **options: Unpack[JobOptions]) -> F:
-        """Adds a process that finishes by itself. Returns `function` unchanged."""
+        """Adds a process that finishes by itself. It is otherwise like `register_endless`.
+
+        A run that learns of the worker's shutdown was cut short, and is `failed` however it ends.
+        It has learned of it if its signal or the signal's `event` told it so, if it was cancelled,
+        or if its `on_stop` was called. An `after_stop` does not count.
+        """
         return self._register(ProcessType.PROGRESSIVE, function, options)
 
     @overload
@@ -145,7 +172,11 @@ class Synapsys:
         return function
 
     def remove(self, name: str) -> None:
-        """The process takes no more starts, and goes once Core has heard its last state."""
+        """The process takes no more starts, and goes once Core has heard its last state.
+
+        Its functions are let go once its last run has ended. If the name is registered again, no
+        run begins beside the old one.
+        """
         _forks.notice()
         with self._lock:
             # This reference outlasts the lock, so no finalizer of the application runs under it.
@@ -170,7 +201,14 @@ class Synapsys:
     def start(self) -> Synapsys:
         """Begins to beat, and returns. Each run of an `async` job gets an event loop of its own.
 
-        Where uWSGI is about to fork, it only checks the settings, and each child starts.
+        After `stop` it is a restart, so endless jobs resume. It stands by until any run that is
+        left over has ended.
+
+        Where uWSGI is about to fork, with neither `--lazy-apps` nor `--py-call-uwsgi-fork-hooks`,
+        it only checks the settings. Each of uWSGI's workers then starts, after the application's
+        `post_fork_hook`; with `state_dir="off"` only the first does. A failure there is logged.
+        `run_forever` and `start_async` are not put off, since their thread or loop would not
+        survive the fork.
         """
         if self.config["enabled"] and _uwsgi.will_fork_unsafely():
             with naming_keywords():
@@ -197,7 +235,17 @@ class Synapsys:
         return session
 
     async def start_async(self) -> Synapsys:
-        """Like `start`, but `async` jobs run on the calling event loop."""
+        """Like `start`, but `async` jobs run on the calling event loop. End it with `stop_async`.
+
+        The loop has a task factory while a job runs, and the job's tasks bypass any earlier one.
+
+        A program may cancel every task, as `asyncio.run` does, before or after it stops the worker.
+        A job is then cancelled once, perhaps while its `stop_reason` is still None. Further
+        cancellations from outside it wait for up to `shutdown_timeout`, so that its `finally` can
+        finish. Its run stays `running` for as long again, so that an endless job resumes if the
+        worker's stop follows. If none does, the `CancelledError` fails it. An `async` hook gets a
+        loop of its own if this one has ended.
+        """
         import asyncio  # Slow to import, and most workers never need it.
 
         if stopping := self._stopping_session():
@@ -261,7 +309,11 @@ class Synapsys:
         """Stops the jobs and sends a final beat, within `timeout` or else `shutdown_timeout`.
 
         Called from a job, a hook or a log handler, it only begins that, and returns. A later call
-        with a timeout also waits, for that long, for jobs that have outlived the first.
+        with a timeout also waits, for that long, for jobs that have outlived the first. Core
+        shows those as `stopping` until the next launch.
+
+        Interrupting it ends only the wait, and it can be called again. After Ctrl-C or `sys.exit`
+        has done that, the program's exit does not wait, and Core may not hear the last states.
         """
         is_over = self._end_of_stop(timeout)
         if session := self._close(timeout):
@@ -273,7 +325,11 @@ class Synapsys:
         return self
 
     async def stop_async(self, timeout: Duration | None = None) -> Synapsys:
-        """Like `stop`, while the event loop runs on. Cancelling it ends only this wait."""
+        """Like `stop`, while the event loop runs on. Cancelling it ends only this wait.
+
+        `asyncio.run` still keeps the jobs' loop open until the shutdown is over, and a cancelled
+        `async with` is left only then.
+        """
         import asyncio
 
         is_over = self._end_of_stop(timeout)

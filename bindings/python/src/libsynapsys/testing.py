@@ -1,4 +1,8 @@
-"""Runs one of your jobs in a unit test, with no worker and no Core."""
+"""Runs one of your jobs in a unit test, with no worker and no Core.
+
+It writes no file. pytest's log handlers do not write to the console, so a job's records are not in
+its output: use `caplog`, or add a `RunLogHandler`.
+"""
 
 from __future__ import annotations
 
