@@ -7,7 +7,8 @@
 // # How a run ends
 //
 // Each run of a process is a goroutine, and a stop cancels its context. The body begins once Core
-// has heard of the start, so its context may be cancelled already.
+// has heard of the start, or with [WithStateDir] once that is on disk, so its context may be
+// cancelled already.
 //
 // Returning nil leaves the process idle. After a stop, so does the context's error or its cause,
 // wrapped or not. So does an error that the stop caused, which also goes to the run's output: a
