@@ -8,6 +8,8 @@ use std::{env, fs};
 const MAJOR: &str = env!("CARGO_PKG_VERSION_MAJOR");
 const MINOR: &str = env!("CARGO_PKG_VERSION_MINOR");
 const PATCH: &str = env!("CARGO_PKG_VERSION_PATCH");
+/// The number in the shared library's name. It changes only if programs must be linked again.
+const ABI: &str = include_str!("ffi/abi-version").trim_ascii();
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=src");
@@ -23,7 +25,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     match env::var("CARGO_CFG_TARGET_OS")?.as_str() {
         "windows" => {}
         "macos" => println!(
-            "cargo::rustc-cdylib-link-arg=-Wl,-install_name,@rpath/libsynapsys.{MAJOR}.dylib"
+            "cargo::rustc-cdylib-link-arg=-Wl,-install_name,@rpath/libsynapsys.{ABI}.dylib"
         ),
         _ => name_shared_library(&out),
     }
@@ -104,7 +106,7 @@ fn compile_stdio_wrappers(header_folder: &Path) -> Result<(), cc::Error> {
 /// Programs look for the library by its SONAME, so that name should exist beside it. Cargo does not
 /// say where that is, so this is a courtesy to a bare `cargo build`; `make` does not rely on it.
 fn name_shared_library(out: &Path) {
-    let soname = format!("libsynapsys.so.{MAJOR}");
+    let soname = format!("libsynapsys.so.{ABI}");
     println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,{soname}");
     #[cfg_attr(not(unix), allow(unused))]
     let profile = out.ancestors().find(|folder| folder.ends_with("build")).and_then(Path::parent);

@@ -49,9 +49,9 @@
 /**
  * The version of this header. `synapsys_version` gives that of the library.
  */
-#define SYNAPSYS_VERSION "1.2.0"
-#define SYNAPSYS_VERSION_MAJOR 1
-#define SYNAPSYS_VERSION_MINOR 2
+#define SYNAPSYS_VERSION "2.0.0"
+#define SYNAPSYS_VERSION_MAJOR 2
+#define SYNAPSYS_VERSION_MINOR 0
 #define SYNAPSYS_VERSION_PATCH 0
 
 /**

@@ -17,8 +17,8 @@ printf '%s\n' "$report" |
         cmp -s "$product" "$place" || { cp "$product" "$place.$$" && mv "$place.$$" "$place"; }
     done
 
-major=$(sed -n 's/^version = "\([0-9]*\).*/\1/p' Cargo.toml)
+abi=$(cat "$(dirname "$0")/../ffi/abi-version")
 cd "$target/release"
 link() { [ ! -e "$1" ] || [ -L "$2" ] || ln -s "$1" "$2"; }
-link libsynapsys.so "libsynapsys.so.$major"
-link libsynapsys.dylib "libsynapsys.$major.dylib"
+link libsynapsys.so "libsynapsys.so.$abi"
+link libsynapsys.dylib "libsynapsys.$abi.dylib"

@@ -40,7 +40,7 @@ test-windows: build-windows devcore $(VENV)/.test
 build-musl: $(ZIG) | $(CROSS_RUST)
 	$(CROSS) $(MUSL) build --package libsynapsys --package synapsys-command
 	$(CROSS) $(MUSL) rustc --package synapsys-command -- $(FULLY_STATIC)
-	ln -sf libsynapsys.so target/cross/$(MUSL)/debug/libsynapsys.so.$(MAJOR)
+	ln -sf libsynapsys.so target/cross/$(MUSL)/debug/libsynapsys.so.$(ABI)
 
 test-musl: build-musl devcore $(VENV)/.test
 	TEST_PLATFORM=musl $(PYTEST) -m 'not glibc' tests/musl/test_musl.py $(patsubst %,tests/test_%.py,c_api host checklist tls) tests/test_command*.py

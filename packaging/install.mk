@@ -5,16 +5,16 @@ PREFIX ?= /usr/local
 LIBDIR ?= lib
 
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
-MAJOR := $(firstword $(subst ., ,$(VERSION)))
+ABI := $(shell cat ffi/abi-version)
 
 # The name that programs load the shared library by, its file, and what the static one needs.
 ifeq ($(SYSTEM),Darwin)
-SONAME := libsynapsys.$(MAJOR).dylib
-VERSIONED := libsynapsys.$(VERSION).dylib
+SONAME := libsynapsys.$(ABI).dylib
+VERSIONED := libsynapsys.$(ABI).$(VERSION).dylib
 SYSTEM_LIBS := -framework Security -framework CoreFoundation
 else
-SONAME := libsynapsys.so.$(MAJOR)
-VERSIONED := libsynapsys.so.$(VERSION)
+SONAME := libsynapsys.so.$(ABI)
+VERSIONED := $(SONAME).$(VERSION)
 SYSTEM_LIBS := -lpthread -ldl -lm
 endif
 

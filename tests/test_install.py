@@ -79,7 +79,7 @@ def test_cpp_through_pkg_check_modules(prefix, tmp_path):
 
 def test_find_package_keeps_to_a_range(prefix, tmp_path):
     for number, (versions, found) in enumerate(
-        [("0.1...<1.0", 0), ("0.1...0.9", 0), ("1...<2", 1)]
+        [("0.1...<1.0", 0), ("1...<2", 0), ("1...<99", 1), ("99", 0)]
     ):
         (tmp_path / "CMakeLists.txt").write_text(
             "cmake_minimum_required(VERSION 3.19)\nproject(range C)\n"
@@ -94,7 +94,7 @@ def test_products_are_collected_from_wherever_cargo_puts_them(tmp_path):
     """With a crate of the same name and no dependencies, to save minutes."""
     (tmp_path / "lib.rs").touch()
     (tmp_path / "Cargo.toml").write_text(
-        '[package]\nname = "synapsys"\nversion = "1.0.0"\nedition = "2024"\n'
+        '[package]\nname = "synapsys"\nversion = "7.0.0"\nedition = "2024"\n'
         '[lib]\npath = "lib.rs"\ncrate-type = ["cdylib", "staticlib"]\n'
     )
     shell(

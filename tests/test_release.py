@@ -56,5 +56,5 @@ def test_an_install_for_macos_has_its_names(tmp_path):
     shell(f"make install SYSTEM=Darwin {products} PREFIX={tmp_path}/prefix", ROOT)
     lib = tmp_path / "prefix/lib"
     assert os.readlink(lib / "libsynapsys.dylib") == "libsynapsys.1.dylib"
-    assert os.readlink(lib / "libsynapsys.1.dylib") == f"libsynapsys.{VERSION}.dylib"
+    assert os.readlink(lib / "libsynapsys.1.dylib") == f"libsynapsys.1.{VERSION}.dylib"
     assert ".so" not in shell("cat pkgconfig/* cmake/synapsys/*config.cmake", lib)

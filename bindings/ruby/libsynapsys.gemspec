@@ -2,7 +2,7 @@
 
 Gem::Specification.new do |spec|
   spec.name = 'libsynapsys'
-  spec.version = '1.2.0'
+  spec.version = '2.0.0'
   spec.summary = 'A Synapsys worker client, on the libsynapsys shared library'
   spec.authors = ['The libsynapsys project']
   spec.license = 'MIT'

@@ -26,7 +26,7 @@ FILES = {
     *(f"include/synapsys/{path.name}" for path in ROOT.glob("include/synapsys/*.hpp")),
     "include/synapsys_ffi.h",
     "lib/libsynapsys-static.a",
-    *(f"lib/libsynapsys.{suffix}" for suffix in ("a", "so", "so.1", f"so.{VERSION}")),
+    *(f"lib/libsynapsys.{suffix}" for suffix in ("a", "so", "so.1", f"so.1.{VERSION}")),
     *(f"lib/pkgconfig/{name}.pc" for name in ("synapsys", "synapsys-static")),
     *(
         f"lib/cmake/synapsys/{name}.cmake"

@@ -1,6 +1,6 @@
 /* Generated. The declarations of synapsys.h, which explains them, for an FFI to load. */
-enum { SYNAPSYS_VERSION_MAJOR = 1 };
-enum { SYNAPSYS_VERSION_MINOR = 2 };
+enum { SYNAPSYS_VERSION_MAJOR = 2 };
+enum { SYNAPSYS_VERSION_MINOR = 0 };
 enum { SYNAPSYS_VERSION_PATCH = 0 };
 enum { SYNAPSYS_STOP_NONE = 0 };
 enum { SYNAPSYS_STOP_OPERATOR = 1 };
