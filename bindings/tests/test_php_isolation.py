@@ -3,6 +3,7 @@
 import os
 import pty
 import re
+import signal
 import socket
 import subprocess
 from collections.abc import Callable
@@ -174,8 +175,10 @@ def test_a_job_says_nothing_on_the_workers_connection(core: Devcore, script: Scr
             [$kept, $own] = [new Client(), new Client()];
             $kept->connect();
             $worker->afterFork($own->connect(...));
-            $worker->progressive('job', function () use ($own) {{
+            $worker->progressive('job', function () use ($kept, $own) {{
                 fwrite($own->socket, 'job ');
+                $own->__destruct();
+                $kept->__destruct();
                 exit;
             }});
             $worker->runForever();
@@ -436,17 +439,73 @@ def test_a_writable_file_shares_its_position_and_lock(
     assert program.stdout == "one two worker"
 
 
-def test_a_run_gets_a_copy_of_a_tmpfile_and_exit_removes_its_name(script: Script) -> None:
+def test_a_run_gets_a_copy_of_a_tmpfile(script: Script) -> None:
     program = script("""
         fwrite($file = tmpfile(), 'worker');
-        $path = stream_get_meta_data($file)['uri'];
         Synapsys\\Testing::run(fn () => fwrite($file, 'job'));
-        echo file_get_contents($path);
-        Synapsys\\Testing::run(fn () => exit);
-        exit(file_exists($path) ? ' kept' : ' removed')
+        exit(file_get_contents(stream_get_meta_data($file)['uri']))
     """)
     program.succeeds()
-    assert program.stdout == "worker removed"
+    assert program.stdout == "worker"
+
+
+@pytest.mark.parametrize(
+    ("job", "error"),
+    [
+        ("exit", ""),
+        ("exit(3)", "exited with 3"),
+        ("(new Fiber(fn () => exit(3)))->start()", "exited with 3"),
+        ("register_shutdown_function(fn () => exit(4))", "exited with 4"),
+        ("[register_shutdown_function(fn () => exit(4)), exit(3)]", "exited with 4"),
+        ("[$run->onStop(fn () => exit(5)), posix_kill(getmypid(), SIGTERM)]", "exited with 5"),
+    ],
+)
+def test_exit_leaves_the_workers_streams_and_objects_alone(
+    job: str, error: str, script: Script
+) -> None:
+    program = script(f"""
+        class Held {{ function __destruct() {{ touch('destructed'); }} }}
+        function work() {{
+            [$file, $held] = [tmpfile(), new Held()];
+            gzwrite($zipped = gzopen('log.gz', 'w'), 'once');
+            echo Synapsys\\Testing::run(fn ($run) => {job})->error;
+            gzclose($zipped);
+            echo json_encode([
+                file_exists(stream_get_meta_data($file)['uri']),
+                file_exists('destructed'),
+                gzfile('log.gz'),
+            ]);
+        }}
+        work();
+        exit
+    """)
+    program.succeeds()
+    assert program.stdout == error + '[true,false,["once"]]'
+
+
+def test_a_job_dies_with_its_worker_though_a_fork_of_that_lives(
+    core: Devcore, script: Script, tmp_path: Path
+) -> None:
+    program = script("""
+        pcntl_signal(SIGUSR1, function () {
+            if (pcntl_fork() === 0) {
+                touch('forked');
+                for ($n = 0; $n < 6000 && !file_exists('go'); $n++) usleep(10_000);
+                Synapsys\\Native::libc()->_exit(0);
+            }
+        });
+        $worker->endless('job', function () {
+            passthru('sleep 60 & echo pids ' . getmypid() . ' $!; wait');
+        })
+    """)
+    core.start("job")
+    job, command = map(int, said(core, "job", "pids").split()[1:])
+    program.process.send_signal(signal.SIGUSR1)
+    until((tmp_path / "forked").exists)
+    program.process.kill()
+    until(lambda: is_dead(job))
+    (tmp_path / "go").touch()
+    until(lambda: is_dead(command))
 
 
 def test_a_fork_of_a_job_that_throws_does_not_fail_the_run(core: Devcore, script: Script) -> None:

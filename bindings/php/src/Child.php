@@ -9,6 +9,10 @@ use FFI\CData;
 /** @internal The process of one run, as the worker sees it. */
 final class Child
 {
+    private const USED_AFTER_FORK = [
+        ChildMain::class, ExitGuard::class, ProcessGroup::class, Report::class, ShutdownFunctions::class,
+    ];
+
     private bool $hasStoppedSubprocess = false;
     private ?string $killReason = null;
     private ?string $failure = null;
@@ -40,11 +44,12 @@ final class Child
         $identity = [$library->synapsys_run_name($run), $library->synapsys_run_id($run)];
         $worker = posix_getpid();
         // The child must not load a class before it has its own position in a phar.
-        array_map(class_exists(...), [ChildMain::class, ProcessGroup::class, Report::class, ShutdownFunctions::class]);
+        array_map(class_exists(...), self::USED_AFTER_FORK);
         $inherited = InheritedDescriptors::list();
         // PHP writes with send() to a stream that was a socket when it was opened, as under systemd.
-        $pipes = Native::pipes([InheritedDescriptors::isSocket(1), InheritedDescriptors::isSocket(2), false, false]);
-        [$out, $err, $reports, $gate] = $pipes;
+        $areSockets = [InheritedDescriptors::isSocket(1), InheritedDescriptors::isSocket(2), false, false, false];
+        $pipes = Native::pipes($areSockets);
+        [$out, $err, $reports, $gate, $killPipe] = $pipes;
         $stopReason = Native::shareByte();
         // A stop that comes before the child has its handler waits for it.
         pcntl_sigprocmask(SIG_BLOCK, [SIGTERM], $mask);
@@ -53,7 +58,7 @@ final class Child
             $report = new Report($reports[1]);
             $separate = function () use ($worker, $inherited, $out, $err, $reports, $gate): void {
                 Native::closePipesExcept($out[1], $err[1], $reports[1], $gate[0]);
-                ProcessGroup::lead($reports[1], $worker);
+                ProcessGroup::lead($worker);
                 $inherited->separate($out[1], $err[1]);
             };
             $work = function () use ($job, $identity, $gate, $stopReason, $report): void {
@@ -79,7 +84,8 @@ final class Child
                 new Relay($out[0], 1, $run, $copies[1] ?? null),
                 new Relay($err[0], 2, $run, $copies[2] ?? null),
             ];
-            return new self($run, $identity[0], new ProcessGroup($pid), $reports[0], $gate[1], $stopReason, $relays);
+            $group = new ProcessGroup($pid, $killPipe);
+            return new self($run, $identity[0], $group, $reports[0], $gate[1], $stopReason, $relays);
         }
         $library->synapsys_run_fail($run, 'no process or pipe was to be had for it');
         Native::close(...array_merge(...$pipes ?? []));
@@ -191,6 +197,7 @@ final class Child
     private function free(): void
     {
         $this->closeGate();
+        $this->group->release();
         Native::close($this->reports);
         Native::freeByte($this->stopReason);
         Native::library()->synapsys_run_free($this->run);

@@ -18,6 +18,7 @@ final class ChildMain
     /** Ends with _exit, since the destructors of the worker's objects are not the child's to run. */
     public function perform(\Closure $separate, \Closure $work): never
     {
+        $guard = ExitGuard::create($this->endAfterExit(...));
         try {
             $this->attempt(function () use ($separate, $work): void {
                 try {
@@ -39,6 +40,16 @@ final class ChildMain
         } finally {
             $this->end();
         }
+    }
+
+    private function endAfterExit(int $status): never
+    {
+        if (!$this->hasBegunShutdown) {
+            // A shutdown function may call `exit` too.
+            $guard = ExitGuard::create($this->end(...));
+            $this->attempt(ShutdownFunctions::call(...));
+        }
+        $this->end($status);
     }
 
     private function attempt(\Closure $step): void
@@ -77,13 +88,13 @@ final class ChildMain
         return $isFatal;
     }
 
-    private function end(): never
+    private function end(int $status = 0): never
     {
         try {
             $this->reportFatalError();
             $this->attempt(fn () => self::endBuffers(ob_end_flush(...)));
         } finally {
-            Native::libc()->_exit($this->report->exitCode());
+            Native::libc()->_exit($this->report->exitCode() ?: $status);
         }
     }
 

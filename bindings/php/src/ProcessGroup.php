@@ -13,28 +13,40 @@ final class ProcessGroup
     private const F_SETSIG = 10;
     private const O_ASYNC = 0o20000;
 
-    public function __construct(public readonly int $leader)
+    /**
+     * In the worker: has the kernel kill the group when the worker ends.
+     * @param array{int, int} $killPipe both ends of a pipe that only the worker keeps, and never writes to
+     */
+    public function __construct(public readonly int $leader, private array $killPipe)
     {
+        // Whichever end closes first, the other sends the signal.
+        foreach ($killPipe as $end) {
+            Native::libc()->fcntl($end, self::F_SETOWN, -$leader);
+            Native::libc()->fcntl($end, self::F_SETSIG, SIGKILL);
+            Native::libc()->fcntl($end, self::F_SETFL, self::O_ASYNC);
+        }
     }
 
-    /**
-     * In the child: begins a group, which the kernel kills when the worker ends.
-     * @param int $pipe the writing end of a pipe that only the worker has open to read
-     */
-    public static function lead(int $pipe, int $worker): void
+    /** In the child: begins the group. */
+    public static function lead(int $worker): void
     {
         $libc = Native::libc();
         // In a session of its own it gets no Ctrl-C, and is not suspended for touching the terminal.
         posix_setsid();
-        $libc->fcntl($pipe, self::F_SETOWN, -posix_getpid());
-        $libc->fcntl($pipe, self::F_SETSIG, SIGKILL);
-        $libc->fcntl($pipe, self::F_SETFL, self::O_ASYNC);
-        // Another fork of the worker may hold the pipe for longer. A SIGKILL here would close our
-        // end of it too early, and spare the rest of the group.
-        $libc->prctl(self::PR_SET_PDEATHSIG, SIGSTOP);
+        // Another fork of the worker may hold the pipe for longer. Only the job's subprocesses wait for that.
+        $libc->prctl(self::PR_SET_PDEATHSIG, SIGKILL);
         if (posix_getppid() !== $worker) {
             $libc->_exit(1);
         }
+    }
+
+    /** Lets what the job has left in the background live on. */
+    public function release(): void
+    {
+        foreach ($this->killPipe as $end) {
+            Native::libc()->fcntl($end, self::F_SETFL, 0);
+        }
+        Native::close(...$this->killPipe);
     }
 
     public function signal(int $signal): void
