@@ -305,3 +305,32 @@ def test_a_fork_writes_to_core_through_the_pipe_and_a_logger_with_no_device_does
     """)
     core.start("job", then="idle")
     assert until(lambda: core.messages("job")) == ["from the fork"]
+
+
+@pytest.mark.parametrize(
+    "logger",
+    [
+        "Logger.new(Class.new { include Mask; def close; end }.new)",
+        "Logger.new($stdout.dup.extend(Mask))",
+        "Logger.new($stdout).tap { _1.instance_variable_get(:@logdev).extend(Mask) }",
+        "Logger.new(IO.popen('tr -d 0-9', 'w'))",
+        "Class.new(Logger) { def <<(_) = super('x'); def info(_) = super('x') }.new($stdout)",
+    ],
+    ids=["object", "io", "log device", "command", "subclass"],
+)
+def test_core_sees_nothing_that_a_loggers_device_masks(logger, core, script):
+    script(f"""
+        module Mask
+          def write(text) = STDOUT.write(text.delete('0-9'))
+        end
+        logger = Synapsys.capture_log({logger})
+        worker.progressive('job') do
+          logger.info 'card 4111'
+          logger << "card 4111\\n"
+        end
+        worker.run_forever
+    """)
+    core.start("job", then="idle")
+    (notice,) = until(lambda: core.messages("job", "error"))
+    assert "not copied" in notice
+    assert not any("card" in line for line in core.messages("job"))
