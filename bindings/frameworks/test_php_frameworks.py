@@ -45,15 +45,18 @@ class App:
         database.query("create table task as select 'wait' as action")
 
     def launch(self, log: str) -> Program:
+        has_file = log in ("file", "masked")
         if self.framework == "symfony":
+            # With -vv the console handler would print every line, unmasked.
             command = [self.folder / "bin/console.php", "app:worker", "-vv"]
-            log = "file,console" if log == "file" else log
+            recipe = self.folder / "src/Command/WorkerCommand.php"
+            log = f"{log},console" if has_file else log
         else:
             command = [self.folder / "artisan.php", "app:worker"]
-            if log not in ("file", "masked"):
-                # The manual says to leave this line out.
-                recipe = self.folder / "routes/console.php"
-                recipe.write_text(re.sub(r".*EchoFormatter::attach.*\n", "", recipe.read_text()))
+            recipe = self.folder / "routes/console.php"
+        if not has_file:
+            # The manual says to leave this line out.
+            recipe.write_text(re.sub(r".*EchoFormatter::attach.*\n", "", recipe.read_text()))
         package = ROOT / "bindings/php"
         return self._launch(
             "php", *command, LOG_STACK=log, DATABASE_URL=self.database.url, PACKAGE=package
@@ -138,7 +141,6 @@ def test_a_job_that_called_a_command_still_gets_its_stop(app: App, core: Devcore
     assert "stopped by operator" in app.log()
 
 
-@pytest.mark.parametrize("app", ["laravel"], indirect=True)
 def test_core_sees_nothing_that_the_log_hides(app: App, core: Devcore) -> None:
     worker = app.launch("masked")
     app.start("log", then="idle")

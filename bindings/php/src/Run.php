@@ -6,7 +6,38 @@ namespace Synapsys;
 
 use FFI\CData;
 
-/** One execution of a job, as its own process sees it. A stop arrives as SIGTERM. */
+/**
+ * One execution of a job, as its own process sees it. A stop arrives as SIGTERM, so it cuts a `sleep` short.
+ *
+ * How it ends:
+ * - An exception, a fatal error, a signal or an exit code other than 0 makes it `failed`, with up to 32 KiB
+ *   of the cause as its last output. Death by a stop's own SIGTERM counts as obeying the stop.
+ * - The shutdown functions that the job registers run. The worker's do not, nor the destructor of any
+ *   object that lives on.
+ * - On a thread-safe PHP, or one newer than 8.2, `exit` does run those destructors and closes the worker's
+ *   streams, which removes its tmpfile() and repeats what its gzopen() had buffered. There, too, an object
+ *   that only the worker's shutdown functions hold is destructed as a run begins.
+ *
+ * What it inherits:
+ * - The worker's connections look closed, and live on in the worker. Listening and datagram sockets stay
+ *   shared. SQLite is a file, so its handle is live, and is not safe to use.
+ * - A file that the worker opened only to read has its own position and `flock` in each run. One that it
+ *   can write shares both. Of a tmpfile() or php://temp, each run gets a copy. So it does of a file from
+ *   `tempnam(sys_get_temp_dir(), 'php')` opened as 'r+b', which looks the same: use another prefix.
+ * - It has the worker's stdin, but no controlling terminal, so /dev/tty cannot be opened.
+ *
+ * Its output:
+ * - php://stdout and php://stderr reach Core, even if the worker opened them.
+ * - It waits for a slow reader of the worker's stdout or stderr. If that takes nothing for 1 s, or at a
+ *   stop, the job goes on: 2 MiB are kept for the reader, and the rest goes to Core alone, with a warning.
+ *
+ * Its subprocesses:
+ * - They get a stop's SIGTERM too, and are killed with the job. They outlive a job that ends by itself.
+ * - If the worker is killed, so are the job and its process group, which `timeout` leaves unless given
+ *   --foreground. If a pcntl_fork() that the worker made during the run lives on, the subprocesses last
+ *   until that ends.
+ * - A job's own pcntl_fork() that throws prints the error and exits with 255. That does not fail the run.
+ */
 final class Run
 {
     private bool $isStopped = false;
@@ -39,7 +70,10 @@ final class Run
         return true;
     }
 
-    /** @return 'operator'|'shutdown'|'host'|null who asked for the stop, if there is one */
+    /**
+     * It is 'host' if another worker took this one's place. A SIGTERM from elsewhere, such as systemd, is 'shutdown'.
+     * @return 'operator'|'shutdown'|'host'|null who asked for the stop, if there is one
+     */
     public function stopReason(): ?string
     {
         return $this->shouldStop() ? $this->stopReason : null;

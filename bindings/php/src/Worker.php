@@ -30,7 +30,10 @@ final class Worker
     private bool $hasKilled = false;
     private bool $isQuitting = false;
 
-    /** @param array<string, string|int|float|bool|null> $settings by key, such as 'worker-name' */
+    /**
+     * @param array<string, string|int|float|bool|null> $settings by key, such as 'worker-name'
+     * @throws WorkerException for a bad one
+     */
     public function __construct(array $settings = [])
     {
         $this->library = Native::library();
@@ -52,20 +55,33 @@ final class Worker
         return $this->register($name, $this->library->SYNAPSYS_ENDLESS, $job);
     }
 
-    /** @param callable(Run): mixed $job */
+    /**
+     * A job that finishes. It is `failed` if a shutdown cuts it short: if it ends after the Run or an onStop
+     * hook has told it of the stop, dies of that SIGTERM, or had a subprocess then. One that finishes without
+     * learning of the stop is `idle`, even if the signal shortened a `sleep`.
+     * @param callable(Run): mixed $job
+     */
     public function progressive(string $name, callable $job): self
     {
         return $this->register($name, $this->library->SYNAPSYS_PROGRESSIVE, $job);
     }
 
-    /** Calls the hook in each run's process, before the job. It is where to open connections again. */
+    /**
+     * Calls the hook in each run's process, before the job. It is where to open connections again.
+     * If it throws, the run fails.
+     */
     public function afterFork(callable $hook): self
     {
         $this->afterFork[] = $hook;
         return $this;
     }
 
-    /** Works until SIGINT, SIGTERM or requestShutdown(). Returns whether every job ended in time. */
+    /**
+     * Works until SIGINT, SIGTERM or requestShutdown(). Returns whether every job ended in time. The rest are
+     * killed, and are `failed`. Until then both signals are the worker's, so Symfony's handleSignal() and
+     * ConsoleEvents::SIGNAL, and Laravel's trap(), do not hear of them.
+     * @param callable|null $onStarted is called once the worker beats or stands by
+     */
     public function runForever(?callable $onStarted = null): bool
     {
         [$c, $handle] = [$this->library, $this->handle];
@@ -92,7 +108,10 @@ final class Worker
         $this->library->synapsys_worker_request_shutdown($this->handle);
     }
 
-    /** @return array<string, mixed> */
+    /**
+     * The library's status. Each process has its `runs`, `failures` and `lastDurationMs`.
+     * @return array<string, mixed>
+     */
     public function status(): array
     {
         return json_decode(Native::text('synapsys_worker_status', $this->handle), true, flags: JSON_THROW_ON_ERROR);

@@ -7,7 +7,10 @@ module Synapsys
   # A setting, or a process's name, is wrong.
   class ConfigError < Error; end
 
-  # From now on, what that logger writes on a run's thread also goes to Core.
+  # From now on, what that Logger writes on a run's thread also goes to Core: the same lines, after
+  # its level, `silence`, tags and formatter. `error` and `fatal` are errors there. Threads that a
+  # job starts are left out. If the device is no plain file or stream, it may mask text, so Core
+  # gets a notice in place of the lines. With another kind of logger, use `run.logger`.
   def self.capture_log(logger)
     raise ArgumentError, "a Logger is needed, not a #{logger.class}" unless logger.is_a?(Logger)
 

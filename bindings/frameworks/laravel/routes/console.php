@@ -9,10 +9,10 @@ Artisan::command('app:worker', function (Import $import): int {
     $worker = new Worker();
     $worker->endless('import', $import->run(...));
     $worker->afterFork(function (): void {
-        array_map(DB::reconnect(...), array_keys(DB::getConnections())); // The job gets its own.
-        EchoFormatter::attach(Log::getHandlers()[0]); // Core gets what the log's first handler writes.
-        register_shutdown_function(Log::close(...)); // Monolog writes what the job buffered.
+        array_map(DB::reconnect(...), array_keys(DB::getConnections()));
+        EchoFormatter::attach(Log::getHandlers()[0]);
+        register_shutdown_function(Log::close(...));
     });
-    Log::reset(); // No job repeats what the worker buffered.
+    Log::reset();
     return $worker->runForever() ? 0 : 1;
 });

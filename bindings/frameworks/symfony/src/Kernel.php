@@ -14,6 +14,7 @@ use Symfony\Bundle\FrameworkBundle\Kernel\MicroKernelTrait;
 use Symfony\Component\DependencyInjection\Loader\Configurator\ContainerConfigurator;
 use Symfony\Component\HttpKernel\Kernel as BaseKernel;
 
+use function Symfony\Component\DependencyInjection\Loader\Configurator\inline_service;
 use function Symfony\Component\DependencyInjection\Loader\Configurator\service;
 
 /** Debian has neither MonologBundle nor DoctrineBundle, so this declares their services. */
@@ -38,6 +39,9 @@ final class Kernel extends BaseKernel
         $services->set('stderr', StreamHandler::class)->args(['php://stderr']);
         $services->set('buffer', BufferHandler::class)->args([service('stderr')]);
         $services->set('file', StreamHandler::class)->args(['%kernel.project_dir%/app.log']);
+        $services->set('masked', StreamHandler::class)
+            ->args(['%kernel.project_dir%/app.log', 'info'])
+            ->call('setFormatter', [inline_service(MaskingFormatter::class)]);
         $services->set('console', ConsoleHandler::class);
         $handlers = array_map(fn (string $name) => service($name), explode(',', getenv('LOG_STACK')));
         $services->set('logger', Logger::class)->args(['app', $handlers]);

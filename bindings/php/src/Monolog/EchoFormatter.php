@@ -7,7 +7,12 @@ namespace Synapsys\Monolog;
 use Monolog\Formatter\FormatterInterface;
 use Monolog\Handler\FormattableHandlerInterface;
 
-/** Prints what a Monolog handler writes: after its level, its processors and its own formatter. */
+/**
+ * Prints what a Monolog handler writes: after its level, its processors and its own formatter.
+ *
+ * Lines that a BufferHandler holds arrive when the job ends, so give an endless job a handler that does not buffer.
+ * A Laravel stack with `ignore_exceptions` hides its handlers: attach to `Log::channel('single')->getHandlers()[0]`.
+ */
 final class EchoFormatter implements FormatterInterface
 {
     private function __construct(private FormatterInterface $formatter)

@@ -3,7 +3,8 @@
 require 'stringio'
 
 module Synapsys
-  # One stream of a run. What is written goes to Core, and to the program's own stream.
+  # One stream of a run, which acts as an IO. What is written goes, unbuffered, to Core and to the
+  # program's own stream. If that stream breaks, the job goes on.
   class Output
     def initialize(handle, stream)
       @handle = handle
@@ -50,7 +51,7 @@ module Synapsys
     def tty? = false
     alias isatty tty?
 
-    # A real IO, so that `system(command, out: run.out)` works.
+    # A real IO, so that `system(command, out: run.out)` works. It leads to Core alone.
     def to_io = @pipe.io
     def fileno = to_io.fileno
 

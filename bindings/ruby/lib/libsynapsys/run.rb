@@ -36,7 +36,8 @@ module Synapsys
       @handle.call(:run_should_stop).tap { @has_seen_stop = true if _1 }
     end
 
-    # Who asked for the stop: :operator, :shutdown or :host. It is nil until someone has.
+    # Who asked for the stop: :operator, :shutdown, or :host if another worker took this one's
+    # place. It is nil until someone has.
     def stop_reason
       Native::STOP_REASONS[@handle.call(:run_stop_reason)].tap { @has_seen_stop = true if _1 }
     end
@@ -55,7 +56,8 @@ module Synapsys
       true
     end
 
-    # Calls the block on another thread at a stop, or here and now if that has come.
+    # Calls the block on another thread at a stop, or here and now if that has come. If it raises or
+    # exits, that is written to `err`, and the other hooks still run.
     def on_stop(&hook)
       is_late = @lock.synchronize { stop_requested? || !@hooks.push(hook) }
       call_hook(hook) if is_late && stop?

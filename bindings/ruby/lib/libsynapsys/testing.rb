@@ -3,7 +3,8 @@
 require_relative '../libsynapsys'
 
 module Synapsys
-  # Runs one of your jobs in a unit test, with no worker and no Core.
+  # Runs one of your jobs in a unit test, with no worker, Core or settings. It counts as endless,
+  # so a shutdown leaves it :idle, where a progressive one would be :failed.
   module Testing
     # A job did not do in time what a test waited for.
     class TimeoutError < Error; end
@@ -63,6 +64,7 @@ module Synapsys
         self
       end
 
+      # Asks it to stop, for :operator, :shutdown or :host, and returns its Outcome.
       def stop(reason: :operator, timeout: 10) = request_stop(reason:).wait(timeout:)
 
       # Waits for the end of the job and of its stop hooks.

@@ -3,8 +3,11 @@
 require 'json'
 
 module Synapsys
-  # A program's jobs, and its heartbeat. It starts once.
+  # A program's jobs, and its heartbeat. It starts once, and stays with the process that started
+  # it, so a forking server makes it after the fork. A job may fork.
   class Worker
+    # Takes any setting, as in `worker_name: 'a'`. A bad one raises ConfigError, by `start`
+    # at the latest.
     def initialize(**settings)
       @settings = { framework: 'ruby', **settings }.to_h do |key, value|
         [key.to_s.tr('_', '-'), Native.utf8(value.to_s)]
@@ -14,10 +17,15 @@ module Synapsys
       @jobs_lock = Mutex.new
     end
 
+    # Each run has a thread. An exception makes it `failed`, with the backtrace as its last output.
+    # So does `abort`, with its text, or `exit` with a status other than 0.
     def endless(name, &job) = register(name, Native::ENDLESS, job)
+
+    # As `endless`, for a job that finishes. It is `failed` if it ends after `stop?`, `wait_stop`,
+    # `stop_reason` or an `on_stop` block has told it of a shutdown.
     def progressive(name, &job) = register(name, Native::PROGRESSIVE, job)
 
-    # Returns once the worker beats. It is shut down at exit.
+    # Returns once the worker beats or stands by. It traps no signal, and shuts down at exit.
     def start
       begin_start
       @events.wait_for_start&.then { |result, message| check_start(result, message) }
@@ -44,7 +52,8 @@ module Synapsys
       @handle.call(:worker_request_shutdown)
     end
 
-    # Stops the jobs and tells Core. Returns whether all of them ended in time.
+    # Stops the jobs and tells Core. Returns whether all of them ended in time. In a job, use
+    # `request_shutdown`.
     def shutdown(seconds = nil)
       return true unless @pid == Process.pid
 
@@ -53,6 +62,7 @@ module Synapsys
       @events.shutdown(limit)
     end
 
+    # The library's status, as a hash. Each process has its `runs`, `failures` and `lastDurationMs`.
     def status = JSON.parse(@handle.read_text(:worker_status))
 
     private

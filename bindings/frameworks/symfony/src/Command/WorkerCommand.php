@@ -9,6 +9,7 @@ use Symfony\Component\Console\Attribute\AsCommand;
 use Symfony\Component\Console\Command\Command;
 use Symfony\Component\Console\Input\InputInterface;
 use Symfony\Component\Console\Output\OutputInterface;
+use Synapsys\Monolog\EchoFormatter;
 use Synapsys\Worker;
 
 #[AsCommand('app:worker')]
@@ -24,11 +25,13 @@ final class WorkerCommand extends Command
         $worker = new Worker();
         $worker->endless('import', $this->import->run(...));
         $worker->afterFork(function (): void {
-            $this->db->close(); // The next query opens the job's own connection.
-            register_shutdown_function($this->log->close(...)); // Monolog writes what the job buffered.
+            $this->db->close(); // The job opens its own.
+            $this->log->close(); // This silences the console handler, which masks nothing.
+            EchoFormatter::attach($this->log->getHandlers()[0]);
+            register_shutdown_function($this->log->close(...));
         });
         $this->log->reset(); // No job repeats what the worker buffered.
-        $this->getApplication()->setSignalsToDispatchEvent(); // A command that a job calls leaves SIGTERM alone.
+        $this->getApplication()->setSignalsToDispatchEvent(); // Nested commands leave SIGTERM alone.
         return $worker->runForever() ? self::SUCCESS : self::FAILURE;
     }
 }
