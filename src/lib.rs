@@ -62,6 +62,7 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// For code that puts this crate behind another language's interface.
 pub mod embed {
+    pub use crate::config::refuse_utf16;
     pub use crate::error::panics::{catch, install_quiet_hook, is_catching};
     pub use crate::log::one_line;
     pub use crate::sys::host::{keeping_errno, stay_loaded};

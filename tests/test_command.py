@@ -362,10 +362,12 @@ def test_a_file_over_the_limit_is_refused_for_its_size(ending, words, tmp_path):
     assert done.returncode == 2 and f"synapsys.toml: {words}" in done.stderr, done.stderr
 
 
-def test_a_file_that_is_not_utf_8_is_refused_for_that(tmp_path):
-    (tmp_path / "synapsys.toml").write_text("# é", encoding="latin-1")
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-16", "utf-16-le", "utf-16-be"])
+def test_a_file_that_is_not_utf_8_is_refused_for_that(encoding, tmp_path):
+    (tmp_path / "synapsys.toml").write_text("# é", encoding=encoding)
     done = synapsys("run", cwd=tmp_path)
-    assert done.returncode == 2 and "synapsys.toml: is not valid UTF-8" in done.stderr, done.stderr
+    fault = "is not valid UTF-8" if encoding == "latin-1" else "is in UTF-16"
+    assert done.returncode == 2 and f"synapsys.toml: {fault}; save it as UTF-8" in done.stderr
 
 
 def test_a_file_as_windows_saves_it_and_what_beats_its_keys(devcore, launch, tmp_path):

@@ -92,6 +92,7 @@ def test_check_and_a_failed_launch_give_the_same_cause(devcore, serve, tmp_path)
     script(tmp_path / "bad.env", f"A=1\n{TOKEN}\n")
     script(tmp_path / "huge.env", "#" * (2 << 20))
     os.mkfifo(tmp_path / "fifo.env")
+    (tmp_path / "wide.env").write_text("A=1\n", "utf-16")
     cases = {
         "crlf": ({"command": ["./crlf"]}, "ends in CRLF"),
         "orphan": ({"command": ["./orphan"]}, "interpreter /no/such/python, which is not found"),
@@ -104,6 +105,7 @@ def test_check_and_a_failed_launch_give_the_same_cause(devcore, serve, tmp_path)
         "user": ({"user": "no-such-user"}, "its user no-such-user is unknown"),
         "absent": ({"env-file": "absent.env"}, "absent.env cannot be read"),
         "bad": ({"env-file": "bad.env"}, "line 2 of its env-file"),
+        "wide": ({"env-file": "wide.env"}, "is in UTF-16; save it as UTF-8"),
         "huge": ({"env-file": "huge.env"}, "larger than 1 MiB"),
         "fifo": ({"env-file": "fifo.env"}, "not a regular file"),
     }

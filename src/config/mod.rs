@@ -3,6 +3,7 @@
 //! To add a setting, give it a field in `resolved.rs` and a row in `table.rs`.
 
 mod core_url;
+mod encoding;
 mod environment;
 mod logging;
 mod messages;
@@ -18,6 +19,7 @@ mod token;
 mod view;
 
 pub use core_url::CoreUrl;
+pub use encoding::refuse_utf16;
 pub use environment::Environment;
 pub use logging::{Level, LogTarget};
 pub use messages::complaint;

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::config::complaint;
+use crate::config::{complaint, refuse_utf16};
 use crate::error::Error;
 
 /// How long a beat waits for a file or a lookup when there is an earlier result to fall back on.
@@ -36,6 +36,7 @@ impl NamedFile {
         if bytes.len() as u64 > max_bytes {
             return Err(format!("is larger than {} KiB", max_bytes / 1024));
         }
+        refuse_utf16(&bytes)?;
         // Some editors begin a file with a byte order mark.
         Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
     }

@@ -25,7 +25,7 @@ use crate::sync::Offload;
 use crate::sys;
 
 const MAX_PEM_BYTES: u64 = 8 * 1024 * 1024;
-const NO_ROOTS: &str = "cannot set up TLS: the system has no CA certificates; install them, check SSL_CERT_FILE and SSL_CERT_DIR, or set ca-file";
+const NO_ROOTS: &str = "cannot set up TLS: the system has no CA certificates; install them, check SSL_CERT_FILE and SSL_CERT_DIR (PEM, saved as UTF-8), or set ca-file";
 const NO_CERTIFICATE: &str = "holds no PEM certificate; `openssl x509 -in FILE -out NEW.pem` converts a DER file or a TRUSTED CERTIFICATE";
 
 pub struct Tls {

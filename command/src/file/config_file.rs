@@ -289,7 +289,8 @@ fn read_text(path: &Path) -> std::result::Result<String, String> {
     if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err("is larger than 16 MiB".into());
     }
-    let text = String::from_utf8(bytes).map_err(|_| "is not valid UTF-8")?;
+    synapsys::embed::refuse_utf16(&bytes)?;
+    let text = String::from_utf8(bytes).map_err(|_| "is not valid UTF-8; save it as UTF-8")?;
     Ok(text.trim_start_matches(BYTE_ORDER_MARK).into())
 }
 

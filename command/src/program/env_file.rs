@@ -17,6 +17,7 @@ pub fn read(path: &Path) -> Result<Vec<Variable>, String> {
     let shown = path.display();
     let bytes =
         read_bytes(path).map_err(|why| format!("its env-file {shown} cannot be read: {why}"))?;
+    synapsys::embed::refuse_utf16(&bytes).map_err(|why| format!("its env-file {shown} {why}"))?;
     parse(&bytes).map_err(|(line, why)| format!("line {line} of its env-file {shown} {why}"))
 }
 
