@@ -5,8 +5,7 @@
 //!
 //! Each variable is asked for by name. A library that is loaded with `RTLD_DEEPBIND`, as PHP loads
 //! it, sees an empty `environ` and so an empty `std::env::vars`, while `getenv` still works. A list
-//! of the variables is therefore used only to find those
-//! that are spelt otherwise.
+//! of the variables is therefore used only to find those that are spelt otherwise.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -14,6 +13,7 @@ use std::{env, fs};
 
 use super::parse::is_quoted;
 use crate::sys::folders::HOME_VARIABLE;
+use crate::sys::host::comparable_variable_name;
 
 const PREFIX: &str = "SYNAPSYS_";
 
@@ -56,7 +56,8 @@ impl Environment {
         let mut names: Vec<String> = keys.map(variable_name).collect();
         names.extend(NETWORK_VARIABLES.map(String::from));
         names.extend(FOLDER_VARIABLES.map(String::from));
-        names.extend(list_variable_names().into_iter().filter(|name| has_prefix(name)));
+        let listed = list_variable_names().into_iter().filter(|name| has_prefix(name));
+        names.extend(listed.map(comparable_variable_name));
 
         let mut variables = BTreeMap::new();
         for name in names {

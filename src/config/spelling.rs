@@ -53,15 +53,11 @@ pub fn misspelt_variable<'a>(environment: &'a Environment, key: &str) -> Option<
 
 fn unknown_variables(environment: &Environment) -> impl Iterator<Item = &str> {
     environment.prefixed_names().filter(|name| {
-        let Some(value) = environment.non_empty(name) else { return false };
-        // Windows finds a variable in any letter case, so there `synapsys_host` has taken effect.
-        let upper_case = name.to_ascii_uppercase();
-        let is_in_effect = keys().any(|key| variable_name(key) == upper_case)
-            && environment.get(&upper_case) == Some(value);
+        let is_set = environment.non_empty(name).is_some();
         let is_setting = keys().any(|key| is_variable_of(key, name));
         // Kubernetes makes variables from the name of every service, Core's included.
         let is_service_link = name.contains("_SERVICE_") || name.contains("_PORT");
-        !is_setting && !is_in_effect && !is_service_link && !JOB_VARIABLES.contains(name)
+        is_set && !is_setting && !is_service_link && !JOB_VARIABLES.contains(name)
     })
 }
 

@@ -264,8 +264,6 @@ fn a_variable_that_is_no_setting_is_named_unless_it_is_someone_elses() {
     for name in ["SYNAPSYS_RUN_ID", "SYNAPSYS_CORE_SERVICE_HOST", "SYNAPSYS_PORT_80_TCP", "HOME"] {
         assert_eq!(warnings(name), [""; 0]);
     }
-    let as_windows_finds_it = [("synapsys_host", "a"), ("SYNAPSYS_HOST", "a")];
-    assert_eq!(resolve(&[], &as_windows_finds_it).unwrap().warnings, [""; 0]);
     assert!(refusal(&[("core-url", "")], &[("SYNAPSYS_URL", "x")]).contains("SYNAPSYS_URL"));
 }
 

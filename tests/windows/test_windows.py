@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, SHUT_DOWN, TOKEN, until
+from harness import ROOT, SHUT_DOWN, TOKEN, environment, until
 from harness.outside import works
 from harness.platforms import PLATFORM, PYTHON_STREAMS, WINDOWS_PYTHON
 from harness.programs import LINK, WARNINGS, Program, build
@@ -187,3 +187,23 @@ def test_a_default_folder_that_is_a_file_is_passed_over(server, puppet, tmp_path
     places = {"STATE_DIRECTORY": f"Z:{tmp_path};Z:{tmp_path}/not/yet"}
     puppet(server, **places).start("a").connects()
     assert len(list(tmp_path.glob("not/yet/synapsys/test@*.lock"))) == 1
+
+
+def test_variables_are_named_in_any_case(server, tmp_path):
+    variables = environment() | {
+        "synapsys_core_url": "http://core.invalid",
+        "synapsys_core_token": TOKEN,
+        "Synapsys_WorkerName": "any case",
+        "synapsys_run_id": "1",
+        "Http_Proxy": server.url,
+    }
+    with (tmp_path / "err").open("w") as stderr:
+        command = ["wine", build("examples-c/worker.c")]
+        program = subprocess.Popen(command, env=variables, stderr=stderr)
+    try:
+        assert until(lambda: server.beats)[0].body["workerName"] == "any case"
+        until(lambda: "any case" in (tmp_path / "err").read_text(), "the summary")
+    finally:
+        program.kill()
+        program.wait()
+    assert "ignored" not in (tmp_path / "err").read_text()

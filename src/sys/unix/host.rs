@@ -18,6 +18,8 @@ use rustix::io::Errno;
 use rustix::stdio::stderr;
 use rustls::pki_types::CertificateDer;
 
+#[cfg(target_vendor = "apple")]
+use super::darwin_stderr::write as write_once;
 use super::{pipe, thread};
 
 /// Returns the name that the machine had at the first call.
@@ -42,6 +44,11 @@ pub fn boot_id() -> Option<String> {
     unsafe { libc::sysctlbyname(name.as_ptr(), buffer, &mut size, std::ptr::null_mut(), 0) };
     let id = std::ffi::CStr::from_bytes_until_nul(&id).ok()?.to_str().ok()?;
     (!id.is_empty()).then(|| id.into())
+}
+
+/// Returns the spelling by which a variable is compared, which here is its own.
+pub fn comparable_variable_name(name: String) -> String {
+    name
 }
 
 pub fn is_same_file(file: &fs::File, path: &Path) -> bool {
@@ -95,13 +102,18 @@ pub fn stored_roots() -> Vec<CertificateDer<'static>> {
 pub fn write_to_stderr(line: &str) {
     let mut bytes = line.as_bytes();
     while !bytes.is_empty() {
-        match rustix::io::write(stderr(), bytes) {
+        match write_once(bytes) {
             Ok(written @ 1..) => bytes = &bytes[written..],
             Err(Errno::INTR) => {}
             Err(Errno::AGAIN) => pipe::wait(stderr(), PollFlags::OUT),
             _ => return,
         }
     }
+}
+
+#[cfg(not(target_vendor = "apple"))]
+fn write_once(bytes: &[u8]) -> rustix::io::Result<usize> {
+    rustix::io::write(stderr(), bytes)
 }
 
 /// Writes one short line from a thread of the host's, unless that would block or raise SIGPIPE.

@@ -1,6 +1,8 @@
 //! The platform layer for Unix. Code that needs Linux or macOS has a POSIX version beside it.
 
 mod crash_handler;
+#[cfg(target_vendor = "apple")]
+mod darwin_stderr;
 mod file_lock;
 mod flag;
 pub mod folders;

@@ -93,7 +93,7 @@ pub fn without_sigpipe<T>(write: impl FnOnce() -> T) -> T {
 }
 
 /// Starts a thread of the library's own. It begins with signals blocked, so it never takes one, and
-/// a write to a broken pipe or socket fails there without SIGPIPE.
+/// a write to a broken pipe or socket fails there without SIGPIPE. For macOS, see `darwin_stderr`.
 pub fn spawn<T: Send + 'static>(
     name: &str,
     work: impl FnOnce() -> T + Send + 'static,

@@ -11,7 +11,7 @@ use std::time::Duration;
 use once_cell::race::OnceBox;
 use rustls::pki_types::CertificateDer;
 use schannel::cert_context::{CertContext, ValidUses};
-use schannel::cert_store::CertStore;
+use schannel::cert_store::{CertStore, CertStoreBuilder};
 use windows_sys::Wdk::System::SystemInformation::{
     NtQuerySystemInformation, SystemTimeOfDayInformation,
 };
@@ -49,6 +49,11 @@ pub fn boot_id() -> Option<String> {
     let status =
         unsafe { NtQuerySystemInformation(SystemTimeOfDayInformation, buffer, size, &mut 0) };
     (status == 0).then(|| times[0].to_string())
+}
+
+/// Returns the spelling by which a variable is compared. Windows ignores the letter case.
+pub fn comparable_variable_name(name: String) -> String {
+    name.to_ascii_uppercase()
 }
 
 pub fn is_same_file(file: &File, path: &Path) -> bool {
@@ -91,8 +96,11 @@ pub fn stored_roots() -> Vec<CertificateDer<'static>> {
         Ok(ValidUses::Oids(uses)) => uses.iter().any(|it| it == SERVER_AUTHENTICATION),
         all => all.is_ok(),
     };
-    let store = CertStore::open_current_user("ROOT");
-    let roots = store.iter().flat_map(CertStore::certs).filter(is_for_servers);
+    // A service's account may have no store of its own, and may write to neither.
+    let mut builder = CertStoreBuilder::new();
+    builder.read_only();
+    let stores = [builder.open_current_user("ROOT"), builder.open_local_machine("ROOT")];
+    let roots = stores.iter().flatten().flat_map(CertStore::certs).filter(is_for_servers);
     roots.map(|root| root.to_der().to_vec().into()).collect()
 }
 
