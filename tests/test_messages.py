@@ -1,5 +1,7 @@
 """What the library says, and when it keeps quiet."""
 
+import pytest
+
 from harness import TOKEN, until
 from harness.programs import ERR_UNREACHABLE, TIMEOUT
 from harness.server import always, hang_up, order, status
@@ -144,3 +146,28 @@ def test_a_twin_is_reported_once(server, puppet):
         server.reports("a", "idle", token)
     host.finish()
     assert len(host.said("another worker probably has this name")) == 1
+
+
+def test_a_refusal_that_breaks_off_within_the_token_shows_none_of_it(server, puppet):
+    def break_off(exchange):
+        head = "HTTP/1.1 401 No\r\nContent-Length: 100\r\n\r\n"
+        exchange.wfile.write(f"{head}not {TOKEN[:-1]}".encode())
+        exchange.close_connection = True
+
+    server.answer = break_off
+    assert puppet(server).start().says("no heartbeat").endswith(": not (check core-token)")
+
+
+@pytest.mark.parametrize("key", ["core-token-file", "ca-file", "client-key-file"])
+def test_a_file_in_utf16_is_to_be_saved_as_utf8(key, server, pki, puppet, tmp_path):
+    text = f"{TOKEN}\n" if "token" in key else (pki / "ca.pem").read_text()
+    orders = ["utf-16-le", "utf-16-be"]
+    contents = [(mark + text).encode(order) for mark in ["", "\ufeff"] for order in orders]
+    contents.append(text.encode() + "appended\r\n".encode("utf-16-le"))
+    identity = {"client_cert_file": pki / "client.pem", "client_key_file": pki / "client.key"}
+    host = puppet(server, core_token="", **identity)
+    host.do("set", key, tmp_path / "file")
+    for content in contents:
+        (tmp_path / "file").write_bytes(content)
+        message = host.ask("start")[1]
+        assert key in message and message.endswith("is in UTF-16; save it as UTF-8")

@@ -4,6 +4,7 @@ import pytest
 
 from harness import until
 from harness.programs import DNS_FAILS
+from harness.server import status
 
 # These two addresses are not loopback by name, but a connection to either stays on this machine.
 IPV4, IPV6 = "0.0.0.0", "[::ffff:0:0]"
@@ -116,3 +117,10 @@ def test_a_tunnel_gets_the_login_and_a_refusal_names_the_proxy(code, words, serv
     message = host.start().says("no heartbeat")
     assert words in message and message.endswith(f"through the proxy {server.url} (HTTPS_PROXY)")
     assert logins[0] == "Basic bWU6aHVudGVyIzI="
+
+
+@pytest.mark.parametrize(("code", "advice"), [(403, "see NO_PROXY"), (401, "check core-token")])
+def test_a_proxy_that_forbids_a_beat_is_not_taken_for_a_wrong_token(code, advice, server, puppet):
+    server.answer = status(code)
+    host = puppet(server, core_url="http://core.invalid", HTTP_PROXY=server.url)
+    assert f"{advice}); through the proxy" in host.start().says("no heartbeat")

@@ -7,7 +7,7 @@ import pytest
 from harness import TOKEN, until
 
 
-@pytest.mark.parametrize("inside", ["\x1b[1m", "\x1b[3D", "\x1b]0;title\x07", "\x08"])
+@pytest.mark.parametrize("inside", ["\x1b[1m", "\x1b[3D", "\x1b]0;title\x07", "\x08", "\r"])
 def test_every_word_arrives_and_the_token_shows_nowhere(inside, devcore, puppet, tmp_path):
     host = puppet(devcore, state_dir=tmp_path).start("job")
     devcore.command("job", "running")

@@ -48,8 +48,39 @@ impl Token {
         redacted
     }
 
-    /// Returns the length of the longest first part of the token that `text` ends with.
-    pub(crate) fn prefix_length_at_end(&self, text: &str) -> usize {
-        (1..=self.0.len()).rev().find(|&length| text.ends_with(&self.0[..length])).unwrap_or(0)
+    /// Removes the line breaks from inside the token, wherever `text` has it in pieces, so that
+    /// `redact` finds it. A short token is left alone, since its pieces may be innocent words.
+    pub(crate) fn join_pieces(&self, text: &str) -> String {
+        if self.0.len() < MIN_DISTINCTIVE_LENGTH {
+            return text.into();
+        }
+        let (mut joined, mut copied_up_to) = (String::new(), 0);
+        for start in memchr::memchr_iter(self.0.as_bytes()[0], text.as_bytes()) {
+            let mut letters = letters(&text[start..]);
+            let is_next = |byte| letters.next().filter(|&(_, it)| it == byte).map(|(at, _)| at);
+            let mut places = self.0.bytes().map(is_next);
+            if start >= copied_up_to
+                && let Some(last) = places.try_fold(0, |_, place| place)
+            {
+                joined.extend([&text[copied_up_to..start], &self.0]);
+                copied_up_to = start + last + 1;
+            }
+        }
+        joined + &text[copied_up_to..]
     }
+
+    /// Returns the length of the longest end of `text` that is a first part of the token.
+    pub(crate) fn prefix_length_at_end(&self, text: &str) -> usize {
+        let start_of = |length| {
+            let mut letters = letters(text).rev();
+            let is_next = |byte| letters.next().filter(|&(_, it)| it == byte).map(|(at, _)| at);
+            self.0[..length].bytes().rev().map(is_next).try_fold(0, |_, place| place)
+        };
+        (1..=self.0.len()).rev().find_map(start_of).map_or(0, |start| text.len() - start)
+    }
+}
+
+/// Returns each byte that is no line break, with its position.
+fn letters(text: &str) -> impl DoubleEndedIterator<Item = (usize, u8)> {
+    text.bytes().enumerate().filter(|(_, byte)| !matches!(byte, b'\r' | b'\n'))
 }

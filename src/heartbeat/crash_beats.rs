@@ -14,7 +14,7 @@ use crate::wire::request::Identity;
 
 /// Returns whether Core has the states and the last lines.
 pub fn send(sender: &mut BeatSender, driver: &Driver, context: &HeartbeatContext) -> bool {
-    let reason = output::plain_text(&context.crash.reason());
+    let reason = context.crash.reason(&context.output.hidden_tokens);
     let reason = if reason.trim().is_empty() { "the program crashed" } else { &reason };
     let CrashState { report, outputs } =
         sender.source().state_at_crash(&context.identity(), reason);

@@ -8,6 +8,8 @@ use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 use crate::error::Kind;
+use crate::log::HiddenTokens;
+use crate::output::plain_text;
 use crate::sync::{self, Deadline, Wakeup};
 use crate::sys::HeartbeatWaker;
 
@@ -102,11 +104,20 @@ impl CrashRequest {
         matches!(self.stage.load(SeqCst), HEARD | UNHEARD)
     }
 
-    pub(super) fn reason(&self) -> String {
+    /// Returns the reason as plain text, in which no part of a token shows.
+    pub(super) fn reason(&self, tokens: &HiddenTokens) -> String {
         let length = self.reason_length.load(SeqCst);
         let bytes: Vec<u8> = self.reason.iter().take(length).map(|it| it.load(SeqCst)).collect();
-        let mark = if length > MAX_REASON_BYTES { "... [cut]" } else { "" };
-        format!("{}{mark}", String::from_utf8_lossy(&bytes))
+        let text = String::from_utf8_lossy(&bytes);
+        if length <= MAX_REASON_BYTES {
+            return tokens.redact_across_lines(&plain_text(&text));
+        }
+        // The rest of an escape sequence that was cut would keep a token's start from being seen.
+        let kept = match text.rsplit_once('\x1b') {
+            Some((before, after)) if !after.contains(char::is_alphabetic) => before,
+            _ => &text,
+        };
+        tokens.redact_cut(&plain_text(kept)) + "... [cut]"
     }
 
     /// When the first caller gives up.
@@ -118,5 +129,28 @@ impl CrashRequest {
     pub(super) fn answer(&self, has_core_heard: bool) {
         self.stage.store(if has_core_heard { HEARD } else { UNHEARD }, SeqCst);
         self.answered.wake();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Token;
+
+    #[test]
+    fn no_part_of_a_token_shows_wherever_the_reason_is_cut() {
+        let tokens = HiddenTokens::default();
+        tokens.add(Token::parse("SECRET-TOKEN").unwrap());
+        for inside in ["", "\r", "\r\n", "\x1b[1;2m", "\x08"] {
+            let token = format!("SECRET{inside}-TOKEN");
+            for kept in 0..=token.len() {
+                let (request, start) =
+                    (CrashRequest::default(), "x".repeat(MAX_REASON_BYTES - kept));
+                request.write(format!("{start}{token} and more").as_bytes(), None);
+                let mask = if kept == token.len() { "[redacted]" } else { "" };
+                let reason = request.reason(&tokens);
+                assert_eq!(reason.strip_prefix(&start), Some(&*format!("{mask}... [cut]")));
+            }
+        }
     }
 }

@@ -52,7 +52,7 @@ impl Log {
 
     /// Makes someone else's text fit for a message: no token, one line, and short.
     pub fn quote(&self, text: &str, max_chars: usize) -> String {
-        let text = self.tokens.redact(text.trim());
+        let text = self.tokens.redact_across_lines(text.trim());
         let kept = text.char_indices().nth(max_chars).map_or(text.len(), |(at, _)| at);
         let words = text[..kept].split_whitespace().collect::<Vec<_>>().join(" ");
         if kept < text.len() { words + "..." } else { words }

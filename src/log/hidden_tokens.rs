@@ -30,6 +30,18 @@ impl HiddenTokens {
         found.iter().fold(text.into(), |text, token| token.redact(&text).into())
     }
 
+    /// Like `redact`, for text in which a line break may divide a token.
+    pub fn redact_across_lines(&self, text: &str) -> String {
+        let joined =
+            lock(&self.0).iter().fold(text.into(), |text: String, it| it.join_pieces(&text));
+        self.redact(&joined).into()
+    }
+
+    /// Like `redact_across_lines`, for text whose end was cut off, perhaps within a token.
+    pub fn redact_cut(&self, text: &str) -> String {
+        self.trim_partial_token(&self.redact_across_lines(text)).into()
+    }
+
     /// For text whose end was cut off: removes what may be the first part of a token from its end.
     pub fn trim_partial_token<'a>(&self, text: &'a str) -> &'a str {
         let longest = lock(&self.0).iter().map(|token| token.prefix_length_at_end(text)).max();

@@ -39,7 +39,7 @@ pub struct Buffer {
     pub(super) total_cost: AtomicUsize,
     /// These are in the order of their turns. This lock is taken before any run's.
     pub(super) runs_with_lines: Mutex<VecDeque<Arc<RunOutput>>>,
-    pub(super) hidden_tokens: Arc<HiddenTokens>,
+    pub hidden_tokens: Arc<HiddenTokens>,
     on_backlog: Box<dyn Fn() + Send + Sync>,
 }
 

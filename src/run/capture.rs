@@ -48,7 +48,7 @@ impl Capture {
 
     fn queue_reason(&self, reason: &str) {
         if let Some((buffer, run)) = &self.destination {
-            let lines = plain_text(reason) + "\n";
+            let lines = buffer.hidden_tokens.redact_across_lines(&plain_text(reason)) + "\n";
             let mut splitter = Splitter::default();
             buffer.write_with_splitter(run, Stream::Stderr, &mut splitter, lines.as_bytes());
         }

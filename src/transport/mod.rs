@@ -161,7 +161,9 @@ impl Transport {
     }
 
     fn refusal(&self, response: &Response) -> Failure {
-        response.to_failure(&self.log).naming(self.dialer.route.proxy())
+        // Inside a tunnel, only the server can answer.
+        let proxy = self.dialer.route.proxy();
+        response.to_failure(&self.log, proxy.is_some() && !self.core.is_https()).naming(proxy)
     }
 
     async fn send(&mut self, endpoint: Endpoint) -> Result<Response, Failure> {

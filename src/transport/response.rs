@@ -10,7 +10,6 @@ use super::failure::{Cause, Failure};
 use crate::log::Log;
 use crate::wire::reply::MAX_BYTES;
 
-/// This is far more than a message quotes, so a token that begins in the quote is hidden whole.
 const REFUSAL_BYTES: usize = 32 * 1024;
 const REFUSAL_TIMEOUT: Duration = Duration::from_millis(250);
 
@@ -18,6 +17,7 @@ pub struct Response {
     pub status: StatusCode,
     /// The whole body after a success, and otherwise its beginning.
     pub body: Bytes,
+    is_whole: bool,
     pub took: Duration,
     location: String,
     retry_after: String,
@@ -25,7 +25,7 @@ pub struct Response {
 
 impl Response {
     pub async fn read(mut response: reqwest::Response, sent_at: Instant) -> Result<Self, Failure> {
-        let (status, mut body) = (response.status(), Vec::new());
+        let (status, mut body, mut is_whole) = (response.status(), Vec::new(), true);
         if status.is_success() {
             if response.content_length().is_some_and(|length| length > MAX_BYTES as u64) {
                 return Err(too_large());
@@ -34,10 +34,11 @@ impl Response {
         } else {
             // The status is the news. The body only explains it, so whatever has come will do.
             let read = read_body(&mut response, &mut body, REFUSAL_BYTES);
-            let _ = tokio::time::timeout(REFUSAL_TIMEOUT, read).await;
+            is_whole = matches!(tokio::time::timeout(REFUSAL_TIMEOUT, read).await, Ok(Ok(())));
         }
         let (location, retry_after) = (header(&response, LOCATION), header(&response, RETRY_AFTER));
-        Ok(Self { status, body: body.into(), took: sent_at.elapsed(), location, retry_after })
+        let took = sent_at.elapsed();
+        Ok(Self { status, body: body.into(), is_whole, took, location, retry_after })
     }
 
     pub fn is_web_page(&self) -> bool {
@@ -46,9 +47,10 @@ impl Response {
     }
 
     /// Describes a status that is not a success, with the server's own words.
-    pub fn to_failure(&self, log: &Log) -> Failure {
+    pub fn to_failure(&self, log: &Log, may_be_proxys: bool) -> Failure {
         let mut text = format!("HTTP {}", self.status);
-        let words = String::from_utf8_lossy(&self.body);
+        let (body, tokens) = (String::from_utf8_lossy(&self.body), log.hidden_tokens());
+        let words = if self.is_whole { body } else { tokens.redact_cut(&body).into() };
         for (separator, part) in [(" to ", self.location.trim()), (": ", words.trim())] {
             if !part.is_empty() {
                 text = text + separator + &log.quote(part, 200);
@@ -56,6 +58,7 @@ impl Response {
         }
         text += match self.status.as_u16() {
             300..=399 => " (redirects are not followed; set core-url to the final address)",
+            403 if may_be_proxys => " (the proxy may forbid this address; see NO_PROXY)",
             401 | 403 => " (check core-token)",
             404 => " (check core-url)",
             _ => "",
