@@ -883,8 +883,9 @@ struct synapsys_run *synapsys_run_rehearse(const char *name);
 
 /**
  * Like `synapsys_run_rehearse`, but it calls `body` as a worker would: on a thread, with the run as
- * its current one. `synapsys_run_free` asks it to stop, and waits for its end. NULL means a bad `name`,
- * no `body`, or no thread.
+ * its current one. `synapsys_run_free` asks it to stop, and waits for its end. As on a worker's run,
+ * that call does nothing from the body, its hook, or a helper thread that has the run as current.
+ * NULL means a bad `name`, no `body`, or no thread.
  */
 struct synapsys_run *synapsys_run_rehearse_body(const char *name,
                                                 synapsys_body_fn body,
@@ -992,7 +993,7 @@ synapsys_result synapsys_run_open_output_handle(struct synapsys_run *run,
 
 /**
  * Like `vprintf`, and sends the same text to Core as the run's stdout. With a NULL run, or a
- * reported one, it only prints.
+ * reported one, it only prints. As with captured stdio, each thread has its own unfinished line.
  *
  * Returns the length of the text, or a negative number if it could not be formatted or printed.
  */
@@ -1018,7 +1019,7 @@ static SYNAPSYS_INLINE int synapsys_run_vprintf(synapsys_run *run, const char *f
         SYNAPSYS_VSNPRINTF(text, size + 1, format, arguments);
     }
     if (run) {
-        synapsys_run_write(run, SYNAPSYS_STDOUT, text, size);
+        synapsys_run_write_from_thread(run, SYNAPSYS_STDOUT, text, size);
         /* Otherwise `synapsys_capture_stdio` would send it again. */
         was_paused = synapsys_capture_set_paused(true);
     }

@@ -27,7 +27,7 @@
 
 /**
  * Like `vprintf`, and sends the same text to Core as the run's stdout. With a NULL run, or a
- * reported one, it only prints.
+ * reported one, it only prints. As with captured stdio, each thread has its own unfinished line.
  *
  * Returns the length of the text, or a negative number if it could not be formatted or printed.
  */
@@ -53,7 +53,7 @@ static SYNAPSYS_INLINE int synapsys_run_vprintf(synapsys_run *run, const char *f
         SYNAPSYS_VSNPRINTF(text, size + 1, format, arguments);
     }
     if (run) {
-        synapsys_run_write(run, SYNAPSYS_STDOUT, text, size);
+        synapsys_run_write_from_thread(run, SYNAPSYS_STDOUT, text, size);
         /* Otherwise `synapsys_capture_stdio` would send it again. */
         was_paused = synapsys_capture_set_paused(true);
     }

@@ -1,5 +1,6 @@
 //! The exports for unit tests of a job.
 
+use std::cell::RefCell;
 use std::ffi::{c_char, c_void};
 use std::ptr;
 use std::sync::Arc;
@@ -8,7 +9,22 @@ use synapsys::{ErrorKind, ProcessType, Result, Run, State, Stopper};
 
 use crate::body::{DestroyOnDrop, job_with_body};
 use crate::boundary::*;
+use crate::current::with_current_run;
 use crate::types::*;
+
+thread_local! {
+    /// The rehearsed bodies that this thread has begun, and not yet freed. They are only compared.
+    static BEGUN_HERE: RefCell<Vec<*const Run>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Returns whether the calling thread frees a rehearsed body as its owner. The body, its hook and
+/// its helpers do not: a worker's run ignores their call, and here they would wait for themselves.
+pub fn is_freed_by_owner(run: &Run) -> bool {
+    let was_begun_here = BEGUN_HERE
+        .try_with(|begun| begun.borrow_mut().extract_if(.., |it| ptr::eq(*it, run)).count() > 0);
+    let is_current = with_current_run(|current| ptr::eq(current, run)) == Some(true);
+    !run.is_in_callback() && (was_begun_here.unwrap_or(true) || !is_current)
+}
 
 /// For unit tests of a job: returns a host-run run that belongs to no worker, and whose id is 1.
 /// The caller owns it. Stop it with `synapsys_run_request_stop`. NULL means a bad `name`.
@@ -19,8 +35,9 @@ pub unsafe extern "C" fn synapsys_run_rehearse(name: *const c_char) -> *mut syna
 }
 
 /// Like `synapsys_run_rehearse`, but it calls `body` as a worker would: on a thread, with the run as
-/// its current one. `synapsys_run_free` asks it to stop, and waits for its end. NULL means a bad `name`,
-/// no `body`, or no thread.
+/// its current one. `synapsys_run_free` asks it to stop, and waits for its end. As on a worker's run,
+/// that call does nothing from the body, its hook, or a helper thread that has the run as current.
+/// NULL means a bad `name`, no `body`, or no thread.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn synapsys_run_rehearse_body(
     name: *const c_char,
@@ -32,7 +49,9 @@ pub unsafe extern "C" fn synapsys_run_rehearse_body(
         to_handle(name, |name| {
             let body = body.ok_or(ErrorKind::Argument)?;
             let job = job_with_body(name, ProcessType::Endless, body, DestroyOnDrop(None));
-            Ok(job.tag(user_data as usize).rehearse()?.into_shared())
+            let run = job.tag(user_data as usize).rehearse()?.into_shared();
+            let _ = BEGUN_HERE.try_with(|begun| begun.borrow_mut().push(Arc::as_ptr(&run)));
+            Ok(run)
         })
     }
 }

@@ -9,6 +9,7 @@ use synapsys::{ErrorKind, HostedRun, Rehearsal, Run, Stopper};
 use crate::boundary::*;
 use crate::current;
 use crate::platform::{into_raw_pipe, unix_descriptor};
+use crate::rehearsal::is_freed_by_owner;
 use crate::types::*;
 
 /// Confirms a run from `synapsys_worker_reserve`: makes the process `running`, and acknowledges the
@@ -335,7 +336,7 @@ pub unsafe extern "C" fn synapsys_run_free(run: *mut synapsys_run) {
     let take = || unsafe { Arc::from_raw(run.cast::<Run>()) };
     if borrowed.is_hosted() {
         let _ = catch_panic(|| drop(HostedRun::from(take())));
-    } else if borrowed.is_rehearsal() && !borrowed.is_in_callback() {
+    } else if borrowed.is_rehearsal() && is_freed_by_owner(borrowed) {
         let _ = catch_panic(|| drop(Rehearsal::from(take())));
         tells_of_other_threads(true);
     }

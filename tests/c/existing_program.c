@@ -178,3 +178,29 @@ CASE(a_rehearsed_body_runs_on_a_thread_until_it_is_stopped) {
     CHECK(!synapsys_run_rehearse_body("serve", NULL, NULL));
     CHECK(!synapsys_run_rehearse_body(NULL, serve, NULL));
 }
+
+static void *free_as_a_helper(void *run) {
+    OK(synapsys_run_set_current(run));
+    synapsys_run_free(run);
+    return NULL;
+}
+
+static int serve_with_a_helper(synapsys_run *run, void *has_ended) {
+    pthread_t helper;
+    CHECK(!pthread_create(&helper, NULL, free_as_a_helper, run) && !pthread_join(helper, NULL));
+    CHECK(!synapsys_run_should_stop(run));
+    OK(synapsys_run_write(run, SYNAPSYS_STDOUT, "ready\n", 6));
+    synapsys_run_wait_stop(run, SYNAPSYS_FOREVER);
+    *(bool *)has_ended = true;
+    return 0;
+}
+
+CASE(a_rehearsed_body_is_freed_by_its_owner_and_not_by_its_helper) {
+    bool has_ended = false;
+    synapsys_run *run = synapsys_run_rehearse_body("serve", serve_with_a_helper, &has_ended);
+    OK(synapsys_run_wait_for_output(run, "ready", PATIENCE_MS));
+    OK(synapsys_run_set_current(run));
+    synapsys_run_free(run);
+    CHECK(has_ended);
+    OK(synapsys_run_set_current(NULL));
+}

@@ -351,3 +351,17 @@ CASE(a_body_prints_to_core) {
     getchar();
     synapsys_worker_free(worker);
 }
+
+static void *print_a_whole_line(void *unused) {
+    synapsys_run_printf(run, "another thread's\n");
+    return unused;
+}
+
+CASE(a_line_that_mixes_the_two_printfs_stays_whole) {
+    capture();
+    pipe_stdout();
+    synapsys_run_printf(run, "one ");
+    join(spawn(print_a_whole_line, NULL));
+    printf("line\n");
+    CHECK(got(run, "another thread's\none line\n"));
+}
