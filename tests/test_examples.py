@@ -25,7 +25,7 @@ def test_the_worker_example_explains_a_missing_setting(server, launch):
 
 
 def test_the_shell_daemon(devcore, launch):
-    script = "env | grep SYNAPSYS; trap '' TERM; sleep 600 & echo $! >&2; wait"
+    script = "env | grep ^SYNAPSYS_; trap '' TERM; sleep 600 & echo $! >&2; wait"
     daemon = launch(devcore, build("examples-c/shell_daemon.c"), script, prompt_reports="on")
     for stop, state in [(lambda: devcore.stop("script"), "idle"), (daemon.terminate, "failed")]:
         devcore.start("script")

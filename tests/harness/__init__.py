@@ -25,7 +25,7 @@ def environment(**settings):
     inherited = {
         name: value
         for name, value in os.environ.items()
-        if not name.lower().endswith("_proxy") and not name.startswith("SYNAPSYS_")
+        if not name.lower().endswith("_proxy") and not name.upper().startswith("SYNAPSYS")
     }
     return inherited | {
         name if name.isupper() or name.endswith("_proxy") else f"SYNAPSYS_{name.upper()}": str(
