@@ -8,7 +8,7 @@ Gem::Specification.new do |spec|
   spec.license = 'MIT'
   # `make dist` sets it, and puts the library beside the Ruby files.
   spec.platform = ENV.fetch('PREBUILT_PLATFORM', Gem::Platform::RUBY)
-  spec.files = Dir['lib/**/*.{rb,so}', 'sig/*.rbs', 'LICENSE', '*NOTICES.txt', base: __dir__]
+  spec.files = Dir['lib/**/*.{rb,so,debug}', 'sig/*.rbs', 'LICENSE', '*NOTICES.txt', base: __dir__]
   spec.required_ruby_version = '>= 3.1'
   spec.add_dependency 'ffi', '~> 1.15'
   spec.add_dependency 'logger', '~> 1.5'

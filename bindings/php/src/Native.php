@@ -24,8 +24,15 @@ final class Native
     public static function library(): FFI
     {
         static $ffi;
-        $library = PHP_OS_FAMILY === 'Darwin' ? 'libsynapsys.1.dylib' : 'libsynapsys.so.1';
-        return $ffi ??= FFI::cdef(file_get_contents(__DIR__ . '/synapsys_ffi.h'), $library);
+        return $ffi ??= FFI::cdef(file_get_contents(__DIR__ . '/synapsys_ffi.h'), self::libraryFile());
+    }
+
+    /** A release's package has the library inside. Otherwise it is the system's. */
+    private static function libraryFile(): string
+    {
+        $bundled = __DIR__ . '/libsynapsys.so';
+        $installed = PHP_OS_FAMILY === 'Darwin' ? 'libsynapsys.1.dylib' : 'libsynapsys.so.1';
+        return is_file($bundled) ? $bundled : $installed;
     }
 
     public static function libc(): FFI
