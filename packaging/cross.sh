@@ -5,8 +5,10 @@ set -eu
 cd "$(dirname "$0")/.."
 target=$1 verb=$2
 shift 2
-tools=$PWD/target/tools
-export CARGO_TARGET_DIR="$PWD/target/cross" CARGO_PROFILE_DEV_DEBUG=false CARGO_INCREMENTAL=0
+# `make dist` builds a copy of the source, with the tools and the cache of the checkout.
+output=${CHECKOUT_TARGET:-$PWD/target}
+tools=$output/tools
+export CARGO_TARGET_DIR="$output/cross" CARGO_PROFILE_DEV_DEBUG=false CARGO_INCREMENTAL=0
 
 if [ "$target" != "$(rustc --print host-tuple)" ]; then
     # For -Zbuild-std, but always, since each change of it has Cargo build the macros again.

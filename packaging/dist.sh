@@ -1,11 +1,11 @@
 #!/bin/sh
-# Builds the artefacts of some platforms into target/dist, in place of what is there.
-# usage: dist.sh VERSION linux-ARCH|static-ARCH|windows-ARCH...
+# Builds the artefacts of some platforms into target/dist, in place of what is there. It runs in a
+# copy of the last commit, and CHECKOUT_TARGET is the checkout's target folder.
+# usage: dist.sh linux-ARCH|static-ARCH|windows-ARCH...
 set -eu
 cd "$(dirname "$0")/.."
-version=$1
-shift
-root=$PWD dist=$PWD/target/dist python=$PWD/target/tools/packaging/bin/python
+version=$(sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+cross=$CHECKOUT_TARGET/cross dist=$CHECKOUT_TARGET/dist python=$CHECKOUT_TARGET/tools/packaging/bin/python
 zig=$("$python" -c 'import ziglang; print(ziglang.__path__[0])')
 rm -rf "$dist"
 mkdir -p "$dist"
@@ -28,20 +28,35 @@ pack() { tar -C "$work" --owner=0 --group=0 -czf "$dist/${1##*/}.tar.gz" "${1##*
 
 # usage: wheel LIBRARY PLATFORM_TAG
 wheel() (
-    cd bindings/python
-    PREBUILT_LIBRARY=$1 PREBUILT_PLATFORM=$2 PREBUILT_NOTICES=$notices \
-        "$python" -m hatchling build --target wheel --directory "$dist"
+    cp -R bindings/python "$work/$2"
+    cp "$notices" "$work/$2"
+    cd "$work/$2"
+    PREBUILT_LIBRARY=$1 PREBUILT_PLATFORM=$2 "$python" -m hatchling build --target wheel --directory "$dist"
 )
 
 # usage: ruby_gem LIBRARY PLATFORM
 ruby_gem() (
     command -v gem >/dev/null || { echo "There is no Ruby, so there will be no gem." >&2 && exit; }
     cp -R bindings/ruby "$work/$2"
-    cp "$1" "$work/$2/lib/libsynapsys"
+    cp "$1" "${1%/*}/libsynapsys.debug" "$work/$2/lib/libsynapsys"
     cp "$notices" "$work/$2"
     cd "$work/$2"
     PREBUILT_PLATFORM=$2 gem build --silent --output "$dist/libsynapsys-$version-$2.gem" libsynapsys.gemspec
 )
+
+# usage: php_package LIBRARY PLATFORM
+php_package() (
+    package=$work/libsynapsys-$version-$2-php
+    cp -R bindings/php "$package"
+    cp "$1" "${1%/*}/libsynapsys.debug" "$package/src"
+    cp "$notices" "$package"
+    pack "$package"
+)
+
+rust_crate() {
+    cargo package --quiet --package synapsys --no-verify --allow-dirty --exclude-lockfile --target-dir "$work/crate"
+    cp "$work/crate/package/synapsys-$version.crate" "$dist"
+}
 
 # One module holds the archive of every architecture. usage: add_to_go_module ARCHIVE ARCH
 add_to_go_module() {
@@ -57,21 +72,23 @@ add_to_go_module() {
 
 linux() {
     target=$1-unknown-linux-gnu
-    built=$root/target/cross/$target/release folder=$work/libsynapsys-$version-linux-$1
+    built=$cross/$target/release folder=$work/libsynapsys-$version-linux-$1
     binutils=$1-linux-gnu-
     [ "$1" != "$(uname -m)" ] || binutils=
     # Apart, so that the programs' features do not end up in the library.
-    packaging/cross.sh "$target" build --release --package libsynapsys
+    # Asked to strip only the debugging information, Zig's linker strips the symbols too.
+    packaging/cross.sh "$target" rustc --release --package libsynapsys -- -Cstrip=none
     packaging/cross.sh "$target" build --release --package synapsys-command --package devcore
     LD=${binutils}ld OBJCOPY=${binutils}objcopy AR=${binutils}ar \
         packaging/seal-archive.sh "$built/libsynapsys.a" "$work/libsynapsys.a"
     gather_notices LICENSE lib/libunwind/LICENSE.TXT
-    "${MAKE:-make}" --silent install INSTALL_BUILDS= DESTDIR= PREFIX="$folder" LIBDIR=lib \
-        RELEASE="target/cross/$target/release" ARCHIVE="$work/libsynapsys.a" NOTICES="$notices" \
+    OBJCOPY=${binutils}objcopy "${MAKE:-make}" --silent install INSTALL_BUILDS= DESTDIR= PREFIX="$folder" LIBDIR=lib \
+        RELEASE="../cross/$target/release" ARCHIVE="$work/libsynapsys.a" NOTICES="$notices" \
         PC_PREFIX='$${pcfiledir}/../..'
     pack "$folder"
-    wheel "$built/libsynapsys.so" "manylinux_2_28_$1"
-    ruby_gem "$built/libsynapsys.so" "$1-linux"
+    wheel "$folder/lib/libsynapsys.so" "manylinux_2_28_$1"
+    ruby_gem "$folder/lib/libsynapsys.so" "$1-linux"
+    php_package "$folder/lib/libsynapsys.so" "linux-$1"
     add_to_go_module "$work/libsynapsys.a" "$1"
 }
 
@@ -81,20 +98,20 @@ static() {
     packaging/cross.sh "$target" rustc --release --package synapsys-command -- $FULLY_STATIC
     gather_notices LICENSE lib/libunwind/LICENSE.TXT lib/libc/musl/COPYRIGHT
     mkdir "$folder"
-    cp "target/cross/$target/release/synapsys" packaging/synapsys.toml packaging/synapsys.service \
+    cp "$cross/$target/release/synapsys" packaging/synapsys.toml packaging/synapsys.service \
         LICENSE "$notices" "$folder"
     pack "$folder"
 }
 
 windows() {
     target=$1-pc-windows-gnu
-    built=$root/target/cross/$target/release folder=$work/libsynapsys-$version-windows-$1
+    built=$cross/$target/release folder=$work/libsynapsys-$version-windows-$1
     cmake=$folder/lib/cmake/synapsys
     packaging/cross.sh "$target" build --release --package libsynapsys --package devcore
-    gather_notices lib/libc/mingw/COPYING
+    gather_notices
     mkdir -p "$folder/bin" "$cmake"
     cp -R include LICENSE "$notices" "$folder"
-    "$1-w64-mingw32-strip" "$built/synapsys.dll" -o "$folder/bin/synapsys.dll"
+    OBJCOPY=$1-w64-mingw32-objcopy packaging/split-symbols.sh "$built/synapsys.dll" "$folder/bin/synapsys.dll"
     "$1-w64-mingw32-strip" "$built/synapsys-devcore.exe" -o "$folder/bin/synapsys-devcore.exe"
     cp "$built/libsynapsys.dll.a" "$folder/lib"
     packaging/import-library.sh "$folder/lib"
@@ -108,6 +125,7 @@ for platform; do
     "${platform%%-*}" "${platform#*-}"
 done
 pack "$go_module"
+rust_crate
 cd "$dist"
 sha256sum -- * >"$work/SHA256SUMS"
 mv "$work/SHA256SUMS" .

@@ -12,15 +12,20 @@ ifeq ($(SYSTEM),Darwin)
 SONAME := libsynapsys.$(ABI).dylib
 VERSIONED := libsynapsys.$(ABI).$(VERSION).dylib
 SYSTEM_LIBS := -framework Security -framework CoreFoundation
+# The symbols stay inside.
+INSTALL_SHARED := install -m 755
 else
 SONAME := libsynapsys.so.$(ABI)
 VERSIONED := $(SONAME).$(VERSION)
 SYSTEM_LIBS := -lpthread -ldl -lm
+INSTALL_SHARED := packaging/split-symbols.sh
 endif
 
-prefix = $(shell packaging/path.sh '$(PREFIX)')
+# Make ignores a failure in `shell`, and an empty path would install into the root folder.
+path = $(or $(shell packaging/path.sh $(1)),$(error packaging/path.sh failed for $(1)))
+prefix = $(if $(strip $(PREFIX)),$(call path,'$(PREFIX)'),$(error PREFIX is empty; for the root folder, write PREFIX=/))
 libdir = $(if $(filter /%,$(firstword $(LIBDIR))),$(LIBDIR),$(prefix)/$(LIBDIR))
-relative = $(shell packaging/path.sh '$(2)' '$(1)')
+relative = $(call path,'$(2)' '$(1)')
 bin = $(DESTDIR)$(prefix)/bin
 share = $(DESTDIR)$(prefix)/share/synapsys
 doc = $(DESTDIR)$(prefix)/share/doc/synapsys
@@ -36,6 +41,10 @@ FILL_IN = sed -e 's|@VERSION@|$(VERSION)|; s|@PREFIX@|$(PC_PREFIX)|' \
 PC_FILES := synapsys.pc synapsys-static.pc
 CMAKE_FILES := synapsys-config.cmake synapsys-config-version.cmake
 
+# The files that match, less any that git does not track, if this is a checkout.
+tracked = $(or $(shell git ls-files -- $(foreach pattern,$(1),'$(pattern)') 2>/dev/null),$(wildcard $(1)))
+PAGES = $(call tracked,README.md CHANGELOG.md docs/*.md tools/probes/README.md)
+
 .PHONY: install uninstall
 
 # Root often has no Cargo, so `make && sudo make install` installs what `make` built.
@@ -47,9 +56,10 @@ install: $(INSTALL_BUILDS)
 	install -m 755 $(RELEASE)/synapsys $(RELEASE)/synapsys-devcore '$(bin)'
 	install -m 644 packaging/synapsys.toml packaging/synapsys.service '$(share)'
 	install -m 644 include/synapsys.h include/synapsys_ffi.h include/synapsys.hpp '$(include_)'
-	install -m 644 include/synapsys/*.hpp '$(include_)/synapsys'
+	install -m 644 $(call tracked,include/synapsys/*.hpp) '$(include_)/synapsys'
+	packaging/copy-manual.sh '$(doc)' $(PAGES)
 	install -m 644 LICENSE $(NOTICES) '$(doc)'
-	install -m 755 $(RELEASE)/$(SHARED) '$(lib)/$(VERSIONED)'
+	$(INSTALL_SHARED) $(RELEASE)/$(SHARED) '$(lib)/$(VERSIONED)'
 	ln -sf $(VERSIONED) '$(lib)/$(SONAME)'
 	ln -sf $(SONAME) '$(lib)/$(SHARED)'
 	install -m 644 $(ARCHIVE) '$(lib)'
@@ -65,7 +75,7 @@ uninstall:
 	rm -f '$(bin)/synapsys' '$(bin)/synapsys-devcore' '$(include_)/synapsys.h' '$(include_)/synapsys.hpp'
 	rm -f '$(include_)/synapsys_ffi.h'
 	rm -f $(foreach file,libsynapsys.a $(SHARED) $(SONAME) $(VERSIONED),'$(lib)/$(file)')
-	rm -f '$(lib)/libsynapsys-static.a'
+	rm -f '$(lib)/libsynapsys-static.a' '$(lib)/libsynapsys.debug'
 	rm -f $(foreach file,$(PC_FILES),'$(lib)/pkgconfig/$(file)')
 	rm -f $(foreach file,$(CMAKE_FILES) targets.cmake,'$(lib)/cmake/synapsys/$(file)')
 	if [ -d '$(lib)/cmake/synapsys' ]; then rmdir '$(lib)/cmake/synapsys'; fi

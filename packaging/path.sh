@@ -7,7 +7,7 @@ function parts(path, into,    all, count, total, at) {
     for (at = 1; at <= total; at++)
         if (all[at] == "..") count -= count > 0
         else if (all[at] != "" && all[at] != ".") into[++count] = all[at]
-    return count
+    return count + 0
 }
 BEGIN {
     length_ = parts(ARGV[1], path)
@@ -15,6 +15,6 @@ BEGIN {
     while (same < length_ && same < depth && path[same + 1] == folder[same + 1]) same++
     for (at = same; at < depth; at++) text = text "/.."
     for (at = same; at < length_; at++) text = text "/" path[at + 1]
-    if (ARGC > 2) print text == "" ? "." : substr(text, 2)
-    else print text == "" ? "/" : text
+    if (ARGC > 2) print (text == "" ? "." : substr(text, 2))
+    else print (text == "" ? "/" : text)
 }' "$@"

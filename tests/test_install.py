@@ -11,13 +11,17 @@ from harness.docs import commands
 from harness.outside import (
     CMAKE_PROJECT,
     FETCH_CONTENT,
-    FILES,
     INSTALL,
+    STATIC_TARGET,
+    backtraces_have_names,
     both_work,
     build_with_cmake,
     build_with_pkg_config,
     files_under,
+    git_url,
+    is_a_whole_installation,
     shell,
+    with_cargo,
     works,
 )
 from harness.programs import Program
@@ -27,6 +31,7 @@ pytestmark = pytest.mark.timeout(900)
 (GO_BUILD,) = commands("docs/go.md")
 (CARGO_ADD,) = commands("docs/rust.md")
 (PIP,) = commands("docs/python.md")
+BOTH_TARGETS = CMAKE_PROJECT + STATIC_TARGET
 
 
 @pytest.fixture
@@ -39,14 +44,7 @@ def prefix(tmp_path):
 @pytest.fixture
 def repository(tmp_path):
     """A git URL of the working tree."""
-    copy = shutil.copytree(
-        ROOT,
-        tmp_path / "origin",
-        ignore=shutil.ignore_patterns("target", ".*_cache", ".git", "corpus"),
-    )
-    identity = "-c user.name=test -c user.email=test@localhost -c commit.gpgsign=false"
-    shell(f"git init -qb main && git add -A && git {identity} commit -qm copy", copy)
-    return copy.as_uri()
+    return git_url(tmp_path)
 
 
 @pytest.fixture
@@ -58,19 +56,20 @@ def cargo_cache(tmp_path):
 
 
 def test_c_through_pkg_config(prefix, tmp_path):
-    assert files_under(prefix) == FILES
+    is_a_whole_installation(prefix)
     build_with_pkg_config(tmp_path)
+    backtraces_have_names(tmp_path / "worker", prefix)
 
 
 def test_cpp_through_find_package(prefix, tmp_path):
-    build_with_cmake(tmp_path, CMAKE_PROJECT, f"-DCMAKE_PREFIX_PATH={prefix}")
+    build_with_cmake(tmp_path, BOTH_TARGETS, f"-DCMAKE_PREFIX_PATH={prefix}")
 
 
 def test_cpp_through_pkg_check_modules(prefix, tmp_path):
     modules = """find_package(PkgConfig REQUIRED)
         pkg_check_modules(shared REQUIRED IMPORTED_TARGET synapsys)
         pkg_check_modules(static REQUIRED IMPORTED_TARGET synapsys-static)"""
-    project = CMAKE_PROJECT.replace("find_package(synapsys 1.0 REQUIRED)", modules)
+    project = BOTH_TARGETS.replace("find_package(synapsys 1.0 REQUIRED)", modules)
     project = project.replace("synapsys::synapsys", "PkgConfig::shared")
     build_with_cmake(
         tmp_path, project.replace("synapsys::", "PkgConfig::"), f"-DCMAKE_PREFIX_PATH={prefix}"
@@ -108,27 +107,29 @@ def test_products_are_collected_from_wherever_cargo_puts_them(tmp_path):
 
 
 def test_a_rust_program_by_git_url(repository, tmp_path):
-    shell("cargo new --quiet --vcs none worker", tmp_path)
     program = tmp_path / "worker"
-    shutil.copy(ROOT / "examples-rust/worker.rs", program / "src/main.rs")
-    # One folder for every run of this test, which then builds only what has changed.
-    variables = {"REPOSITORY": repository, "CARGO_TARGET_DIR": ROOT / "target/outside"}
-    shell(f"{CARGO_ADD}\ncargo add ctrlc --features termination\ncargo build", program, **variables)
-    works(ROOT / "target/outside/debug/worker")
+    program.mkdir()
+    works(with_cargo(CARGO_ADD, program, REPOSITORY=repository))
     assert "cbindgen" not in (program / "Cargo.lock").read_text()
     assert " synapsys_" not in shell("nm target/outside/debug/worker", ROOT)
 
 
-def test_cpp_through_fetch_content(repository, cargo_cache, tmp_path):
-    project = CMAKE_PROJECT.replace("find_package(synapsys 1.0 REQUIRED)", FETCH_CONTENT)
+def test_fetch_content_and_pkg_config_by_git_url(repository, cargo_cache, tmp_path):
+    project = BOTH_TARGETS.replace("find_package(synapsys 1.0 REQUIRED)", FETCH_CONTENT)
     build_with_cmake(
         tmp_path, project, f"-DREPOSITORY={repository} -DSYNAPSYS_CARGO_TARGET_DIR={cargo_cache}"
     )
+    # The clone that CMake made and built is installed too, which saves a second build.
+    archive = tmp_path / "build/_deps/synapsys-build/libsynapsys.a"
+    products = f"INSTALL_BUILDS= RELEASE={cargo_cache}/release ARCHIVE={archive}"
+    shell(
+        f"make install {products} PREFIX={tmp_path}/.local", tmp_path / "build/_deps/synapsys-src"
+    )
+    build_with_pkg_config(tmp_path)
 
 
-def test_a_go_module_of_its_own(prefix, tmp_path):
-    # A copy, because Go would reuse the flags that it cached for the checkout's folder.
-    shutil.copytree(ROOT / "bindings/go", tmp_path / "checkout/bindings/go")
+def test_a_go_module_from_a_clone(prefix, repository, tmp_path):
+    shell(f"git clone --quiet {repository} checkout", tmp_path)
     module = shutil.copytree(ROOT / "bindings/go/examples/worker", tmp_path / "module")
     variables = {"CHECKOUT": tmp_path / "checkout", "PKG_CONFIG_PATH": prefix / "lib/pkgconfig"}
     shell(f"go mod init worker\n{GO_BUILD}", module, **variables)
@@ -147,6 +148,8 @@ def test_python(way, request, tmp_path):
     shell(f"'{sys.executable}' -m venv {venv}\nPATH={venv}/bin:$PATH\n{command}", ROOT, **variables)
     works(venv / "bin/python", shutil.copy(ROOT / "bindings/python/examples/worker.py", tmp_path))
     assert list(venv.glob("lib/*/site-packages/libsynapsys/py.typed"))
+    (metadata,) = venv.glob("lib/*/site-packages/libsynapsys-*/METADATA")
+    assert "License-File: THIRD-PARTY-NOTICES.txt" in metadata.read_text()
 
 
 @pytest.mark.parametrize("libdir", ["lib/multi-arch", "/opt/my apps/lib/multi-arch"])
@@ -154,7 +157,7 @@ def test_destdir_libdir_and_uninstall(libdir, tmp_path):
     options = f"DESTDIR='{tmp_path}' PREFIX='/opt/my apps/' LIBDIR='{libdir}'"
     shell(f"make install {options}", ROOT)
     staged = tmp_path / "opt/my apps"
-    assert files_under(staged) == {name.replace("lib/", "lib/multi-arch/") for name in FILES}
+    is_a_whole_installation(staged, "lib/multi-arch")
     flags = shell(
         "pkg-config --cflags --libs synapsys",
         ROOT,

@@ -41,15 +41,11 @@ class NativeLibrary(BuildHookInterface):  # type: ignore[type-arg]
             build_data["force_include"].update({str(crate / f): f"native/{f}" for f in CRATE_FILES})
             return
         library = Path(os.environ.get("PREBUILT_LIBRARY") or build_library(crate))
-        notices = Path(os.environ.get("PREBUILT_NOTICES") or crate / "THIRD-PARTY-NOTICES.txt")
         if version == "editable":
             shutil.copy(library, Path(self.root, "src/libsynapsys"))
         else:
-            licenses = f"libsynapsys-{self.metadata.version}.dist-info/licenses"
-            files = {library: "libsynapsys", crate / "LICENSE": licenses, notices: licenses}
-            build_data["force_include"].update(
-                {str(f): f"{to}/{f.name}" for f, to in files.items()}
-            )
+            files = [library, *library.parent.glob("libsynapsys.debug")]
+            build_data["force_include"].update({str(f): f"libsynapsys/{f.name}" for f in files})
         tag = os.environ.get("PREBUILT_PLATFORM") or this_platform()
         build_data.update(pure_python=False, tag=f"py3-none-{tag}")
 

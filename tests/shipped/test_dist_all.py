@@ -13,7 +13,7 @@ from harness.empty_root import serves_from_an_empty_root
 from harness.outside import CMAKE_PROJECT, VERSION, shell, works
 from harness.platforms import PYTHON_STREAMS, WINDOWS_PYTHON
 
-GO_MODULE = commands("docs/releases.md")[-1]
+GO_MODULE = commands("docs/releases.md")[3]
 QEMU = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
 MINGW = "x86_64-w64-mingw32"
 
@@ -36,12 +36,13 @@ def test_the_aarch64_tarball(tmp_path, https, pki, launch):
     assert https.messages("once") == ["done"]
 
 
-def test_the_aarch64_wheel_and_gem_hold_the_tarballs_library(tmp_path):
+def test_the_aarch64_packages_hold_the_tarballs_library(tmp_path):
     """There is no interpreter for them here."""
     library = (unpack("linux-aarch64.tar.gz", tmp_path) / "lib/libsynapsys.so").read_bytes()
     shell(f"{sys.executable} -m zipfile -e {artefact('*aarch64.whl')} wheel", tmp_path)
     shell(f"gem unpack {artefact('aarch64-linux.gem')} --target gem", tmp_path)
-    for package in ("wheel", "gem"):
+    shutil.unpack_archive(artefact("linux-aarch64-php.tar.gz"), tmp_path / "php")
+    for package in ("wheel", "gem", "php"):
         (found,) = (tmp_path / package).rglob("*.so")
         assert found.read_bytes() == library
 
@@ -69,7 +70,7 @@ def test_the_windows_zip(tmp_path, https, pki, launch):
     https.reports("ticker", "idle", 0)
 
     shutil.copy(ROOT / "examples-cpp/worker.cpp", tmp_path)
-    (tmp_path / "CMakeLists.txt").write_text(CMAKE_PROJECT.split("add_executable(worker-static")[0])
+    (tmp_path / "CMakeLists.txt").write_text(CMAKE_PROJECT)
     cross = f"-DCMAKE_SYSTEM_NAME=Windows -DCMAKE_CXX_COMPILER={MINGW}-g++-posix"
     options = f"{cross} -DCMAKE_EXE_LINKER_FLAGS=-static -DCMAKE_PREFIX_PATH={prefix}"
     shell(f"cmake -B build {options} && cmake --build build", tmp_path)
