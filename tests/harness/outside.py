@@ -104,7 +104,7 @@ def backtraces_have_names(program, prefix):
     def backtrace():
         steps = ["set breakpoint pending on", "break connect", "run", "backtrace", "kill"]
         gdb = ["gdb", "-nx", "-batch", *(f"-ex={step}" for step in steps), program]
-        env = environment(**core.settings, DEBUGINFOD_URLS="")
+        env = environment(**core.settings, worker_name="test", DEBUGINFOD_URLS="")
         return subprocess.check_output(gdb, env=env, text=True, timeout=120)
 
     with Devcore() as core:
