@@ -8,7 +8,9 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
 "${OBJCOPY:-objcopy}" --strip-debug "$1" "$scratch/named"
-"${OBJCOPY:-objcopy}" --only-keep-debug "$scratch/named" "$scratch/symbols"
+# These sections would be left empty, and auditwheel fails on reading them.
+"${OBJCOPY:-objcopy}" --only-keep-debug --remove-section='.gnu.version*' --remove-section='.dyn*' \
+    "$scratch/named" "$scratch/symbols"
 install -m 644 "$scratch/symbols" "$symbols"
 "${OBJCOPY:-objcopy}" --strip-all --add-gnu-debuglink="$symbols" "$1" "$scratch/stripped"
 install -m 755 "$scratch/stripped" "$2"
