@@ -70,7 +70,7 @@
 #define SYNAPSYS_STOP_SHUTDOWN 2
 
 /**
- * This program stopped the run, with `synapsys_run_request_stop`.
+ * This program stopped the run, with `synapsys_run_request_stop`, or another worker took this one's place.
  */
 #define SYNAPSYS_STOP_HOST 3
 
@@ -671,7 +671,8 @@ synapsys_result synapsys_run_wait_to_begin(struct synapsys_run *run, int32_t tim
  * Says whether the job itself learned of a stop. A progressive run that learned of a shutdown's
  * stop was cut short, and ends as `failed`; one that finished without learning of it is `idle`.
  * The library goes by what it has told you, through a poll, a wait, a hook or a descriptor. If you
- * poll on a job's behalf, call this just before you report the end.
+ * poll on a job's behalf, call this just before you report the end. A job that saw the stop and
+ * finished its work all the same may pass false.
  *
  * Returns OK.
  */
@@ -694,7 +695,7 @@ void *synapsys_run_user_data(const struct synapsys_run *run);
 
 /**
  * Returns whether the run has been asked to stop, or has been reported. For NULL it is false.
- * Until then this is one atomic load. It is async-signal-safe.
+ * Until then this is one atomic load. It is async-signal-safe, and keeps its value in a forked child.
  */
 bool synapsys_run_should_stop(const struct synapsys_run *run);
 

@@ -48,7 +48,8 @@ pub unsafe extern "C" fn synapsys_run_wait_to_begin(
 /// Says whether the job itself learned of a stop. A progressive run that learned of a shutdown's
 /// stop was cut short, and ends as `failed`; one that finished without learning of it is `idle`.
 /// The library goes by what it has told you, through a poll, a wait, a hook or a descriptor. If you
-/// poll on a job's behalf, call this just before you report the end.
+/// poll on a job's behalf, call this just before you report the end. A job that saw the stop and
+/// finished its work all the same may pass false.
 ///
 /// Returns OK.
 #[unsafe(no_mangle)]
@@ -86,7 +87,7 @@ pub unsafe extern "C" fn synapsys_run_user_data(run: *const synapsys_run) -> *mu
 }
 
 /// Returns whether the run has been asked to stop, or has been reported. For NULL it is false.
-/// Until then this is one atomic load. It is async-signal-safe.
+/// Until then this is one atomic load. It is async-signal-safe, and keeps its value in a forked child.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn synapsys_run_should_stop(run: *const synapsys_run) -> bool {
     // SAFETY: the header's rules cover the handle.

@@ -87,7 +87,7 @@ pub const SYNAPSYS_STOP_NONE: i32 = 0;
 pub const SYNAPSYS_STOP_OPERATOR: i32 = 1;
 /// The worker's shutdown stopped the run.
 pub const SYNAPSYS_STOP_SHUTDOWN: i32 = 2;
-/// This program stopped the run, with `synapsys_run_request_stop`.
+/// This program stopped the run, with `synapsys_run_request_stop`, or another worker took this one's place.
 pub const SYNAPSYS_STOP_HOST: i32 = 3;
 
 /// A rehearsal has ended well.

@@ -126,10 +126,8 @@ impl Transport {
 
     /// Names what the worker connects to: Core's host, or the proxy.
     pub fn first_hop(&self) -> String {
-        self.dialer
-            .route
-            .proxy()
-            .map_or_else(|| self.core.url().authority().into(), ToString::to_string)
+        let proxy = self.dialer.route.proxy();
+        proxy.map_or_else(|| self.core.url().authority().into(), ToString::to_string)
     }
 
     pub async fn beat(&mut self, body: Bytes) -> Result<Answer, Failure> {
@@ -204,10 +202,9 @@ impl Transport {
         };
         let mut request = match endpoint {
             Endpoint::Health => connection.client.get(self.core.route("/api/health")),
-            Endpoint::Heartbeat(body) => {
-                let post = connection.client.post(self.heartbeat_url.clone());
-                post.header(CONTENT_TYPE, "application/json").body(body.clone())
-            }
+            Endpoint::Heartbeat(body) => (connection.client.post(self.heartbeat_url.clone()))
+                .header(CONTENT_TYPE, "application/json")
+                .body(body.clone()),
         };
         if let (Endpoint::Heartbeat(_), Some(token)) = (endpoint, &self.credentials.token) {
             request = request.bearer_auth(token.reveal());

@@ -10,6 +10,7 @@ use crate::log::Log;
 use crate::wire::reply::MAX_BYTES;
 use crate::wire::reply_body::ReplyBody;
 
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const REFUSAL_BYTES: usize = 32 * 1024;
 const REFUSAL_TIMEOUT: Duration = Duration::from_millis(250);
 
@@ -47,8 +48,7 @@ impl Response {
 
     pub fn is_web_page(&self) -> bool {
         let text = self.body.as_bytes();
-        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-        text.trim_ascii_start().starts_with(b"<")
+        text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text).trim_ascii_start().starts_with(b"<")
     }
 
     /// Describes a status that is not a success, with the server's own words.

@@ -10,6 +10,13 @@
 //! **The reason.** A pipe on the descriptor does not know which thread wrote. A `fopencookie` stream
 //! in place of `stdout` cannot keep the program's buffering: without a buffer it never sees `fflush`,
 //! and with one it cannot tell whose bytes it holds. `freopen` and `wprintf` break on it too.
+//!
+//! **What follows.** The run gets the text as the call returns, even if the local write failed.
+//! Text that passes no import is missed: a very short inlined `fwrite_unlocked`, the messages of
+//! `getopt` and `error_at_line`, another `FILE` on the same descriptor, and a function that was
+//! found with `dlsym`. Nothing is copied from a signal handler that interrupts a print or a call of
+//! the library, and an `SA_NODEFER` handler must pause the capture. `&printf` may change, and with
+//! `-fno-plt` a function that is already running may keep the old address.
 
 /// cbindgen:ignore
 #[cfg(can_redirect_imports)]
