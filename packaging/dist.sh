@@ -26,6 +26,9 @@ gather_notices() {
 
 pack() { tar -C "$work" --owner=0 --group=0 -czf "$dist/${1##*/}.tar.gz" "${1##*/}"; }
 
+# It brings the checkout's notices along, so copy the gathered ones after it. usage: copy_manual FOLDER
+copy_manual() { packaging/copy-manual.sh "$1" README.md CHANGELOG.md docs/*.md tools/probes/README.md; }
+
 # usage: wheel LIBRARY PLATFORM_TAG
 wheel() (
     cp -R bindings/python "$work/$2"
@@ -98,6 +101,7 @@ static() {
     packaging/cross.sh "$target" rustc --release --package synapsys-command -- $FULLY_STATIC
     gather_notices LICENSE lib/libunwind/LICENSE.TXT lib/libc/musl/COPYRIGHT
     mkdir "$folder"
+    copy_manual "$folder"
     cp "$cross/$target/release/synapsys" packaging/synapsys.toml packaging/synapsys.service \
         LICENSE "$notices" "$folder"
     pack "$folder"
@@ -110,6 +114,7 @@ windows() {
     packaging/cross.sh "$target" build --release --package libsynapsys --package devcore
     gather_notices
     mkdir -p "$folder/bin" "$cmake"
+    copy_manual "$folder"
     cp -R include LICENSE "$notices" "$folder"
     OBJCOPY=$1-w64-mingw32-objcopy packaging/split-symbols.sh "$built/synapsys.dll" "$folder/bin/synapsys.dll"
     "$1-w64-mingw32-strip" "$built/synapsys-devcore.exe" -o "$folder/bin/synapsys-devcore.exe"

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::ffi::{c_char, c_void};
 use std::ptr;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use synapsys::{ErrorKind, ProcessType, Result, Run, State, Stopper};
 
@@ -13,15 +13,17 @@ use crate::current::with_current_run;
 use crate::types::*;
 
 thread_local! {
-    /// The rehearsed bodies that this thread has begun, and not yet freed. They are only compared.
-    static BEGUN_HERE: RefCell<Vec<*const Run>> = const { RefCell::new(Vec::new()) };
+    /// The rehearsed bodies that this thread has begun, and not yet freed. Another thread may free
+    /// one, and its entry here keeps a later run from getting the same address.
+    static BEGUN_HERE: RefCell<Vec<Weak<Run>>> = const { RefCell::new(Vec::new()) };
 }
 
 /// Returns whether the calling thread frees a rehearsed body as its owner. The body, its hook and
 /// its helpers do not: a worker's run ignores their call, and here they would wait for themselves.
 pub fn is_freed_by_owner(run: &Run) -> bool {
-    let was_begun_here = BEGUN_HERE
-        .try_with(|begun| begun.borrow_mut().extract_if(.., |it| ptr::eq(*it, run)).count() > 0);
+    let is_this_run = |begun: &mut Weak<Run>| ptr::eq(begun.as_ptr(), run);
+    let was_begun_here =
+        BEGUN_HERE.try_with(|begun| begun.borrow_mut().extract_if(.., is_this_run).count() > 0);
     let is_current = with_current_run(|current| ptr::eq(current, run)) == Some(true);
     !run.is_in_callback() && (was_begun_here.unwrap_or(true) || !is_current)
 }
@@ -50,7 +52,11 @@ pub unsafe extern "C" fn synapsys_run_rehearse_body(
             let body = body.ok_or(ErrorKind::Argument)?;
             let job = job_with_body(name, ProcessType::Endless, body, DestroyOnDrop(None));
             let run = job.tag(user_data as usize).rehearse()?.into_shared();
-            let _ = BEGUN_HERE.try_with(|begun| begun.borrow_mut().push(Arc::as_ptr(&run)));
+            let _ = BEGUN_HERE.try_with(|begun| {
+                let mut begun = begun.borrow_mut();
+                begun.retain(|earlier| earlier.strong_count() > 0);
+                begun.push(Arc::downgrade(&run));
+            });
             Ok(run)
         })
     }

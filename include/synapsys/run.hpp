@@ -70,7 +70,7 @@ public:
     std::string_view name() const noexcept { return state_ ? std::string_view(state_->name) : ""; }
     std::int64_t id() const noexcept { return state_ ? state_->id : 0; }
 
-    /// For a run that `accept` gave with a timeout: whether Core has had time to hear of it, so
+    /// For a run from an `accept` that could not wait: whether Core has had time to hear of it, so
     /// that its work may begin. After false, a `begin` event says when to ask again. If it was
     /// stopped while it waited, still do the work, or fail it.
     [[nodiscard]] bool wait_to_begin(Timeout timeout = forever) {

@@ -58,7 +58,9 @@ def test_every_artefact_has_the_licence_the_notices_and_the_symbols(name, tmp_pa
         (notices,) = (path.read_text() for path in inside.rglob("THIRD-PARTY-NOTICES.txt"))
         assert notices.startswith((ROOT / "THIRD-PARTY-NOTICES.txt").read_text())
         assert ("musl as a whole" in notices) == ("static" in name)
-    for library in [*inside.rglob("libsynapsys.so"), *inside.rglob("synapsys.dll")]:
+    libraries = [*inside.rglob("libsynapsys.so"), *inside.rglob("synapsys.dll")]
+    assert bool(libraries) != name.endswith((".crate", "-go.tar.gz", "-static.tar.gz"))
+    for library in libraries:
         assert b"5tokio" in library.with_name("libsynapsys.debug").read_bytes()
 
 
