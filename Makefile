@@ -30,7 +30,7 @@ export PYTHONDONTWRITEBYTECODE := 1
 
 .PHONY: all library command devcore stage python-package examples demo probes header abi bench fuzz soak lint format clean
 .PHONY: test test-rust test-programs test-python test-pythons test-frameworks test-ffi lint-ffi test-go test-posix test-oldest-rust
-.PHONY: test-ffi-frameworks test-sanitizers test-asan test-tsan
+.PHONY: probes-for-tests other-probes test-ffi-frameworks test-sanitizers test-asan test-tsan
 
 all: library $(ARCHIVE) command devcore
 
@@ -64,10 +64,17 @@ target/examples/%: examples-c/%.c include/synapsys.h | library
 demo: devcore examples
 	@tools/demo.sh $(RELEASE)/synapsys-devcore target/examples/worker
 
-# Go cannot tell that the archive has changed, so the old probe is removed first.
-probes: stage target/probe-ruby target/probe-php
+probes: other-probes
 	$(BUILD) --package synapsys --example probe
 	cp $(RELEASE)/probe target/probe-rust
+
+# The Rust probe is not optimised here, which saves minutes.
+probes-for-tests: other-probes
+	$(CARGO) build --locked --target-dir target --workspace --example probe
+	cp target/debug/examples/probe target/probe-rust
+
+# Go cannot tell that the archive has changed, so the old probe is removed first.
+other-probes: stage target/probe-ruby target/probe-php
 	$(CC) $(CFLAGS) $(WARNINGS) -Iinclude tools/probes/probe.c $(LINK) -o target/probe-c
 	$(CXX) -std=c++17 $(CXXFLAGS) $(WARNINGS) -Iinclude tools/probes/probe.cpp $(LINK) -o target/probe-cpp
 	rm -f target/probe-go
@@ -94,10 +101,9 @@ unexport $(filter SYNAPSYS_%,$(.VARIABLES)) STATE_DIRECTORY
 export XDG_STATE_HOME := $(CURDIR)/target/state-home
 
 test-rust:
-	$(CARGO) test --locked --target-dir target --features synapsys/log
-	$(CARGO) test --locked --target-dir target --package synapsys-command
+	$(CARGO) test --locked --target-dir target --workspace --features synapsys/log
 
-test-programs: test-asan probes python-package
+test-programs: test-asan probes-for-tests python-package
 	$(PYTEST) tests $(addprefix --ignore=,$(SANITIZED_TESTS))
 
 # To run nothing twice, name it in one command with `test`, which includes its first half.

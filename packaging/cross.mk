@@ -43,7 +43,7 @@ build-musl: $(ZIG) | $(CROSS_RUST)
 	ln -sf libsynapsys.so target/cross/$(MUSL)/debug/libsynapsys.so.$(ABI)
 
 test-musl: build-musl devcore $(VENV)/.test
-	TEST_PLATFORM=musl $(PYTEST) -m 'not glibc' tests/musl/test_musl.py $(patsubst %,tests/test_%.py,c_api host checklist tls) tests/test_command*.py
+	TEST_PLATFORM=musl $(PYTEST) -m 'not glibc' tests/musl/test_musl.py $(patsubst %,tests/test_%.py,c_api host checklist tls command command_jobs command_processes)
 
 lint-platforms: | $(CROSS_RUST)
 	$(CROSS) x86_64-pc-windows-msvc clippy --package libsynapsys -- -D warnings

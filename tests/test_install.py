@@ -50,7 +50,11 @@ def repository(tmp_path):
 @pytest.fixture
 def cargo_cache(tmp_path):
     """A target folder with the dependencies built already, to save minutes."""
-    shell(f"mkdir cargo && cp -a '{RELEASE}' cargo", tmp_path)
+    shell(f"mkdir cargo .cargo && cp -a '{RELEASE}' cargo", tmp_path)
+    # Under this folder our own crates are not optimised, which saves another.
+    (tmp_path / ".cargo/config.toml").write_text(
+        "[profile.release.package]\nsynapsys.opt-level = 0\nlibsynapsys.opt-level = 0\n"
+    )
     yield tmp_path / "cargo"
     shutil.rmtree(tmp_path / "cargo")
 
@@ -142,6 +146,7 @@ def test_python(way, request, tmp_path):
     if "git+" in command:
         variables["REPOSITORY"] = request.getfixturevalue("repository")
         variables["CARGO_TARGET_DIR"] = request.getfixturevalue("cargo_cache")
+        variables["TMPDIR"] = tmp_path
     elif "pip wheel" in command:
         command += f"\npip install --no-index {tmp_path}/libsynapsys-*-py3-none-linux_*.whl"
     venv = tmp_path / "venv"

@@ -176,7 +176,8 @@ def test_prompt_reports_do_not_wait_for_the_interval(server, puppet):
     host.accept("once")
     server.reports("once", "running", 1)
     host.do("write_numbered", "once", 3000, 1000)
-    until(lambda: host.counter("linesSent") > 2500)
+    # The first batch is of 32 KiB, so this takes several beats.
+    until(lambda: host.counter("linesSent") > 300)
     host.do("fail", "once", "why")
     server.reports("once", "failed", 1)
 
