@@ -89,7 +89,11 @@ linux() {
         RELEASE="../cross/$target/release" ARCHIVE="$work/libsynapsys.a" NOTICES="$notices" \
         PC_PREFIX='$${pcfiledir}/../..'
     pack "$folder"
-    wheel "$folder/lib/libsynapsys.so" "manylinux_2_28_$1"
+    # auditwheel fails on these sections, which a file of symbols has empty. gdb warns that they are gone.
+    mkdir "$work/for-wheel-$1"
+    OBJCOPY=${binutils}objcopy packaging/split-symbols.sh "$built/libsynapsys.so" "$work/for-wheel-$1/libsynapsys.so" \
+        --remove-section='.gnu.version*' --remove-section='.dyn*'
+    wheel "$work/for-wheel-$1/libsynapsys.so" "manylinux_2_28_$1"
     ruby_gem "$folder/lib/libsynapsys.so" "$1-linux"
     php_package "$folder/lib/libsynapsys.so" "linux-$1"
     add_to_go_module "$work/libsynapsys.a" "$1"

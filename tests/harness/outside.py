@@ -105,7 +105,9 @@ def backtraces_have_names(program, prefix):
         steps = ["set breakpoint pending on", "break connect", "run", "backtrace", "kill"]
         gdb = ["gdb", "-nx", "-batch", *(f"-ex={step}" for step in steps), program]
         env = environment(**core.settings, worker_name="test", DEBUGINFOD_URLS="")
-        return subprocess.check_output(gdb, env=env, text=True, timeout=120)
+        return subprocess.check_output(
+            gdb, env=env, stderr=subprocess.STDOUT, text=True, timeout=120
+        )
 
     with Devcore() as core:
         named = backtrace()
@@ -113,6 +115,7 @@ def backtraces_have_names(program, prefix):
         unnamed = backtrace()
     unknown = r"\?\? \(\) from .*libsynapsys"
     assert "synapsys::" in named and not re.search(unknown, named), named
+    assert "libsynapsys.debug" not in named, "gdb complains of the file"
     assert re.search(unknown, unnamed), unnamed
 
 

@@ -44,7 +44,9 @@ def test_the_aarch64_packages_hold_the_tarballs_library(tmp_path):
     shutil.unpack_archive(artefact("linux-aarch64-php.tar.gz"), tmp_path / "php")
     for package in ("wheel", "gem", "php"):
         (found,) = (tmp_path / package).rglob("*.so")
-        assert found.read_bytes() == library
+        # The wheel has its own file of symbols, whose checksum is four bytes of the library.
+        differences = sum(a != b for a, b in zip(found.read_bytes(), library, strict=True))
+        assert differences <= (4 if package == "wheel" else 0)
 
 
 def test_the_go_module_on_aarch64(tmp_path):
