@@ -6,4 +6,5 @@ root=$(cd "$(dirname "$0")/.." && pwd)
     printf 'LIBRARY synapsys.dll\nEXPORTS\n'
     "$root/packaging/exports.sh"
 } >"$1/synapsys.def"
-"$root/target/tools/packaging/bin/python" -m ziglang dlltool -m i386:x86-64 -d "$1/synapsys.def" -l "$1/synapsys.lib"
+tools=${CHECKOUT_TARGET:-$root/target}/tools
+"$tools/packaging/bin/python" -m ziglang dlltool -m i386:x86-64 -d "$1/synapsys.def" -l "$1/synapsys.lib"
