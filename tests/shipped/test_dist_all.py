@@ -30,7 +30,12 @@ def test_the_aarch64_tarball(tmp_path, https, pki, launch):
         shell(f"aarch64-linux-gnu-gcc {ROOT}/examples-c/worker.c -Iinclude {library}", prefix)
         works(*QEMU, prefix / "a.out")
     jobs = write_jobs(tmp_path, {"once": {"command": "echo done"}})
-    worker = launch(https, *QEMU, prefix / "bin/synapsys", "run", jobs, ca_file=pki / "ca.pem")
+    # The command runs itself again as its guard, by its argv[0] if nothing else works. This kernel
+    # cannot run it, so that names a script which does.
+    program, as_guard = prefix / "bin/synapsys", tmp_path / "as-guard"
+    as_guard.write_text(f"#!/bin/sh\nexec {' '.join(QEMU)} -0 job-guard {program}\n")
+    as_guard.chmod(0o755)
+    worker = launch(https, *QEMU, "-0", as_guard, program, "run", jobs, ca_file=pki / "ca.pem")
     https.reports("once", "idle", 1)
     worker.terminate()
     assert https.messages("once") == ["done"]
