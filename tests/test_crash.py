@@ -2,6 +2,7 @@
 
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
@@ -59,7 +60,12 @@ def test_threads_that_crash_at_once_share_one_report(crashing, devcore):
 
 
 def test_a_crash_under_the_lock_of_a_runs_output_is_still_reported(crashing, devcore):
-    assert crash(crashing("in_write")) == ["+0"]
+    host = crashing("in_write")
+    # A beat in flight would need that lock at its end, and the report would then time out.
+    threads = Path(f"/proc/{host.process.pid}/task").iterdir()
+    beat = next(it for it in threads if (it / "comm").read_text() == "synapsys-beat\n")
+    until(lambda: "futex" in (beat / "wchan").read_text(), "the beat to end")
+    assert crash(host) == ["+0"]
     assert states(devcore)["crasher"] == "failed"
     notice, reason = devcore.messages("crasher")[-2:]
     assert "lines may be missing" in notice and reason == "SIGSEGV"
